@@ -1,0 +1,19 @@
+# For your own raw text on a CPU. Set data.train and data.dev.
+text:
+  tokenizer: sentencepiece
+  vocab_size: 4000
+model:
+  embedding_size: 192
+  encoder_size: 192
+  decoder_size: 192
+  bridge: encoder
+train:
+  method: aaf
+  pretrain_epochs: 10
+  epochs: 5
+  learning_rate: 0.002
+  label_smoothing: 0.1
+forcing:
+  k: 1.5
+  gamma: auto
+  max_share: 0.25
