@@ -1,0 +1,100 @@
+"""Luong's attention scores and local windows (Luong, Pham and Manning 2015, section 3)."""
+
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tfaf.layers.base import Layer
+from tfaf.layers.scan import multiply
+
+# Finite, so that a row of padding alone gives a uniform distribution and not NaN.
+MASKED_SCORE = -1e9
+
+
+class Memory(NamedTuple):
+    """An encoded source, ready to be attended to."""
+
+    states: tf.Tensor  # [batch, source, width]
+    keys: tf.Tensor  # [batch, size, source]
+    mask: tf.Tensor  # [batch, source]
+
+
+@keras.saving.register_keras_serializable("tfaf")
+class Attention(Layer):
+    """Scores source positions for decoder states. Scores and weights are always float32.
+
+    With state `s` and encoder state `h`, `dot` is `s·h`, `general` is `s·Wh`, and `concat` is
+    `v·tanh(Us + Wh)`.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        memory_size: int,
+        score: str = "general",
+        window: str = "global",
+        window_radius: int = 10,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if score not in ("dot", "general", "concat"):
+            raise ValueError(f"score must be dot, general or concat, not {score!r}")
+        if window not in ("global", "monotonic", "predictive"):
+            raise ValueError(f"window must be global, monotonic or predictive, not {window!r}")
+        if score == "dot" and size != memory_size:
+            raise ValueError(f"the dot score needs equal sizes, not {size} and {memory_size}")
+        self.score, self.window, self.window_radius = score, window, window_radius
+        if score != "dot":
+            self.key_kernel = self.add_weight((memory_size, size), name="key_kernel")
+        if score == "concat":
+            self.query_kernel = self.add_weight((size, size), name="query_kernel")
+            self.score_vector = self.add_weight((size, 1), name="score_vector")
+        if window == "predictive":
+            self.centre_kernel = self.add_weight((size, size), name="centre_kernel")
+            self.centre_vector = self.add_weight((size, 1), name="centre_vector")
+        self.built = True
+
+    def call(self, queries: tf.Tensor, states: tf.Tensor, source_mask: tf.Tensor) -> tf.Tensor:
+        """Weights `[batch, target, source]` for queries `[batch, target, size]`."""
+        memory = self.remember(states, source_mask)
+        positions = tf.range(tf.shape(queries)[1])[None]
+        return self.weigh(self.scores(queries, memory), queries, positions, source_mask)
+
+    def remember(self, states: tf.Tensor, mask: tf.Tensor) -> Memory:
+        keys = states if self.score == "dot" else multiply(states, self.read(self.key_kernel))
+        return Memory(states, tf.transpose(keys, [0, 2, 1]), mask)
+
+    def scores(self, queries: tf.Tensor, memory: Memory) -> tf.Tensor:
+        """Scores `[batch, n, source]` for queries `[batch, n, size]`."""
+        if self.score != "concat":
+            return self.mask_scores(tf.matmul(queries, memory.keys), memory.mask)
+        projected = multiply(queries, self.read(self.query_kernel))
+        hidden = tf.tanh(projected[..., None] + memory.keys[:, None])  # [batch, n, size, source]
+        scores = tf.reduce_sum(hidden * self.read(self.score_vector), axis=2)
+        return self.mask_scores(scores, memory.mask)
+
+    @staticmethod
+    def mask_scores(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        return tf.where(mask[:, None], tf.cast(scores, tf.float32), MASKED_SCORE)
+
+    def weigh(
+        self, scores: tf.Tensor, queries: tf.Tensor, positions: tf.Tensor, mask: tf.Tensor
+    ) -> tf.Tensor:
+        """Turns scores `[batch, n, source]` at target `positions` into the context's weights."""
+        if self.window == "global":
+            return tf.nn.softmax(scores)
+        last = tf.reduce_sum(tf.cast(mask, tf.float32), axis=1)[:, None, None] - 1
+        if self.window == "monotonic":
+            centre = tf.minimum(tf.cast(positions, tf.float32)[..., None], last)
+        else:
+            hidden = tf.tanh(multiply(queries, self.read(self.centre_kernel)))
+            logit = multiply(hidden, self.read(self.centre_vector))
+            centre = last * tf.sigmoid(tf.cast(logit, tf.float32))
+        distance = tf.cast(tf.range(tf.shape(mask)[1]), tf.float32) - centre
+        weights = tf.nn.softmax(
+            tf.where(tf.abs(distance) <= self.window_radius, scores, MASKED_SCORE)
+        )
+        if self.window == "predictive":  # A Gaussian whose deviation is half the radius.
+            weights *= tf.exp(-2 * tf.square(distance / self.window_radius))
+        return weights

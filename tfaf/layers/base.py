@@ -1,0 +1,43 @@
+"""What the layers share: weights under mixed precision, and dropout that can be replayed."""
+
+from collections.abc import Sequence
+
+import keras
+import tensorflow as tf
+
+
+class Layer(keras.layers.Layer):
+    """A layer that knows its sizes when made, and so has its weights from the start."""
+
+    def build(self, *_: object) -> None:
+        """Nothing is left to create."""
+
+    def read(self, weight: keras.Variable) -> tf.Tensor:
+        # Keras casts weights inside `__call__` only, and the loops use other methods.
+        return tf.cast(tf.convert_to_tensor(weight.value), self.compute_dtype)
+
+    def add_embedding(self, vocab_size: int, size: int) -> keras.Variable:
+        unit_normal = keras.initializers.RandomNormal(stddev=1.0)
+        return self.add_weight((vocab_size, size), unit_normal, name="embedding", autocast=False)
+
+    def embed(self, table: keras.Variable, ids: tf.Tensor) -> tf.Tensor:
+        return tf.cast(tf.gather(table.value, ids), self.compute_dtype)
+
+
+def fold(seed: tf.Tensor, number: int | tf.Tensor) -> tf.Tensor:
+    """An independent `[2]` seed for each number."""
+    return tf.random.experimental.stateless_fold_in(seed, number)
+
+
+def dropout_seed(training: bool | None, seed: tf.Tensor | None) -> tf.Tensor | None:
+    """The seed of a call's dropout masks. Without one there is no dropout."""
+    if not training:
+        return None
+    return tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32) if seed is None else seed
+
+
+def dropout_mask(
+    shape: Sequence[int | tf.Tensor], rate: float, seed: tf.Tensor, dtype: str
+) -> tf.Tensor:
+    kept = tf.random.stateless_uniform(shape, seed) >= rate
+    return tf.cast(kept, dtype) / (1.0 - rate)

@@ -1,0 +1,93 @@
+"""The stacked recurrent encoder."""
+
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tfaf.layers.base import Layer, dropout_mask, dropout_seed, fold
+from tfaf.layers.cells import CELLS, Cell, CellState
+from tfaf.layers.scan import Product, multiply, scan, swap_batch_and_time
+from tfaf.tokens import PAD_ID
+
+
+class Encoding(NamedTuple):
+    states: tf.Tensor  # [batch, source, width], zero at padding
+    mask: tf.Tensor  # [batch, source], true at real tokens
+    summary: tf.Tensor  # [batch, width]: the top layer's last output in each direction
+
+
+@keras.saving.register_keras_serializable("tfaf")
+class Encoder(Layer):
+    """Reads right-padded ids `[batch, source]`. `size` is per direction."""
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        size: int,
+        layers: int = 1,
+        cell: str = "lstm",
+        bidirectional: bool = True,
+        dropout: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.dropout = dropout
+        self.directions = ("forward", "backward") if bidirectional else ("forward",)
+        self.width = size * len(self.directions)
+        self.embedding = self.add_embedding(vocab_size, embedding_size)
+        self.cells = [
+            CELLS[cell](
+                self.width if depth else embedding_size,
+                size,
+                name=f"{direction}_{depth}",
+                dtype=self.dtype_policy,
+            )
+            for depth in range(layers)
+            for direction in self.directions
+        ]
+        self.built = True
+
+    def call(
+        self, source_ids: tf.Tensor, training: bool | None = False, seed: tf.Tensor | None = None
+    ) -> Encoding:
+        seed = dropout_seed(training and self.dropout > 0, seed)
+        ids = tf.transpose(source_ids)  # [source, batch]
+        real = tf.cast(tf.not_equal(ids, PAD_ID), self.compute_dtype)[..., None]
+        states = self.embed(self.embedding, ids)
+        for first in range(0, len(self.cells), len(self.directions)):
+            outputs = [
+                self._run(self.cells[first + offset], states, real, direction == "backward")
+                for offset, direction in enumerate(self.directions)
+            ]
+            states = tf.concat(outputs, axis=-1)
+            if seed is not None:
+                states *= dropout_mask(
+                    tf.shape(states), self.dropout, fold(seed, first), self.compute_dtype
+                )
+        is_last = real - tf.pad(real[1:], [[0, 1], [0, 0], [0, 0]])
+        ends = [tf.reduce_sum(outputs[0] * is_last, axis=0), *(back[0] for back in outputs[1:])]
+        return Encoding(
+            swap_batch_and_time(states * real),
+            tf.not_equal(source_ids, PAD_ID),
+            tf.concat(ends, axis=-1),
+        )
+
+    def _run(self, cell: Cell, inputs: tf.Tensor, real: tf.Tensor, reverse: bool) -> tf.Tensor:
+        def step(
+            product: Product, _: tf.Tensor, state: CellState, now: dict[str, tf.Tensor]
+        ) -> tuple[CellState, tf.Tensor]:
+            state = cell.advance(now["input"], product("recurrent", state[0]), state)
+            if reverse:  # Only this direction meets padding before the sentence.
+                state = tuple(part * now["real"] for part in state)
+            return state, state[0]
+
+        projected = multiply(inputs, self.read(cell.kernel)) + self.read(cell.bias)
+        return scan(
+            step,
+            cell.zero_state(tf.shape(inputs)[1]),
+            {"input": projected, "real": real},
+            {"recurrent": self.read(cell.recurrent_kernel)},
+            reverse,
+        )

@@ -1,0 +1,6 @@
+"""The two Keras models, and the training methods. They see tensors only."""
+
+from tfaf.models.attention_forcing import AttentionForcingModel
+from tfaf.models.seq2seq import Seq2Seq
+
+__all__ = ["AttentionForcingModel", "Seq2Seq"]

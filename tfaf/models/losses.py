@@ -1,0 +1,67 @@
+"""The losses of equations 15 and 16, as float32 sums over each sentence's real tokens."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfaf.tokens import PAD_ID, START_ID
+
+
+def reference_history(target_ids: tf.Tensor) -> tf.Tensor:
+    """What the decoder reads when it is to write `target_ids`."""
+    return tf.pad(target_ids[:, :-1], [[0, 0], [1, 0]], constant_values=START_ID)
+
+
+def sum_over_tokens(values: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
+    """`[batch, target]` to `[batch]`, leaving out padding."""
+    return tf.reduce_sum(tf.where(tf.not_equal(target_ids, PAD_ID), values, 0.0), axis=1)
+
+
+def output_losses(
+    logits: tf.Tensor, target_ids: tf.Tensor, label_smoothing: float = 0.0
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The NLL, and the same with label smoothing."""
+    nll = smoothed = _cross_entropy(logits, target_ids)
+    if label_smoothing:
+        # The mean of -log p over all tokens is the NLL plus this gap, so no second softmax.
+        gap = tf.gather(logits, target_ids, batch_dims=2) - tf.reduce_mean(logits, axis=-1)
+        smoothed = nll + label_smoothing * gap
+    return sum_over_tokens(nll, target_ids), sum_over_tokens(smoothed, target_ids)
+
+
+def attention_kl(
+    reference_scores: tf.Tensor,
+    scores: tf.Tensor,
+    source_ids: tf.Tensor,
+    target_ids: tf.Tensor,
+    epsilon: float,
+) -> tf.Tensor:
+    """Σ_t KL(reference ‖ own), both smoothed towards uniform over the real source positions."""
+    real = tf.not_equal(source_ids, PAD_ID)[:, None]  # [batch, 1, source]
+    length = tf.maximum(tf.reduce_sum(tf.cast(real, tf.float32), axis=-1, keepdims=True), 1.0)
+
+    def smoothed(scores: tf.Tensor) -> tf.Tensor:
+        # Padding becomes 1 on both sides, which adds 1·log(1/1) = 0.
+        return tf.where(real, (1 - epsilon) * tf.nn.softmax(scores) + epsilon / length, 1.0)
+
+    reference, own = smoothed(reference_scores), smoothed(scores)
+    per_token = tf.reduce_sum(reference * tf.math.log(reference / own), axis=-1)
+    return tf.maximum(sum_over_tokens(per_token, target_ids), 0.0)
+
+
+def _cross_entropy(logits: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+    """TensorFlow's own operation for this is not vectorised on a CPU, and a softmax is."""
+
+    @tf.custom_gradient
+    def from_rows(rows: tf.Tensor) -> Any:
+        places = tf.stack([tf.range(tf.size(ids)), tf.reshape(ids, [-1])], axis=1)
+        probabilities = tf.nn.softmax(rows)
+        # Read off at the likeliest token, whose probability cannot underflow.
+        normaliser = tf.reduce_max(rows, 1) - tf.math.log(tf.reduce_max(probabilities, 1))
+
+        def gradient(upstream: tf.Tensor) -> tf.Tensor:
+            return tf.tensor_scatter_nd_sub(probabilities * upstream[:, None], places, upstream)
+
+        return normaliser - tf.gather_nd(rows, places), gradient
+
+    return tf.reshape(from_rows(tf.reshape(logits, [-1, tf.shape(logits)[-1]])), tf.shape(ids))
