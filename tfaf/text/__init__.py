@@ -1,0 +1,1 @@
+"""From files to batches of ids. Reading and corpora work without importing TensorFlow."""

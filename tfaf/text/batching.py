@@ -1,0 +1,118 @@
+"""Shuffles pairs, groups them by length and serves them through tf.data."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+POOL_BATCHES = 100  # Pairs are sorted by length within pools of about this many batches.
+
+
+class PlannedBatch(NamedTuple):
+    rows: np.ndarray
+    shape: tuple[int, int, int]  # rows, source length, target length: padding included
+
+
+class Batcher:
+    """Plans each epoch as a function of the seed and the epoch's number alone.
+
+    With `max_shapes`, batches come in that many fixed shapes at most, for XLA to compile.
+    """
+
+    def __init__(
+        self,
+        lengths: np.ndarray,
+        seed: int,
+        batch_size: int,
+        batch_tokens: int | None = None,
+        max_shapes: int | None = None,
+    ) -> None:
+        self._lengths, self._seed = lengths, seed
+        self._batch_size, self._batch_tokens = batch_size, batch_tokens
+        self._buckets = choose_buckets(lengths, max_shapes) if max_shapes else None
+
+    def epoch(self, number: int) -> list[PlannedBatch]:
+        generator = np.random.default_rng([self._seed, number])
+        rows = generator.permutation(len(self._lengths))
+        batches = (
+            self._tight(rows) if self._buckets is None else self._bucketed(rows, self._buckets)
+        )
+        return [batches[index] for index in generator.permutation(len(batches))]
+
+    def _capacity(self, target_length: float) -> int:
+        if self._batch_tokens is None:
+            return self._batch_size
+        return max(1, int(self._batch_tokens // target_length))
+
+    def _tight(self, rows: np.ndarray) -> list[PlannedBatch]:
+        batches = []
+        pool_size = POOL_BATCHES * self._capacity(self._lengths[:, 1].mean())
+        for pool_start in range(0, len(rows), pool_size):
+            pool = rows[pool_start : pool_start + pool_size]
+            source, target = self._lengths[pool].T
+            # Longest first. Sources rise and fall in turn, so a batch that spans two target
+            # lengths still has sources of like length.
+            pool = pool[np.lexsort((np.where(target % 2, source, -source), -target))]
+            while len(pool):
+                taken, pool = np.split(pool, [self._capacity(self._lengths[pool[0], 1])])
+                batches.append(PlannedBatch(taken, (len(taken), *self._lengths[taken].max(axis=0))))
+        return batches
+
+    def _bucketed(self, rows: np.ndarray, buckets: np.ndarray) -> list[PlannedBatch]:
+        batches = []
+        homes = _first_fit(self._lengths[rows], buckets)
+        for number, (source, target) in enumerate(buckets):
+            members, size = rows[homes == number], self._capacity(target)
+            for start in range(0, len(members), size):
+                batches.append(PlannedBatch(members[start : start + size], (size, source, target)))
+        return batches
+
+
+def choose_buckets(lengths: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` shapes `(source, target)`, cheapest first, that leave little padding."""
+    shapes, pairs = np.unique(lengths, axis=0, return_counts=True)
+    candidates = np.concatenate([shapes[np.argsort(-pairs)[:1000]], [lengths.max(axis=0)]])
+    fits = (shapes[None] <= candidates[:, None]).all(axis=2)  # [candidate, shape]
+    costs = np.where(fits, _cost(candidates)[:, None], np.inf)
+
+    def best_addition(others: list[int]) -> int:
+        return int((np.minimum(costs, costs[others].min(axis=0)) @ pairs).argmin())
+
+    chosen = [len(candidates) - 1]  # The largest, which every pair fits.
+    for _ in range(count - 1):
+        chosen.append(best_addition(chosen))
+    for place in list(range(1, count)) * 3:  # Each choice again, now that the others are known.
+        chosen[place] = best_addition(chosen[:place] + chosen[place + 1 :])
+    buckets = np.unique(candidates[chosen], axis=0)
+    return buckets[np.argsort(_cost(buckets), kind="stable")]
+
+
+def batch_dataset(
+    plan: Sequence[PlannedBatch],
+    load: Callable[[PlannedBatch], list[np.ndarray]],
+    specs: Sequence[tf.TensorSpec],
+) -> tf.data.Dataset:
+    """Loads the planned batches in order, ahead of their use."""
+
+    def read(index: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        arrays = tf.numpy_function(lambda i: load(plan[i]), [index], [s.dtype for s in specs])
+        return tuple(tf.ensure_shape(a, s.shape) for a, s in zip(arrays, specs, strict=True))
+
+    return (
+        tf.data.Dataset.range(len(plan))
+        .map(tf.autograph.experimental.do_not_convert(read))
+        .prefetch(4)
+    )
+
+
+def _cost(shapes: np.ndarray) -> np.ndarray:
+    """A target position costs about twice what a source position does."""
+    return shapes @ np.array([1, 2])  # type: ignore[no-any-return]
+
+
+def _first_fit(lengths: np.ndarray, buckets: np.ndarray) -> np.ndarray:
+    homes = np.zeros(len(lengths), np.int32)
+    for number in reversed(range(len(buckets))):
+        homes[(lengths <= buckets[number]).all(axis=1)] = number
+    return homes

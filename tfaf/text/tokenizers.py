@@ -1,0 +1,131 @@
+"""Tokenizers that run in the graph. The same object serves training, translation and exports."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import sentencepiece
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+from tfaf.text.reading import SPACES
+from tfaf.tokens import CONTROL_NAMES, END_ID, PAD_ID, START_ID, UNKNOWN_ID
+
+WORD_START = "\u2581"  # SentencePiece's mark for a preceding space.
+_SPACE_RUN = "[" + "".join(c if c == "-" else f"\\x{{{ord(c):x}}}" for c in SPACES) + "]+"
+
+
+def squeeze_spaces(text: tf.Tensor) -> tf.Tensor:
+    return tf.strings.strip(tf.strings.regex_replace(text, _SPACE_RUN, " "))
+
+
+def normalize(text: tf.Tensor, lowercase: bool) -> tf.Tensor:
+    """Valid UTF-8 in NFC, with single plain spaces between words."""
+    text = squeeze_spaces(tf.strings.unicode_transcode(text, "UTF-8", "UTF-8"))
+    if lowercase:
+        text = tf.strings.lower(text, encoding="utf-8")
+    return tf_text.normalize_utf8(text, "NFC")
+
+
+def split_words(text: tf.Tensor, lowercase: bool) -> tf.RaggedTensor:
+    return tf.strings.split(normalize(text, lowercase))
+
+
+def close_and_pad(ids: tf.RaggedTensor) -> tf.Tensor:
+    """The models' form: `[batch, length]`, each sentence closed by the end token, right-padded."""
+    lengths = tf.cast(ids.row_lengths(), tf.int32)
+    padded = tf.pad(ids.to_tensor(PAD_ID), [[0, 0], [0, 1]])
+    return tf.where(tf.range(tf.shape(padded)[1]) == lengths[:, None], END_ID, padded)
+
+
+class Tokenizer(tf.Module):
+    """Maps strings `[batch]` to ragged ids without control tokens, and back."""
+
+    suffix: str
+
+    def __init__(self, tokens: Sequence[str], never_produced: Sequence[int], lowercase: bool):
+        super().__init__()
+        self.size = len(tokens)
+        self.lowercase = lowercase
+        self.token = tuple(tokens).__getitem__
+        self.never_produced = (PAD_ID, START_ID, *never_produced)
+
+    def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
+        raise NotImplementedError
+
+    def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    def spell(self, text: str) -> list[str]:
+        """The text of each token that `encode` gives, also of the unknown ones."""
+        raise NotImplementedError
+
+    def serialize(self) -> bytes:
+        raise NotImplementedError
+
+    def save(self, folder: Path, side: str) -> None:
+        (folder / f"{side}{self.suffix}").write_bytes(self.serialize())
+
+
+class WhitespaceTokenizer(Tokenizer):
+    """Words of text that is already tokenised. `words` take the ids after the control tokens."""
+
+    suffix = ".txt"
+
+    def __init__(self, words: Sequence[str], lowercase: bool = False) -> None:
+        tokens = [*CONTROL_NAMES, *words]
+        super().__init__(tokens, (), lowercase)
+        self._tokens = tf.constant(tokens)
+        # Control tokens are not in the table, so no text can stand for one.
+        self._table = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(
+                tf.constant(words, tf.string), tf.range(len(CONTROL_NAMES), len(tokens))
+            ),
+            UNKNOWN_ID,
+        )
+
+    def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
+        return tf.ragged.map_flat_values(self._table.lookup, split_words(text, self.lowercase))
+
+    def decode(self, ids: tf.RaggedTensor, unknown_words: tf.Tensor | None = None) -> tf.Tensor:
+        """`unknown_words`, one for each of `ids.flat_values`, stand in for the unknown token."""
+        words = tf.gather(self._tokens, ids.flat_values)
+        if unknown_words is not None:
+            words = tf.where(ids.flat_values == UNKNOWN_ID, unknown_words, words)
+        return tf.strings.reduce_join(ids.with_flat_values(words), axis=-1, separator=" ")
+
+    def spell(self, text: str) -> list[str]:
+        return [word.decode() for word in split_words(tf.constant([text]), False)[0].numpy()]
+
+    def serialize(self) -> bytes:
+        return "".join(f"{self.token(index)}\n" for index in range(self.size)).encode()
+
+
+class SubwordTokenizer(Tokenizer):
+    """SentencePiece. With byte fallback it spells any text, and has no use for `<unk>`."""
+
+    suffix = ".model"
+
+    def __init__(self, model: bytes, lowercase: bool = False) -> None:
+        processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+        pieces = [processor.id_to_piece(index) for index in range(processor.get_piece_size())]
+        line_breaks = [pieces.index(piece) for piece in ("<0x0A>", "<0x0D>") if piece in pieces]
+        super().__init__(pieces, [UNKNOWN_ID, *line_breaks], lowercase)
+        self._model = model
+        # A loaded SavedModel shares one model between tokenizers of the same name, in silence.
+        name = f"subwords_{hashlib.sha256(model).hexdigest()[:16]}"
+        # FastSentencepieceTokenizer gives wrong ids for BPE and for byte fallback.
+        self._tokenizer = tf_text.SentencepieceTokenizer(model, out_type=tf.int32, name=name)
+
+    def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
+        return self._tokenizer.tokenize(normalize(text, self.lowercase))
+
+    def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        # Byte pieces can spell other line breaks too, such as U+2028.
+        return squeeze_spaces(self._tokenizer.detokenize(ids))
+
+    def spell(self, text: str) -> list[str]:
+        return [self.token(index) for index in self.encode(tf.constant([text]))[0].numpy()]
+
+    def serialize(self) -> bytes:
+        return self._model
