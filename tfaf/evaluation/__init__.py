@@ -1,0 +1,1 @@
+"""Scores, pictures of attention, and the experiment with its report."""

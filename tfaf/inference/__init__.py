@@ -1,0 +1,1 @@
+"""The graph from text to text, and its export as a SavedModel."""

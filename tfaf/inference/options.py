@@ -1,0 +1,46 @@
+"""How to search, checked before any model is loaded."""
+
+from typing import Any, Self
+
+import pydantic
+
+from tfaf.config.schema import SearchConfig, Seed, setting
+from tfaf.errors import UserError
+
+DEFAULT_BATCH_SIZE = 64
+
+
+class SearchOptions(SearchConfig):
+    n_best: int = setting(
+        1, "Hypotheses for each line: the best beams, or that many samples.", ge=1
+    )
+    sample: bool = setting(False, "Draw each token at random.")
+    temperature: float = setting(1.0, "Divides the logits when sampling.", ge=1e-6)
+    top_k: int | None = setting(None, "Sample from this many best tokens only.", ge=1)
+    top_p: float | None = setting(
+        None, "Sample from the fewest tokens that hold this much probability.", gt=0, le=1
+    )
+    seed: Seed = setting(1, "With a line's number, decides its samples.")
+
+    @classmethod
+    def resolve(cls, stored: SearchConfig, **given: Any) -> Self:
+        """What is given wins over the stored settings. `None` is not given."""
+        given = {key: value for key, value in given.items() if value is not None}
+        inherited = stored.model_dump(exclude={"beam_size"} if given.get("sample") else None)
+        try:
+            options = cls(**{**inherited, **given})
+        except pydantic.ValidationError as error:
+            problem = error.errors()[0]
+            if problem["type"] == "extra_forbidden":
+                raise TypeError(f"unknown search option {problem['loc'][0]}") from None
+            wanted = problem["msg"].replace("Input", "it")
+            raise UserError(f"{problem['loc'][0]} cannot be {problem['input']}; {wanted}") from None
+        if options.sample and options.beam_size > 1:
+            raise UserError("sampling follows one hypothesis; drop --beam_size or --sample")
+        if not options.sample and (unused := {"temperature", "top_k", "top_p"} & set(given)):
+            raise UserError(f"--{min(unused)} applies to sampling; add --sample")
+        if not options.sample and options.n_best > options.beam_size:
+            raise UserError(
+                f"--n_best={options.n_best} needs as many beams; add --beam_size={options.n_best}"
+            )
+        return options

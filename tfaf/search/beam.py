@@ -1,0 +1,68 @@
+"""Beam search."""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfaf.search.common import IMPOSSIBLE, Hypotheses, Problem, run_search, write_at
+from tfaf.tokens import END_ID
+
+
+class _Beams(NamedTuple):
+    open: Hypotheses
+    finished: Hypotheses
+    finished_ranks: tf.Tensor  # [batch, beam]: scores over the length penalty, falling
+
+
+def beam_search(problem: Problem, beam_size: int, length_penalty: float = 0.0) -> Hypotheses:
+    """Returns `beam_size` hypotheses, ranked by `score / ((5 + length) / 6) ** length_penalty`.
+
+    A hypothesis finishes when it ends among the step's `beam_size` best candidates. A sentence is
+    done when `beam_size` have finished and no open one would, at its present length, outrank any.
+    """
+
+    def choose(
+        log_probs: tf.Tensor, position: tf.Tensor, sentences: tf.Tensor, beams: _Beams
+    ) -> Any:
+        # Each hypothesis can end in one way only, so twice the beam leaves a full beam open.
+        scores, parents, ids = _best_candidates(beams.open.scores, log_probs, 2 * beam_size)
+        candidates = Hypotheses(write_at(_take(beams.open.ids, parents), position, ids), scores)
+        penalty = ((6 + tf.cast(position, tf.float32)) / 6) ** length_penalty
+        ends = ids == END_ID
+
+        finishes = ends & (tf.range(tf.shape(ids)[1]) < beam_size)
+        new = candidates._replace(scores=tf.where(finishes, scores, IMPOSSIBLE))
+        ranks = tf.concat([beams.finished_ranks, new.scores / penalty], axis=1)
+        ranks, order = tf.math.top_k(ranks, beam_size)
+        finished = Hypotheses(
+            *(_take(tf.concat(both, 1), order) for both in zip(beams.finished, new, strict=True))
+        )
+
+        open_scores, order = tf.math.top_k(tf.where(ends, IMPOSSIBLE, scores), beam_size)
+        at_limit = position + 1 >= tf.gather(problem.max_lengths, sentences)
+        done = (open_scores[:, 0] / penalty <= ranks[:, -1]) | at_limit
+        beams = _Beams(Hypotheses(_take(candidates.ids, order), open_scores), finished, ranks)
+        return _take(ids, order), _take(parents, order), beams, done
+
+    batch, longest = tf.size(problem.max_lengths), tf.reduce_max(problem.max_lengths)
+    none = Hypotheses(
+        tf.zeros([batch, beam_size, longest], tf.int32), tf.fill([batch, beam_size], IMPOSSIBLE)
+    )
+    only_the_first = tf.where(tf.range(beam_size) == 0, 0.0, none.scores)
+    start = _Beams(none._replace(scores=only_the_first), none, none.scores)
+    beams: _Beams = run_search(problem, beam_size, start, choose)
+    return beams.finished
+
+
+def _best_candidates(
+    scores: tf.Tensor, log_probs: tf.Tensor, count: int
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The scores, parent beams and ids of the best continuations, each `[batch, count]`."""
+    batch, _, size = tf.unstack(tf.shape(log_probs))
+    totals = tf.reshape(scores[..., None] + log_probs, [batch, -1])  # [batch, beam * V]
+    best, places = tf.math.top_k(totals, count)
+    return best, places // size, places % size
+
+
+def _take(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    return tf.gather(values, places, batch_dims=1)

@@ -1,0 +1,31 @@
+"""Reads a stored model's weights, and builds the network."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfaf.errors import UserError
+from tfaf.models import Seq2Seq
+from tfaf.models.weights import assign_variables, named_variables
+from tfaf.storage.checkpoints import Weights
+from tfaf.storage.formats import read_manifest
+from tfaf.storage.names import EXPORT_MANIFEST, StoredModel
+from tfaf.storage.run import RunDirectory
+
+
+def read_weights(model: StoredModel) -> Weights:
+    if model.phase:
+        return RunDirectory(model.path).checkpoints(model.phase).weights(model.checkpoint)
+    manifest = read_manifest(model.path / EXPORT_MANIFEST)
+    try:  # Only the variables are read. The export's graph is neither loaded nor run.
+        reader = tf.train.load_checkpoint(str(model.path / "variables" / "variables"))
+        arrays = {name: reader.get_tensor(key) for name, key in manifest["variables"].items()}
+    except (tf.errors.OpError, ValueError, RuntimeError, IndexError):
+        raise UserError(f"{model.path / 'variables'} is damaged; export the model again") from None
+    return Weights(manifest["architecture"], arrays)
+
+
+def build_network(weights: Weights, dtype: Any = "float32") -> Seq2Seq:
+    network = Seq2Seq(**weights.architecture, dtype=dtype)
+    assign_variables(named_variables(network), weights.arrays)
+    return network
