@@ -1,0 +1,5 @@
+import sys
+
+from tfaf.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,114 @@
+"""Flags that several commands share."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from absl import flags
+
+from tfaf.config import Config, load_config
+from tfaf.config.loading import presets
+from tfaf.config.schema import SearchConfig, text_encoding
+from tfaf.errors import UserError
+from tfaf.files import written_aside
+from tfaf.inference.options import DEFAULT_BATCH_SIZE, SearchOptions
+from tfaf.storage.names import find_model
+
+if TYPE_CHECKING:
+    from tfaf.translator import Translator
+
+_SEARCH_FLAGS = {
+    "beam_size": flags.DEFINE_integer,
+    "length_penalty": flags.DEFINE_float,
+    "replace_unknown": flags.DEFINE_boolean,
+    "n_best": flags.DEFINE_integer,
+    "sample": flags.DEFINE_boolean,
+    "temperature": flags.DEFINE_float,
+    "top_k": flags.DEFINE_integer,
+    "top_p": flags.DEFINE_float,
+    "seed": flags.DEFINE_integer,
+}
+
+
+def define_text(values: flags.FlagValues, name: str, text: str, default: str | None = None) -> None:
+    flags.DEFINE_string(name, default, text, values)
+
+
+def required(values: flags.FlagValues, name: str) -> str:
+    if not values[name].value:
+        raise UserError(f"--{name} is missing. {values[name].help}")
+    return str(values[name].value)
+
+
+def define_config_flags(values: flags.FlagValues) -> None:
+    define_text(
+        values,
+        "config",
+        f"A YAML file or a preset: {', '.join(presets())}. By default the settings stored in "
+        "--run_dir, or else small.",
+    )
+    flags.DEFINE_multi_string("set", [], "KEY=VALUE overrides a setting. May be repeated.", values)
+
+
+def chosen_config(values: flags.FlagValues) -> Config:
+    name = values.config
+    if name is None and "run_dir" in values:
+        stored = Path(required(values, "run_dir")) / "config.yaml"
+        name = stored if stored.is_file() else None
+    return load_config(name or "small", values.set)
+
+
+def define_model_flags(values: flags.FlagValues, reads_text: bool = True) -> None:
+    define_text(values, "model", "Give RUN[:pretrain|main][:best|latest|average], or an export.")
+    if reads_text:
+        define_text(values, "encoding", "The encoding of the input. Output is UTF-8.", "utf-8")
+        flags.DEFINE_integer(
+            "batch_size", DEFAULT_BATCH_SIZE, "Lines at a time.", 1, flag_values=values
+        )
+
+
+def chosen_encoding(values: flags.FlagValues) -> str:
+    try:
+        return text_encoding(values.encoding)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+
+
+def define_search_flags(values: flags.FlagValues) -> None:
+    for name, define in _SEARCH_FLAGS.items():
+        field = SearchOptions.model_fields[name]
+        default = (
+            f"the model's search.{name}" if name in SearchConfig.model_fields else field.default
+        )
+        text = f"{field.description} Default: {default}." if default else field.description
+        define(name, None, text, flag_values=values)  # type: ignore[operator]
+
+
+def search_options(values: flags.FlagValues) -> dict[str, Any]:
+    return {name: values[name].value for name in _SEARCH_FLAGS}
+
+
+def load_translator(
+    values: flags.FlagValues, options: dict[str, Any] | None = None
+) -> "Translator":
+    """Refuses a bad name or search before the wait for TensorFlow."""
+    name = required(values, "model")
+    SearchOptions.resolve(find_model(name).config.search, **(options or {}))
+    from tfaf.translator import Translator
+
+    return Translator.load(name)
+
+
+@contextlib.contextmanager
+def output_file(name: str) -> Iterator[IO[str]]:
+    """Standard output for `-`. An ordinary file is replaced only once it is complete."""
+    path = Path(name)
+    with contextlib.ExitStack() as stack:
+        if name == "-":
+            yield sys.stdout
+            return
+        if path.is_file() or not path.exists():
+            path = stack.enter_context(written_aside(path))
+        yield stack.enter_context(path.open("w", encoding="utf-8", newline="\n"))

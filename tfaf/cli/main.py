@@ -1,0 +1,103 @@
+"""Chooses the command, and turns a user's mistake into one line."""
+
+import importlib
+import io
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+
+from absl import flags
+from tqdm import tqdm
+
+from tfaf.cli.runtime import set_runtime_defaults
+from tfaf.errors import Interrupted, UserError
+
+COMMANDS = ("prepare", "train", "translate", "score", "evaluate", "align", "export", "experiment")
+_HELP = {"--help", "-help", "-h"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command as a process of its own, and returns the exit status."""
+    set_runtime_defaults()
+    for stream, errors in ((sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=errors, newline="\n")
+    logger = logging.getLogger("tfaf")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_AboveProgressBars())
+    logger.propagate = False
+    signal.signal(signal.SIGTERM, _interrupt)
+    return run(sys.argv[1:] if argv is None else argv)
+
+
+def run(argv: Sequence[str]) -> int:
+    try:
+        _dispatch(argv)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would report the closed pipe then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt as stop:
+        return _fail(
+            str(stop) or "interrupted", 128 + getattr(stop, "signal_number", signal.SIGINT)
+        )
+    except UserError as error:
+        return _fail(str(error))
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{where}{error.strerror or error}; check the path and the free space")
+    return 0
+
+
+def _dispatch(argv: Sequence[str]) -> None:
+    if not argv or argv[0] in _HELP:
+        print("Train translation models with attention forcing.\n\nUsage: tfaf COMMAND [--help]\n")
+        for name in COMMANDS:
+            print(f"  {name:<11} {_command(name).__doc__}")
+        return
+    if argv[0] not in COMMANDS:
+        raise UserError(f"unknown command {argv[0]}; choose from {', '.join(COMMANDS)}")
+    command, values = _command(argv[0]), flags.FlagValues()
+    command.define_flags(values)
+    if _HELP & set(argv):
+        print(f"tfaf {argv[0]}: {command.__doc__}\n\n{_flag_help(values)}")
+        return
+    try:
+        if extra := values(argv)[1:]:
+            raise UserError(f"unexpected argument {extra[0]}; write flags as --name=value")
+    except flags.Error as error:
+        raise UserError(f"{str(error).rstrip('.')}; see tfaf {argv[0]} --help") from None
+    command.run(values)
+
+
+def _command(name: str) -> ModuleType:
+    return importlib.import_module(f"tfaf.cli.{name}")
+
+
+def _flag_help(values: flags.FlagValues) -> str:
+    entries = []
+    for name in values:
+        flag = values[name]
+        default = f" Default: {flag.default}." if flag.default else ""
+        text = f"{flag.help.split(';' + os.linesep)[0]}{default}"
+        entries.append(flags.text_wrap(text, 100, " " * 22, f"  --{name:<18}"))
+    return "\n".join(entries)
+
+
+def _fail(message: str, status: int = 1) -> int:
+    tqdm.write(f"tfaf: {' '.join(message.splitlines())}", sys.stderr)
+    return status
+
+
+def _interrupt(signal_number: int, _: object) -> None:
+    raise Interrupted(signal_number)
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "Warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(label + record.getMessage(), sys.stderr)

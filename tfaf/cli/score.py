@@ -1,0 +1,21 @@
+"""Print the natural log-probability of each given translation."""
+
+from pathlib import Path
+
+from absl import flags
+
+from tfaf.cli import common
+from tfaf.text.reading import read_parallel
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    common.define_model_flags(values)
+    common.define_text(values, "source", "Give the file of source sentences.")
+    common.define_text(values, "target", "Give the file of their translations.")
+
+
+def run(values: flags.FlagValues) -> None:
+    paths = [Path(common.required(values, side)) for side in ("source", "target")]
+    pairs = [(row[0], row[1]) for row in read_parallel(paths, common.chosen_encoding(values))]
+    for likelihood in common.load_translator(values).likelihoods(pairs, values.batch_size):
+        print(f"{likelihood.log_probability:.6f}")

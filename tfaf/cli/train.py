@@ -1,0 +1,67 @@
+"""Train a model, or resume its training."""
+
+import shlex
+from pathlib import Path
+
+from absl import flags
+
+from tfaf.cli import common
+from tfaf.config import Config
+from tfaf.storage.run import RunDirectory
+from tfaf.text.corpus import find_split
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    common.define_config_flags(values)
+    common.define_text(values, "run_dir", "Give the folder for this run.")
+    common.define_text(values, "teacher", "A trained model that stands in for pretraining.")
+
+
+def run(values: flags.FlagValues) -> None:
+    config, run_dir = common.chosen_config(values), common.required(values, "run_dir")
+    from tfaf.training.phases import train
+
+    outcome = train(config, run_dir, values.teacher)
+    if not outcome.is_chief:
+        return
+    if outcome.trained:
+        _print_scores(config, outcome.run_dir)
+    else:
+        print(f"{run_dir} is already finished. To extend it, raise train.epochs.")
+    folder = shlex.quote(run_dir)
+    scored = (
+        ""
+        if find_split(config.data, "test") or find_split(config.data, "dev")
+        else " --source=FILE --reference=FILE"
+    )
+    print(
+        "\nNext:\n"
+        f"  tfaf translate --model={folder} --beam_size=5\n"
+        f"  tfaf evaluate --model={folder}{scored}\n"
+        f"  tfaf export --model={folder} --output_dir=export\n"
+        f"  tensorboard --logdir={folder}/tensorboard"
+    )
+
+
+def _print_scores(config: Config, run_dir: Path) -> None:
+    from tfaf.evaluation.bleu import Scorer
+    from tfaf.text.corpus import find_training_text
+    from tfaf.text.vocabulary import chunks
+    from tfaf.translator import Translator
+
+    splits = {name: find_split(config.data, name) for name in ("dev", "test")}
+    held_out = {name: split.held_out() for name, split in splits.items() if split}
+    labels = {"pretrain": "teacher (tf)", "main": f"student ({config.train.method})"}
+    for phase in RunDirectory(run_dir).phases():
+        translator, scores = Translator.load(f"{run_dir}:{phase}"), []
+        for name, text in held_out.items():
+            scorer = Scorer(config, text)
+            scores.append(f"{name} BLEU {scorer.bleu(translator.translate(text.sources)):.2f}")
+        print(f"{labels[phase]:<30}{'   '.join(scores) or 'not scored: set data.dev'}")
+    if held_out:
+        print(f"{'Tokenised BLEU' if scorer.tokenised else 'BLEU'} signature: {scorer.signature}")
+    shown = splits["dev"] or splits["test"] or find_training_text(config.data)
+    pairs = next(chunks((p for p in shown.pairs() if all(p) and len(p[0]) <= 200), 3), [])
+    translations = translator.translate([source for source, _ in pairs])
+    for (source, reference), translation in zip(pairs, translations, strict=True):
+        print(f"\nsource:      {source}\nreference:   {reference}\ntranslation: {translation}")

@@ -1,0 +1,63 @@
+"""The devices and hosts that train together."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+from tfaf.errors import UserError
+
+
+class Cluster:
+    """Several hosts if `TF_CONFIG` is set, else all of this host's GPUs, else one device."""
+
+    def __init__(self) -> None:
+        for gpu in tf.config.list_physical_devices("GPU"):
+            with contextlib.suppress(RuntimeError, ValueError):  # The caller has set them up.
+                tf.config.experimental.set_memory_growth(gpu, True)
+        self._spans_hosts = bool(os.environ.get("TF_CONFIG"))
+        self.strategy = _multi_worker_strategy() if self._spans_hosts else _local_strategy()
+        self.is_chief = not self._spans_hosts or bool(self.strategy.extended.should_checkpoint)
+        self.on_gpu = bool(tf.config.list_logical_devices("GPU"))
+        self._gather = tf.function(self._gather_values, autograph=False)
+
+    def largest(self, value: int) -> int:
+        """The largest of all hosts' values. Each host waits here for the others."""
+        return int(self._gather(tf.constant([value]))) if self._spans_hosts else value
+
+    def wait_for_chief(self) -> None:
+        self.largest(0)
+
+    @contextlib.contextmanager
+    def reporting_lost_workers(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.OpError as error:
+            if not self._spans_hosts:
+                raise
+            raise UserError(
+                f"lost another worker ({error.__class__.__name__}); restart the job to resume"
+            ) from error
+
+    def _gather_values(self, value: tf.Tensor) -> tf.Tensor:
+        values = self.strategy.run(lambda: tf.distribute.get_replica_context().all_gather(value, 0))
+        return tf.reduce_max(self.strategy.experimental_local_results(values)[0])
+
+
+@functools.cache  # A process joins its cluster once.
+def _multi_worker_strategy() -> tf.distribute.Strategy:
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"TF_CONFIG does not describe a cluster ({error}); correct it") from None
+
+
+def _local_strategy() -> tf.distribute.Strategy:
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return (
+        tf.distribute.MirroredStrategy(devices)
+        if len(devices) > 1
+        else tf.distribute.get_strategy()
+    )
