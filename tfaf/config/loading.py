@@ -80,7 +80,7 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> dict[str, Any]
     path = (presets().get(name) or folder / Path(name).expanduser()).resolve()
     if not path.is_file():
         raise UserError(
-            f"{name} is neither a settings file nor a preset; the presets are {', '.join(presets())}"
+            f"{name} is neither a settings file nor a preset; presets are {', '.join(presets())}"
         )
     if path in children:
         raise UserError(f"{path} extends itself; remove one `extends:`")

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from tfaf.errors import UserError
+
 Method = Literal["tf", "vaf", "aaf", "free_running", "scheduled_sampling"]
 CorpusName = Literal[
     "demo",
@@ -228,6 +230,17 @@ class Config(Section):
     @property
     def forces_attention(self) -> bool:
         return self.train.method in FORCING_METHODS
+
+    def require_teacher(self, given: bool) -> None:
+        """`given` says whether a trained teacher stands in for pretraining."""
+        train, frozen = self.train, self.forcing.teacher == "frozen"
+        if self.forces_attention and frozen and not (given or train.pretrain_epochs):
+            raise UserError(
+                f"train.method={train.method} needs a trained teacher; raise "
+                "train.pretrain_epochs, pass --teacher=RUN, or set forcing.teacher to joint or tied"
+            )
+        if given and not train.epochs:
+            raise UserError("--teacher stands in for pretraining, so raise train.epochs above 0")
 
     @model_validator(mode="after")
     def _can_work(self) -> Self:

@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from tfaf.evaluation.alignment import Alignment
 
 CELL_INCHES = 0.24
-MAX_LABELS = 80  # A longer sentence has only every n-th token named, to bound the picture.
+MAX_LABELS = 80  # A longer sentence has only every n-th word named, to bound the picture.
 MAX_LABEL_LENGTH = 24
 SELECTED_COLOUR = "#c2410c"
 
 
 def heatmap_figure(alignment: Alignment) -> Figure:
-    """The panels side by side: target tokens down, source tokens across."""
+    """The panels side by side: target words down, source words across."""
     panels = alignment.panels
     columns = min(len(alignment.source), MAX_LABELS)
     rows = min(max(len(panel.target) for panel in panels), MAX_LABELS)
@@ -46,11 +46,11 @@ def to_png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def _label(set_ticks: Callable[..., object], tokens: Sequence[str], rotation: int = 0) -> None:
-    stride = math.ceil(len(tokens) / MAX_LABELS)
+def _label(set_ticks: Callable[..., object], words: Sequence[str], rotation: int = 0) -> None:
+    stride = math.ceil(len(words) / MAX_LABELS)
     shown = [
-        token if len(token) <= MAX_LABEL_LENGTH else f"{token[: MAX_LABEL_LENGTH - 1]}…"
-        for token in tokens[::stride]
+        word if len(word) <= MAX_LABEL_LENGTH else f"{word[: MAX_LABEL_LENGTH - 1]}…"
+        for word in words[::stride]
     ]
     # Without `parse_math=False`, text between two dollar signs would be set as a formula.
-    set_ticks(range(0, len(tokens), stride), shown, rotation=rotation, parse_math=False)
+    set_ticks(range(0, len(words), stride), shown, rotation=rotation, parse_math=False)

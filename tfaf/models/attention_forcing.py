@@ -1,6 +1,5 @@
 """A student, its teacher, and the choice of training method."""
 
-import math
 from typing import Any, Self
 
 import keras
@@ -48,13 +47,7 @@ class AttentionForcingModel(SteppedModel):
         _check_teacher(student, teacher, method, train_teacher)
         self.student = student
         self.teacher = None if self.tied else teacher
-        automatic = method == "aaf"
-        self.governor = Governor(
-            self.forcing.k if automatic else math.inf,
-            self.forcing.gamma,
-            self.forcing.max_gamma,
-            self.forcing.max_share if automatic else None,
-        )
+        self.governor = Governor(method, self.forcing)
         if method in FORCING_METHODS:
             self.track_means(attention_kl="tokens", pass_a="sentences", pass_a_differs="sentences")
         self.built = True

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfaf.config.schema import ForcingConfig
 from tfaf.layers.base import Layer
 
 MEMORY = 0.98  # Running sums keep this much at each step: about the last 50 steps count.
@@ -22,11 +23,12 @@ def count_ratios(kl_a: tf.Tensor, kl_b: tf.Tensor, real: tf.Tensor) -> tf.Tensor
 
 
 class Governor(Layer):
-    def __init__(
-        self, k: float, gamma: float | str, max_gamma: float, max_share: float | None, **kwargs: Any
-    ) -> None:
+    def __init__(self, method: str, forcing: ForcingConfig, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
-        self._k, self._gamma, self._max_gamma, self._max_share = k, gamma, max_gamma, max_share
+        self._gamma, self._max_gamma = forcing.gamma, forcing.max_gamma
+        self._k, self._max_share = (
+            (forcing.k, forcing.max_share) if method == "aaf" else (np.inf, None)
+        )
         self.nll, self.attention_kl, self.ratio_counts = (
             self.add_weight(
                 shape, "zeros", trainable=False, aggregation="only_first_replica", name=name

@@ -9,7 +9,7 @@ from tfaf.tokens import END_ID, PAD_ID, START_ID
 
 IMPOSSIBLE = float("-inf")
 
-# (ids `[batch, copies]`, state, memory, position) -> (log-probabilities `[batch, copies, V]`, state)
+# (ids `[batch, copies]`, state, memory, position) -> (log-probs `[batch, copies, V]`, state)
 Step = Callable[[tf.Tensor, Any, Any, tf.Tensor], tuple[tf.Tensor, Any]]
 
 

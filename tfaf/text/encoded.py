@@ -21,6 +21,15 @@ class PairCounts:
     empty: int = 0
     too_long: int = 0
 
+    def sift(self, lengths: np.ndarray, max_length: int) -> np.ndarray:
+        """Counts pairs by their token lengths, `[pairs, 2]`, and marks those to keep."""
+        empty = lengths.min(axis=1) == 0
+        kept: np.ndarray = ~empty & (lengths.max(axis=1) <= max_length)
+        self.kept += int(kept.sum())
+        self.empty += int(empty.sum())
+        self.too_long += int((~kept & ~empty).sum())
+        return kept
+
     def __str__(self) -> str:
         return (
             f"{self.kept:,} training pairs; dropped {self.empty:,} with an empty side "
@@ -89,11 +98,7 @@ def _encode(
             for tokenizer, sentences in zip(tokenizers, zip(*pairs, strict=True), strict=True)
         ]
         lengths = np.stack([ids.row_lengths().numpy() for ids in sides], axis=1)
-        empty = lengths.min(axis=1) == 0
-        kept = ~empty & (lengths.max(axis=1) <= max_length)
-        counts.kept += int(kept.sum())
-        counts.empty += int(empty.sum())
-        counts.too_long += int((~kept & ~empty).sum())
+        kept = counts.sift(lengths, max_length)
         yield "lengths", lengths[kept] + 1
         for index, side in enumerate(SIDES):
             values = sides[index].flat_values.numpy()[np.repeat(kept, lengths[:, index])]

@@ -56,8 +56,8 @@ class Tokenizer(tf.Module):
     def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
         raise NotImplementedError
 
-    def spell(self, text: str) -> list[str]:
-        """The text of each token that `encode` gives, also of the unknown ones."""
+    def group_words(self, ids: Sequence[int]) -> list[list[int]]:
+        """Splits ids at the spaces of their text. A control token is a word by itself."""
         raise NotImplementedError
 
     def serialize(self) -> bytes:
@@ -94,8 +94,8 @@ class WhitespaceTokenizer(Tokenizer):
             words = tf.where(ids.flat_values == UNKNOWN_ID, unknown_words, words)
         return tf.strings.reduce_join(ids.with_flat_values(words), axis=-1, separator=" ")
 
-    def spell(self, text: str) -> list[str]:
-        return [word.decode() for word in split_words(tf.constant([text]), False)[0].numpy()]
+    def group_words(self, ids: Sequence[int]) -> list[list[int]]:
+        return [[index] for index in ids]
 
     def serialize(self) -> bytes:
         return "".join(f"{self.token(index)}\n" for index in range(self.size)).encode()
@@ -124,8 +124,15 @@ class SubwordTokenizer(Tokenizer):
         # Byte pieces can spell other line breaks too, such as U+2028.
         return squeeze_spaces(self._tokenizer.detokenize(ids))
 
-    def spell(self, text: str) -> list[str]:
-        return [self.token(index) for index in self.encode(tf.constant([text]))[0].numpy()]
+    def group_words(self, ids: Sequence[int]) -> list[list[int]]:
+        groups: list[list[int]] = []
+        for previous, index in zip([START_ID, *ids], ids, strict=False):
+            at_control = min(previous, index) < len(CONTROL_NAMES)
+            starts_word = at_control or self.token(index).startswith(WORD_START)
+            if starts_word and self.token(previous) != WORD_START:  # A mark alone is no word yet.
+                groups.append([])
+            groups[-1].append(index)
+        return groups
 
     def serialize(self) -> bytes:
         return self._model

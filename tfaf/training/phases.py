@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfaf.config import Config, load_config
-from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Progress, Weights
 from tfaf.storage.loading import build_network
 from tfaf.storage.run import RunDirectory
@@ -38,7 +37,7 @@ def train(
     run, cluster = RunDirectory(run_dir), Cluster()
     inputs = Inputs.check(config, run, os.fspath(teacher) if teacher else None)
     imported = TEACHER in inputs.fingerprints
-    _require_teacher(config, imported)
+    config.require_teacher(given=imported)
     writing = run.writing() if cluster.is_chief else contextlib.nullcontext()
     with writing, cluster.reporting_lost_workers():
         if cluster.is_chief:
@@ -48,19 +47,6 @@ def train(
         phases = ["main"] if imported else ["pretrain", "main"]
         trained = [_train_phase(run, phase, config, data, cluster) for phase in phases]
     return Outcome(run.path, any(trained), cluster.is_chief)
-
-
-def _require_teacher(config: Config, imported: bool) -> None:
-    train, frozen = config.train, config.forcing.teacher == "frozen"
-    if config.forces_attention and frozen and not (imported or train.pretrain_epochs):
-        raise UserError(
-            f"train.method={train.method} needs a trained teacher; raise train.pretrain_epochs, "
-            "pass --teacher=RUN, or set forcing.teacher to joint or tied"
-        )
-    if imported and not train.epochs:
-        raise UserError(
-            "--teacher stands in for pretraining, so nothing is left; raise train.epochs"
-        )
 
 
 def _train_phase(

@@ -46,7 +46,7 @@ class Validator:
             if self._compare:
                 alignment = self._compare(source, target, float(self._model.governor.k()))
             else:
-                alignment, _ = self._own_attention(source, target)
+                alignment = self._own_attention(source, target)
             lines = {"source": source, "reference": target, "translation": translations[number]}
             board.example(step, number + 1, lines, alignment)
         return dev_bleu(self._translator, self._data)

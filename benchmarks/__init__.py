@@ -1,0 +1,1 @@
+"""Speed measurements. They are not installed with the package."""

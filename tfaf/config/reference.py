@@ -1,0 +1,101 @@
+"""Writes docs/settings.md from the schema: `python -m tfaf.config.reference`."""
+
+import json
+import typing
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic.fields import FieldInfo
+
+from tfaf.config.schema import Config, Section, Split
+
+_INTRODUCTION = """\
+# Settings
+
+<!-- Generated: python -m tfaf.config.reference > docs/settings.md -->
+
+Settings come from a preset or a YAML file (`--config`), then from each `--set=KEY=VALUE`.
+A file may start from a preset or another file with `extends:`. Paths in a file are relative to
+that file, and paths in `--set` to the working directory. An unknown or repeated key is an error.
+
+```yaml
+extends: small
+data:
+  train: {source: train.en, target: train.fr}
+  dev: {source: dev.en, target: dev.fr}
+train:
+  epochs: 8
+```
+
+| Preset | For |
+|---|---|
+| `demo` | A first run, on a synthetic corpus, without a network |
+| `small` | Your own raw text on a CPU, with the [safe settings](tuning.md). The default. |
+| `paper` | The paper's model and schedule, on your own tokenised text |
+| `multi30k_enfr` | Tokenised Multi30k on a CPU |
+| `iwslt15_envi`, `iwslt15_enfr` | The paper's two tasks |
+| `luong_gru`, `bahdanau_gru` | The [two orders of attention](attention.md), on Multi30k |
+
+The defaults below hold where the preset says nothing.
+"""
+_BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+_NAMES = {int: "integer", float: "number", bool: "true, false", str: "text", type(None): "null"}
+
+
+def settings_reference() -> str:
+    lines = [
+        _INTRODUCTION.rstrip(),
+        *_table("General", [_row("seed", Config.model_fields["seed"])]),
+    ]
+    for name, field in Config.model_fields.items():
+        if isinstance(field.default, Section):
+            lines += _table(name, list(_rows(f"{name}.", type(field.default))))
+    return "\n".join(lines) + "\n"
+
+
+def _table(title: str, rows: list[str]) -> list[str]:
+    return [
+        "",
+        f"## {title}",
+        "",
+        "| Setting | Values | Default | Meaning |",
+        "|---|---|---|---|",
+        *rows,
+    ]
+
+
+def _rows(prefix: str, section: type[Section]) -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield _row(prefix + name, field)
+        if prefix + name == "data.train":
+            yield from _rows("data.train.", Split)
+
+
+def _row(key: str, field: FieldInfo) -> str:
+    default = json.dumps(field.default).replace('"', "")
+    values = _values(field.annotation, field.metadata)
+    return f"| `{key}` | {values} | `{default}` | {field.description} |"
+
+
+def _values(annotation: Any, limits: Any = ()) -> str:
+    origin, members = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Annotated:
+        return _values(members[0], members[1].metadata)
+    if origin is typing.Literal:
+        return ", ".join(f"`{member}`" for member in members)
+    if origin is tuple:
+        return f"list of {_values(members[0])}"
+    if origin:
+        return ", ".join(_values(member, limits) for member in members)
+    bounds = [
+        f"{sign} {getattr(limit, name):,}"
+        for limit in (limits if annotation in (int, float) else ())
+        for name, sign in _BOUNDS.items()
+        if hasattr(limit, name)
+    ]
+    name = _NAMES.get(annotation, "files" if annotation is Split else "path")
+    return f"{name} {' and '.join(bounds)}".strip()
+
+
+if __name__ == "__main__":
+    print(settings_reference(), end="")
