@@ -34,9 +34,7 @@ def main(folder: Path) -> None:
         seconds.append(time.perf_counter() - start)
     loss, typical = float(outputs[0]), statistics.median(seconds[1:])
     print(f"{device.device_kind}: loss {loss:.4f}, and TensorFlow's was {expected['loss']:.4f}")
-    print(
-        f"{1000 * typical:.1f} ms a step, {expected['tokens'] / typical:,.0f} target tokens/s"
-    )
+    print(f"{1000 * typical:.1f} ms a step, {expected['tokens'] / typical:,.0f} target tokens/s")
     if not np.isclose(loss, expected["loss"], rtol=1e-3):
         sys.exit("The losses differ.")
 

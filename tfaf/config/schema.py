@@ -1,10 +1,12 @@
 """Every setting, once: its type, default, range and help."""
 
 import codecs
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
 from tfaf.errors import UserError
 
@@ -29,6 +31,14 @@ def setting(default: Any, description: str, **limits: Any) -> Any:
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _no_truth_as_number(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        result = validate(value)
+        if isinstance(value, bool) and not isinstance(result, bool):
+            raise PydanticCustomError("truth_as_number", "a number")
+        return result
 
 
 class Split(Section):

@@ -4,7 +4,8 @@ import itertools
 import statistics
 from collections.abc import Sequence
 
-from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.significance import PairedTest
 
 from tfaf.config import Config
@@ -57,7 +58,7 @@ class Scorer:
         # `force` silences the advice about tokenised text, which `tokenised` reports instead.
         return BLEU(self._lowercase, True, self._settings.tokenize, references=[references])
 
-    def _finish(self, lines: Sequence[str]) -> list[str]:
+    def _finish(self, lines: Sequence[str]) -> Sequence[str]:
         if self._settings.detokenize is None:
             return list(lines)
         from sacremoses import MosesDetokenizer  # Slow to import, and seldom needed.

@@ -31,7 +31,8 @@ class Batch(NamedTuple):
 
     def encode(self, model: "Seq2Seq") -> Encoding:
         seed = fold(self.seed, ENCODER)
-        return model.encoder(self.source_ids, training=self.training, seed=seed)
+        encoding: Encoding = model.encoder(self.source_ids, training=self.training, seed=seed)
+        return encoding
 
     @property
     def decoder_seed(self) -> tf.Tensor | None:

@@ -1,6 +1,7 @@
 """One phase's checkpoints: named arrays and JSON in `.npz` files, which hold nothing to execute."""
 
 import dataclasses
+import io
 import json
 import logging
 import zipfile
@@ -136,10 +137,13 @@ class Checkpoints:
     def _read(self, kind: str, step: int) -> tuple[dict[str, Any], Arrays] | None:
         path = self._path(kind, step)
         try:  # Zip's checksums catch a changed byte as well as a cut file.
-            with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-                if member := stored.zip.testzip():
-                    raise zipfile.BadZipFile(f"bad checksum in {member}")
-                arrays = dict(stored)
+            with zipfile.ZipFile(path) as archive:
+                arrays = {
+                    name.removesuffix(".npy"): np.load(
+                        io.BytesIO(archive.read(name)), allow_pickle=False
+                    )
+                    for name in archive.namelist()
+                }
             return json.loads(arrays.pop("header").tobytes()), arrays
         except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
             logger.warning("%s is damaged (%s); looking for the one before it.", path, error)

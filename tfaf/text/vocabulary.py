@@ -31,9 +31,6 @@ T = TypeVar("T")
 
 SIDES = ("source", "target")
 SUBWORD_SAMPLE = 200_000  # Sentences to learn subwords from; the trainer holds them in memory.
-# One idle rule, tab to space. SentencePiece's default, NFKC, would rewrite ² and ﬁ, and with no
-# rule at all tensorflow-text prints a notice at every load that no setting silences.
-_NORMALIZATION_RULES = Path(__file__).with_name("normalization.tsv")
 
 
 class Tokenizers(NamedTuple):
@@ -135,6 +132,15 @@ def _count_words(sentences: Iterable[str], text: TextConfig) -> Tokenizer:
 
 def _learn_subwords(sentences: Iterable[str], text: TextConfig) -> Tokenizer:
     model = io.BytesIO()
+    sentencepiece.set_min_log_level(2)
+    # One idle rule. The default, NFKC, would rewrite ² and ﬁ, and with no rule at all
+    # tensorflow-text prints a notice at every load that no setting silences.
+    normalizer = sentencepiece.SentencePieceNormalizer(
+        norm_map=[("\t", " ")],
+        add_dummy_prefix=True,
+        escape_whitespaces=True,
+        remove_extra_whitespaces=True,
+    )
     sample = normalize(tf.constant(_sample(sentences, SUBWORD_SAMPLE)), text.lowercase)
     try:
         sentencepiece.SentencePieceTrainer.train(
@@ -145,13 +151,12 @@ def _learn_subwords(sentences: Iterable[str], text: TextConfig) -> Tokenizer:
             hard_vocab_limit=False,
             byte_fallback=True,
             character_coverage=0.9999,
-            normalization_rule_tsv=str(_NORMALIZATION_RULES),
+            normalizer=normalizer,
             max_sentence_length=4 * MAX_LINE_CHARACTERS,
             pad_id=PAD_ID,
             unk_id=UNKNOWN_ID,
             bos_id=START_ID,
             eos_id=END_ID,
-            minloglevel=2,
         )
     except RuntimeError as error:
         needed = re.search(r"required_chars\. \d+ vs (\d+)", str(error))

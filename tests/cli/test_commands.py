@@ -1,0 +1,159 @@
+import gzip
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import (
+    DEMO,
+    DEV_SOURCES,
+    STORED,
+    TFAF,
+    log_rows,
+    run_process,
+    tiny_settings,
+    write_lines,
+)
+
+MODEL = f"--model={STORED}/subwords"
+
+
+def test_the_demo_learns_and_uses_both_passes(tfaf, tmp_path):
+    shorter = ["--set=train.pretrain_epochs=2", "--set=train.epochs=1"]
+    printed = tfaf("train", "--config=demo", f"--run_dir={tmp_path}", *shorter)
+    for part in ("teacher (tf)", "student (aaf)", "test BLEU", "translation:", "tfaf translate"):
+        assert part in printed
+    *_, trained, validated = log_rows(tmp_path)
+    assert validated["dev_bleu"] > 50
+    assert 0 < trained["pass_a_differs_share"] < trained["pass_a_share"] < 1
+    assert "already finished" in tfaf("train", f"--run_dir={tmp_path}")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--help"],
+        ["train", "--help"],
+        ["translate", "--help"],
+        ["train", "--run_dir=x", "--set=a=1"],
+    ],
+)
+def test_help_and_bad_settings_do_not_import_tensorflow(arguments):
+    script = "import sys; sys.modules['tensorflow'] = None; import tfaf.__main__"
+    done = run_process([sys.executable, "-c", script, *arguments])
+    assert done.stderr == "" if "--help" in arguments else done.stderr.startswith("tfaf: unknown")
+    assert bool(done.stdout) == (done.returncode == 0) == ("--help" in arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["dance"], "unknown command dance"),
+        (["train"], "--run_dir is missing"),
+        (["train", "--run_dir=x", "--epochs=3"], "epochs"),
+        (["prepare"], "no training data"),
+        (["translate", MODEL, "file.txt"], "unexpected argument file.txt"),
+        (["translate", "--model=nowhere"], "nowhere is neither"),
+        (["translate", MODEL, "--input=absent.txt"], "cannot read absent.txt"),
+        (["translate", MODEL, "--batch_size=0"], "batch_size"),
+        (["translate", MODEL, "--beam_size=0"], "beam_size cannot be 0"),
+        (["translate", MODEL, "--n_best=2"], "--beam_size=2"),
+        (["translate", MODEL, "--top_k=2"], "add --sample"),
+        (["translate", MODEL, "--sample", "--beam_size=2"], "drop --beam_size or --sample"),
+        (["evaluate", MODEL, "--source=a"], "--reference is missing"),
+        (["export", MODEL, "--output_dir=x", "--sample"], "greedy or beam"),
+    ],
+)
+def test_a_mistake_is_one_line(tfaf, arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert message in tfaf(*arguments, fails=True)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["train.fr", "dev.en"])
+@pytest.mark.parametrize(
+    ("content", "message"), [(None, "cannot read"), (b"one\n", "unequal"), (b"caf\xe9", "line 1")]
+)
+def test_bad_data_stops_a_run_before_it_starts(tfaf, name, content, message, tmp_path):
+    settings = tiny_settings(tmp_path)
+    (tmp_path / name).unlink() if content is None else (tmp_path / name).write_bytes(content)
+    refusal = tfaf("train", f"--config={settings}", f"--run_dir={tmp_path}/run", fails=True)
+    assert message in refusal
+    assert name in refusal
+    assert not (tmp_path / "run").exists()
+
+
+def test_prepare(tfaf, tmp_path, caplog):
+    settings = tiny_settings(tmp_path)
+    write_lines(tmp_path / "train.en", ["a b", "a", "", "a b c d"])
+    write_lines(tmp_path / "train.fr", ["x", "x y", "x", "x"])
+    write_lines(tmp_path / "dev.en", ["a b", "a", "q q q"])
+    write_lines(tmp_path / "dev.fr", ["x", "y", "x"])
+    printed = tfaf("prepare", f"--config={settings}", "--set=data.max_length=3")
+    assert "2 training pairs; dropped 1 with an empty side and 1 over" in printed
+    assert "2 sources, 1 with the same target" in printed
+    assert "source tokens: mean 2.0, 95% within 3, longest 3; 50.00% unknown" in printed
+
+    sources, targets = zip(*DEMO["train"][:600], strict=True)
+    write_lines(tmp_path / "train.en", sources)
+    for lines, slipped in ((targets, False), ([*targets[:300], *targets[301:], "fin"], True)):
+        write_lines(tmp_path / "train.fr", lines)
+        tfaf("prepare", f"--config={settings}")
+        assert ("stop matching near line 3" in caplog.text) == slipped
+
+
+def test_translate_score_and_evaluate_agree(tfaf, translators, tmp_path):
+    lines = [DEV_SOURCES[0], "", *DEV_SOURCES[1:9]]
+    source = tmp_path / "entrée.gz"
+    source.write_bytes(gzip.compress("\r\n".join(lines).encode("utf-16")))
+    flags = ["translate", MODEL, f"--input={source}", "--encoding=utf-16", "--beam_size=2"]
+    rows = list(map(json.loads, tfaf(*flags, "--n_best=2", "--format=jsonl").splitlines()))
+    assert [row["source"] for row in rows] == lines
+    assert rows[1]["hypotheses"] == [{"text": "", "score": 0}]
+    best = [row["hypotheses"][0] for row in rows]
+    assert tfaf(*flags, "--n_best=2").splitlines()[::2] == [each["text"] for each in best]
+
+    source, target = write_lines(tmp_path / "en", lines), tmp_path / "fr"
+    tfaf("translate", MODEL, f"--input={source}", f"--output={target}", "--beam_size=2")
+    scores = tfaf("score", MODEL, f"--source={source}", f"--target={target}").split()
+    assert len(scores) == len(lines)
+    assert float(scores[0]) == pytest.approx(best[0]["score"], abs=1e-4)
+
+    files = [f"--source={source}", f"--reference={target}"]
+    figures = json.loads(tfaf("evaluate", MODEL, *files, "--beam_size=2", "--samples=3", "--json"))
+    assert (figures["bleu"], figures["chrf"]) == pytest.approx((100, 100))
+    assert 0 < figures["pairwise_bleu"] < 100
+    assert {"signature", "perplexity", "entropy"} < set(figures)
+
+
+def test_a_failure_leaves_the_old_output(tfaf, tmp_path):
+    (tmp_path / "in").write_bytes(b"The cat\n" * 3 + b"caf\xe9\n")
+    output = write_lines(tmp_path / "out", ["precious"])
+    flags = [f"--input={tmp_path}/in", f"--output={output}", "--batch_size=1"]
+    assert "line 4" in tfaf("translate", MODEL, *flags, fails=True)
+    assert output.read_text() == "precious\n"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_terminal_is_answered_line_by_line_in_an_ascii_locale(translators):
+    keyboard, terminal = pty.openpty()
+    environment = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [*TFAF, "translate", MODEL]
+    with subprocess.Popen(
+        command, stdin=terminal, stdout=subprocess.PIPE, env=environment
+    ) as process:
+        for line in (DEV_SOURCES[0], "The café finds the key."):
+            os.write(keyboard, f"{line}\n".encode())
+            expected = translators["subwords"].translate([line])[0]
+            assert process.stdout.readline().decode() == f"{expected}\n"
+        os.write(keyboard, b"\x04")
+    assert process.returncode == 0
+
+
+def test_a_closed_pipe_ends_translation_quietly():
+    pipeline = 'yes "The cat" | "$@" | head -n 1; exit "${PIPESTATUS[1]}"'
+    done = run_process(["bash", "-c", pipeline, "bash", *TFAF, "translate", MODEL])
+    assert (done.returncode, done.stderr, done.stdout.count("\n")) == (0, "", 1)

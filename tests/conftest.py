@@ -1,0 +1,50 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from tfaf.cli.runtime import set_runtime_defaults
+
+set_runtime_defaults()
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+from tests.helpers import STORED  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["TFAF_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("TFAF_MIRROR", None)
+
+
+@pytest.fixture(scope="session")
+def translators():
+    """Small trained models, by tokenizer."""
+    from tfaf import Translator
+
+    return {kind: Translator.load(STORED / kind) for kind in ("words", "subwords")}
+
+
+@pytest.fixture
+def stored_run(tmp_path):
+    """A finished run that a test may change."""
+    return shutil.copytree(STORED / "words", tmp_path / "stored")
+
+
+@pytest.fixture
+def tfaf(capsys):
+    """Runs a command in this process, and returns its output or its one-line refusal."""
+    from tfaf.cli.main import run
+
+    def command(*arguments, fails=False):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        output, errors = capsys.readouterr()
+        assert bool(status) == fails, errors
+        if fails:
+            assert errors.count("\n") == 1, errors
+        return errors if fails else output
+
+    return command

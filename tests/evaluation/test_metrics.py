@@ -1,0 +1,72 @@
+import math
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.helpers import small_model
+from tfaf import Translator, load_config
+from tfaf.evaluation.bleu import Scorer
+from tfaf.evaluation.metrics import evaluate
+from tfaf.text.corpus import HeldOut
+from tfaf.text.tokenizers import WhitespaceTokenizer
+from tfaf.text.vocabulary import Tokenizers
+
+
+def scorer(preset, *references, raw=None):
+    return Scorer(load_config(preset), HeldOut(["x"] * len(references), list(references), raw))
+
+
+def test_entropy_and_perplexity_of_a_known_distribution():
+    network, probabilities = small_model(), np.array([0, 0, 0, 0.25, 0.5, 0.25, *[0] * 6])
+    network.decoder.output_kernel.assign(tf.zeros((8, 12)))
+    network.decoder.output_bias.assign(np.log(probabilities + 1e-30))
+    tokenizer = WhitespaceTokenizer(list("abcdefgh"))
+    translator = Translator(network, Tokenizers(tokenizer, tokenizer), load_config("paper"))
+    figures = evaluate(translator, HeldOut(["a", "a b"], ["a a", "b"])).figures
+    assert figures["entropy"] == pytest.approx(1.5 * math.log(2))
+    assert figures["perplexity"] == pytest.approx((2 * 2 * 4 * 4 * 4) ** (1 / 5))
+
+
+def test_entropy_is_a_mean_over_steps_and_not_over_sentences(translators):
+    translator, sources = translators["words"], ["The cat", "My big dog keeps the key at night."]
+    entropies = []
+    for source, (best,) in zip(sources, translator.search(sources), strict=True):
+        ids = [*translator.graph.tokenizers.source.encode(tf.constant([source]))[0].numpy(), 3]
+        p = tf.nn.softmax(translator.graph.network((np.array([ids]), np.array([best.ids])))).numpy()
+        entropies.extend(-(p * np.log(p)).sum(axis=-1)[0])
+    entropy = evaluate(translator, HeldOut(sources, sources)).figures["entropy"]
+    assert entropy == pytest.approx(np.mean(entropies), rel=1e-4)
+
+
+def test_pairwise_bleu_takes_all_ordered_pairs():
+    short, long = ["a b c d"], ["a b c d e"]
+    short_against_long = math.exp(1 - 5 / 4)
+    long_against_short = (4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** 0.25
+    expected = 100 * (2 * short_against_long + 2 * long_against_short + 2) / 6
+    assert scorer("demo", "x").pairwise_bleu([short, long, long]) == pytest.approx(expected)
+
+
+def test_tokenised_text_is_labelled_and_not_split_again():
+    multi30k = scorer("multi30k_enfr", "l&apos; homme a un chat")
+    assert multi30k.tokenised
+    assert "tok:none" in multi30k.signature
+    assert multi30k.bleu(["l&apos; homme a un chien"]) == pytest.approx(100 * 0.2**0.25)
+    assert not scorer("demo", "x").tokenised
+
+
+@pytest.mark.parametrize("raw", [None, ["J'ai vu l'arc-en-ciel, hier."]])
+def test_french_is_detokenised_for_scoring(raw):
+    tokenised = "J&apos; ai vu l&apos; arc @-@ en @-@ ciel , hier ."
+    french = scorer("iwslt15_enfr", "ignored" if raw else tokenised, raw=raw)
+    assert french.bleu([tokenised]) == pytest.approx(100)
+    assert french.chrf([tokenised]) == pytest.approx(100)
+    assert not french.tokenised
+
+
+def test_the_bootstrap_tells_a_difference_from_none():
+    references = [f"a b c d {number}" for number in range(40)]
+    worse, test = ["a b c d e"] * 40, scorer("demo", *references)
+    assert test.p_value(worse, references) < 0.01
+    assert test.p_value(worse, worse) == 1
+    assert test.p_value([references[0], *worse[1:]], [*worse[:-1], references[-1]]) > 0.05

@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from tfaf import Seq2Seq, load_config
+from tfaf.storage.run import RunDirectory
+from tfaf.text.demo import demo_corpus
+
+DATA = Path(__file__).with_name("data")
+STORED = DATA / "format-1"
+TFAF = [sys.executable, "-m", "tfaf"]
+DEMO = demo_corpus()
+DEV_SOURCES = [source for source, _ in DEMO["dev"]]
+VOCAB = 12
+
+
+def small_model(seed=0, **settings):
+    keras.utils.set_random_seed(seed)
+    sizes = {"embedding_size": 6, "encoder_size": 4, "decoder_size": 8, "dropout": 0.0}
+    return Seq2Seq(VOCAB, VOCAB, **{**sizes, **settings})
+
+
+def random_batch(rows=6, seed=0, source=7, target=6):
+    """Right-padded ids with sentences of different lengths."""
+    generator = np.random.default_rng(seed)
+
+    def side(width):
+        ids = np.zeros((rows, width), np.int32)
+        for row, length in enumerate([width, *generator.integers(2, width + 1, rows - 1)]):
+            ids[row, :length] = [*generator.integers(4, VOCAB, length - 1), 3]
+        return ids
+
+    return side(source), side(target)
+
+
+def write_lines(path, lines):
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")
+    return path
+
+
+def tiny_settings(folder, **changes):
+    """A settings file for a run of a few seconds: 43 pairs, so five batches and an uneven one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for split, count in (("train", 43), ("dev", 6)):
+        for side, language in enumerate(("en", "fr")):
+            write_lines(folder / f"{split}.{language}", [p[side] for p in DEMO["train"][:count]])
+    settings = {
+        "data": {s: {"source": f"{s}.en", "target": f"{s}.fr"} for s in ("train", "dev")},
+        "text": {"tokenizer": "whitespace"},
+        "model": {
+            "embedding_size": 8,
+            "encoder_size": 8,
+            "decoder_size": 8,
+            "bidirectional": False,
+        },
+        "train": {
+            "pretrain_epochs": 2,
+            "epochs": 2,
+            "batch_size": 8,
+            "learning_rate": 0.02,
+            "log_steps": 4,
+            "checkpoint_steps": 3,
+        },
+        **{key.replace("__", "."): value for key, value in changes.items()},
+    }
+    path = folder / "tiny.yaml"
+    path.write_text(json.dumps(settings))
+    return path
+
+
+def tiny_config(folder, **changes):
+    return load_config(tiny_settings(folder, **changes))
+
+
+def latest(run_dir, phase="main"):
+    return RunDirectory(run_dir).checkpoints(phase).latest()
+
+
+def log_rows(run_dir):
+    """The log without its timings."""
+    rows = map(json.loads, (Path(run_dir) / "metrics.jsonl").read_text().splitlines())
+    return [{key: value for key, value in row.items() if "second" not in key} for row in rows]
+
+
+def assert_same_arrays(first, second, tolerance=0.0):
+    assert first.keys() == second.keys()
+    for name in first:
+        np.testing.assert_allclose(first[name], second[name], 0, tolerance, err_msg=name)
+
+
+def run_process(command, **options):
+    words = [str(word) for word in command]
+    return subprocess.run(words, capture_output=True, encoding="utf-8", timeout=600, **options)

@@ -1,0 +1,36 @@
+"""Trains, and kills itself with SIGKILL at the given call of a step or of a file operation."""
+
+import itertools
+import os
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tfaf.cli.main import main
+from tfaf.training.learner import Learner
+from tfaf.training.logbook import Logbook
+
+MOMENTS = {
+    "after a step": (Learner, "step"),
+    "after a log row": (Logbook, "append"),
+    "halfway through a checkpoint": (np, "savez"),
+    "after a rename": (Path, "replace"),
+    "after a removal": (Path, "unlink"),
+}
+
+if __name__ == "__main__":
+    owner, name = MOMENTS[sys.argv[1]]
+    original, calls = getattr(owner, name), itertools.count(1)
+
+    def then_die(*arguments, **options):
+        result = original(*arguments, **options)
+        if next(calls) == int(sys.argv[2]):
+            if name == "savez":
+                arguments[0].truncate(arguments[0].tell() // 2)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
+
+    setattr(owner, name, then_die)
+    sys.exit(main(sys.argv[3:]))

@@ -1,0 +1,44 @@
+"""Set TFAF_KILLS=20 for the full check."""
+
+import os
+import random
+import signal
+import sys
+
+import pytest
+
+from tests.helpers import assert_same_arrays, latest, log_rows, run_process, tiny_settings
+from tests.training import killed_training
+from tfaf import train
+
+MOMENTS = [
+    "halfway through a checkpoint",
+    "after a rename",
+    "after a log row",
+    "after a step",
+    "after a removal",
+]
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    settings = tiny_settings(folder, forcing__gamma="auto", forcing__max_share=0.5)
+    return settings, train(settings, folder / "run").run_dir
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TFAF_KILLS", 3))))
+def test_a_killed_run_ends_with_the_same_bits(whole, seed, tmp_path):
+    settings, expected = whole
+    moment, call = MOMENTS[seed % len(MOMENTS)], random.Random(seed).randint(1, 12)
+    call *= 2 if moment == "after a step" else 1
+    command = ["train", f"--config={settings}", f"--run_dir={tmp_path}/run"]
+    killed = run_process([sys.executable, killed_training.__file__, moment, call, *command])
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
+    train(settings, tmp_path / "run")
+    for phase in ("pretrain", "main"):
+        resumed, unbroken = latest(tmp_path / "run", phase), latest(expected, phase)
+        assert_same_arrays(resumed.arrays, unbroken.arrays)
+        assert resumed.progress.milestones == unbroken.progress.milestones
+    assert log_rows(tmp_path / "run") == log_rows(expected)
+    assert not list(tmp_path.rglob("*.partial"))
