@@ -26,7 +26,7 @@ def test_the_batch_size_changes_nothing_and_scoring_agrees(translators, search):
     translator = translators["subwords"]
     alone, batched = (list(translator.search(LINES, size, **SEARCHES[search])) for size in (1, 64))
     assert [[h.ids for h in row] for row in alone] == [[h.ids for h in row] for row in batched]
-    pairs = [(line, h) for line, row in zip(LINES, batched, strict=True) for h in row if line]
+    pairs = [(line, h) for line, row in zip(LINES, batched, strict=True) for h in row]
     scored = [each.log_probability for each in translator.likelihoods(pairs)]
     np.testing.assert_allclose(scored, [h.score for _, h in pairs], rtol=1e-5, atol=1e-4)
     assert all(h.ids[-1] == 3 and min(h.ids[:-1], default=4) > 3 for _, h in pairs)

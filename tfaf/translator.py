@@ -24,6 +24,7 @@ from tfaf.tokens import END_ID, PAD_ID
 T = TypeVar("T")
 
 WINDOW_BATCHES = 16  # Lines are sorted by length within windows of this many batches.
+SCORING_TOKENS = 1024  # Scoring holds the logits of a whole batch at once.
 CONCURRENT_BATCHES = 2  # One search leaves a core idle between its matrix products.
 
 _IDS = tf.TensorSpec([None, None], tf.int32)
@@ -76,7 +77,7 @@ class Translator:
             work = functools.partial(
                 self._search_batch, self._traced(resolved), resolved, texts, first
             )
-            yield from _in_batches(work, lengths, batch_size)
+            yield from _in_batches(work, lengths, batch_size, BATCH_TOKENS)
 
     def score(
         self, sources: Iterable[str], targets: Iterable[str], batch_size: int = DEFAULT_BATCH_SIZE
@@ -105,7 +106,7 @@ class Translator:
             work = functools.partial(
                 self._score_batch, self._likelihood.get_concrete_function(), sources, targets
             )
-            yield from _in_batches(work, lengths, batch_size)
+            yield from _in_batches(work, lengths, batch_size, SCORING_TOKENS)
 
     def _traced(self, options: SearchOptions) -> Any:
         # Seeds are inputs of the graph, and each sample is a call of its own.
@@ -184,12 +185,14 @@ def _windows(
         yield index * size + 1, window
 
 
-def _in_batches(work: Callable[[list[int]], list[T]], lengths: list[int], size: int) -> list[T]:
+def _in_batches(
+    work: Callable[[list[int]], list[T]], lengths: list[int], size: int, tokens: int
+) -> list[T]:
     """Gives `work` rows of like length, and returns its results in the rows' own order."""
     waiting = sorted(range(len(lengths)), key=lambda row: -lengths[row])
     batches = []
     while waiting:
-        count = max(1, min(size, BATCH_TOKENS // lengths[waiting[0]]))
+        count = max(1, min(size, tokens // lengths[waiting[0]]))
         batches.append(waiting[:count])
         del waiting[:count]
     results: dict[int, T] = {}

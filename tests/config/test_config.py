@@ -72,7 +72,7 @@ def test_a_bad_setting_is_named(overrides, message):
     ("content", "message"),
     [
         (b"train: {epochs: 1}\ntrain: {batch_size: 2}", "line 2: train is set twice"),
-        (b"seed: 1\n# caf\xe9", "line 2: not UTF-8"),
+        (b"seed: 1\n# caf\xe9", "line 2: not utf-8 text; save settings"),
         (b"train:\n\tepochs: 1", "line 2"),
         (b"- a list", "key: value"),
         (b"extends: bad.yaml", "extends itself"),

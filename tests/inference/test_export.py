@@ -14,7 +14,7 @@ from tfaf.inference import export as exporting
 LINES = [*DEV_SOURCES, "", " \u00a0", "Tie\u0302\u0301ng <s>\n😀"]
 CLIENT = """
 import json, sys
-sys.modules["tfaf"] = sys.modules["keras"] = None
+sys.modules["tfaf"] = None
 import tensorflow as tf, tensorflow_text
 served = tf.saved_model.load(sys.argv[1])
 outputs = served.signatures["serving_default"](text=tf.constant(json.load(sys.stdin)))

@@ -18,7 +18,7 @@ def test_outputs_and_gradients_equal_those_of_keras_layers(cell):
         encoder.cells, (stock.forward_layer, stock.backward_layer), strict=True
     ):
         for weight in ours.weights:
-            weight.assign(np.random.default_rng(weight.shape).normal(0, 0.5, weight.shape))
+            weight.assign(np.random.default_rng(list(weight.shape)).normal(0, 0.5, weight.shape))
         bias = ours.bias if cell == "lstm" else np.stack([ours.bias, ours.recurrent_bias])
         theirs.set_weights([np.array(w) for w in (ours.kernel, ours.recurrent_kernel, bias)])
 

@@ -21,12 +21,13 @@ def losses_of(model, batch=BATCH):
 @pytest.mark.parametrize("method", ["tf", "vaf", "aaf", "free_running"])
 def test_padding_and_neighbours_change_no_loss(method):
     model = AttentionForcingModel(small_model(0, **DEEP), small_model(1, **DEEP), method, k=1.0)
+    model.set_weights([3 * w for w in model.get_weights()])  # Else both KLs are mere rounding.
     wide = [tf.pad(ids, [[0, 1], [0, 3]]) for ids in BATCH[:2]]
     together = losses_of(model, Batch(*wide, SEED))
     for row in (1, 4):
         alone = Batch(*(ids[row][ids[row] != 0][None] for ids in BATCH[:2]), SEED)
         for name, value in losses_of(model, alone).items():
-            assert together[name][row] == pytest.approx(value[0], abs=1e-5), name
+            assert together[name][row] == pytest.approx(value[0], rel=1e-5, abs=1e-5), name
 
 
 def test_padding_changes_no_logits():

@@ -66,6 +66,7 @@ def command(alone, folder):
 def assert_same_run(run, expected):
     assert_same_arrays(latest(run).weights().arrays, latest(expected).weights().arrays, 1e-4)
     for row, expected_row in zip(log_rows(run), log_rows(expected), strict=True):
+        assert row.pop("phase") == expected_row.pop("phase")
         assert row == pytest.approx(expected_row, rel=1e-3)
 
 

@@ -50,6 +50,13 @@ def run(argv: Sequence[str]) -> int:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         return _fail(f"{where}{error.strerror or error}; check the path and the free space")
+    except Exception as error:
+        tensorflow = sys.modules.get("tensorflow")
+        if not (tensorflow and isinstance(error, tensorflow.errors.ResourceExhaustedError)):
+            raise
+        if "No space left" in str(error):
+            return _fail("no space left on the device; free some, and run the command again")
+        return _fail("out of memory; use smaller batches, or raise train.accumulation_steps")
     return 0
 
 

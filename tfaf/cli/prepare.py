@@ -5,7 +5,7 @@ import logging
 from absl import flags
 
 from tfaf.cli import common
-from tfaf.text.corpus import find_split, find_training_text
+from tfaf.text.corpus import find_held_out, find_training_text
 
 logger = logging.getLogger(__name__)
 
@@ -17,8 +17,7 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     config = common.chosen_config(values)
     train = find_training_text(config.data)
-    found = {"dev": find_split(config.data, "dev"), "test": find_split(config.data, "test")}
-    held_out = {name: text for name, text in found.items() if text}
+    held_out = find_held_out(config.data)
     splits = {"train": train, **held_out}
     for text in splits.values():
         text.fingerprint()

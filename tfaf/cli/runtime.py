@@ -1,10 +1,13 @@
 """Process-wide defaults. The commands set them; the library leaves its host process alone."""
 
+import gc
 import os
 
 
 def set_runtime_defaults() -> None:
     """Call this before TensorFlow is imported. What the user has set wins."""
+    # Importing TensorFlow and tracing a step make millions of objects that all stay alive.
+    gc.set_threshold(200_000)
     os.environ["KERAS_BACKEND"] = "tensorflow"
     defaults = {
         "TF_CPP_MIN_LOG_LEVEL": "3",  # Nothing less silences the start-up notices.

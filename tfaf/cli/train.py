@@ -8,7 +8,7 @@ from absl import flags
 from tfaf.cli import common
 from tfaf.config import Config
 from tfaf.storage.run import RunDirectory
-from tfaf.text.corpus import find_split
+from tfaf.text.corpus import find_held_out, find_training_text
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -29,11 +29,7 @@ def run(values: flags.FlagValues) -> None:
     else:
         print(f"{run_dir} is already finished. To extend it, raise train.epochs.")
     folder = shlex.quote(run_dir)
-    scored = (
-        ""
-        if find_split(config.data, "test") or find_split(config.data, "dev")
-        else " --source=FILE --reference=FILE"
-    )
+    scored = "" if find_held_out(config.data) else " --source=FILE --reference=FILE"
     print(
         "\nNext:\n"
         f"  tfaf translate --model={folder} --beam_size=5\n"
@@ -45,12 +41,11 @@ def run(values: flags.FlagValues) -> None:
 
 def _print_scores(config: Config, run_dir: Path) -> None:
     from tfaf.evaluation.bleu import Scorer
-    from tfaf.text.corpus import find_training_text
     from tfaf.text.vocabulary import chunks
     from tfaf.translator import Translator
 
-    splits = {name: find_split(config.data, name) for name in ("dev", "test")}
-    held_out = {name: split.held_out() for name, split in splits.items() if split}
+    splits = find_held_out(config.data)
+    held_out = {name: split.held_out() for name, split in splits.items()}
     labels = {"pretrain": "teacher (tf)", "main": f"student ({config.train.method})"}
     for phase in RunDirectory(run_dir).phases():
         translator, scores = Translator.load(f"{run_dir}:{phase}"), []
@@ -60,7 +55,7 @@ def _print_scores(config: Config, run_dir: Path) -> None:
         print(f"{labels[phase]:<30}{'   '.join(scores) or 'not scored: set data.dev'}")
     if held_out:
         print(f"{'Tokenised BLEU' if scorer.tokenised else 'BLEU'} signature: {scorer.signature}")
-    shown = splits["dev"] or splits["test"] or find_training_text(config.data)
+    shown = next(iter(splits.values()), None) or find_training_text(config.data)
     pairs = next(chunks((p for p in shown.pairs() if all(p) and len(p[0]) <= 200), 3), [])
     translations = translator.translate([source for source, _ in pairs])
     for (source, reference), translation in zip(pairs, translations, strict=True):

@@ -12,6 +12,7 @@ import yaml
 
 from tfaf.config.schema import Config, Split
 from tfaf.errors import UserError
+from tfaf.text.reading import read_lines
 
 Overrides = Iterable[str] | Mapping[str, Any]
 
@@ -91,13 +92,10 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> dict[str, Any]
 
 
 def _parse_file(path: Path) -> dict[str, Any]:
+    text = "\n".join(read_lines(path, remedy="save settings files as UTF-8"))
     try:
         # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
-        text = path.read_text(encoding="utf-8-sig").replace("\u00a0", " ")
-        settings = yaml.load(text, _Loader)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: not UTF-8; save settings files as UTF-8") from None
+        settings = yaml.load(text.replace("\u00a0", " "), _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(f"{path}, line {line}: {error.problem}; correct the YAML") from None

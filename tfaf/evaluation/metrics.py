@@ -41,7 +41,6 @@ def evaluate(
 
     best = [hypotheses[0] for hypotheses in search(**main_search(options, samples))]
     translations = [hypothesis.text for hypothesis in best]
-    decoded = [pair for pair in zip(sources, best, strict=True) if pair[0]]
     references = zip(sources, held_out.targets, strict=True)
     figures = {
         "bleu": scorer.bleu(translations),
@@ -49,7 +48,7 @@ def evaluate(
         "signature": scorer.signature,
         "tokenised": scorer.tokenised,
         "perplexity": math.exp(-per_token("log_probability", references)),
-        "entropy": per_token("entropy", decoded),
+        "entropy": per_token("entropy", zip(sources, best, strict=True)),
     }
     if samples:
         drawn = search(**{**options, "sample": True, "beam_size": None, "n_best": samples})

@@ -8,8 +8,8 @@ import tensorflow as tf
 from tfaf import search
 from tfaf.inference.options import SearchOptions
 from tfaf.layers.attention import Memory
-from tfaf.layers.decoder import Decoding
 from tfaf.layers.encoder import Encoding
+from tfaf.layers.scan import swap_batch_and_time
 from tfaf.models import Seq2Seq
 from tfaf.models.losses import output_losses, reference_history, sum_over_tokens
 from tfaf.text.tokenizers import WhitespaceTokenizer, close_and_pad, split_words
@@ -64,19 +64,28 @@ class TextGraph:
         logits = self.network((source_ids, target_ids))
         log_probs = tf.nn.log_softmax(logits)
         entropies = -tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=-1)
-        return Likelihood(
+        sums = (
             -output_losses(logits, target_ids)[0],
             sum_over_tokens(entropies, target_ids),
             sum_over_tokens(tf.ones_like(entropies), target_ids),
         )
+        # A blank for a blank is certain, as it is in a search.
+        blank = (source_ids[:, 0] == END_ID) & (target_ids[:, 0] == END_ID)
+        return Likelihood(*(tf.where(blank, 0.0, each) for each in sums))
 
     def attention(self, encoding: Encoding, target_ids: tf.Tensor) -> tf.Tensor:
         """The weights of each context while writing `target_ids`: `[batch, target, source]`."""
-        decoding: Decoding = self.network.decoder(reference_history(target_ids), encoding)
-        positions = tf.range(tf.shape(target_ids)[1])[None]
-        return self.network.decoder.attention.weigh(
-            decoding.scores, decoding.queries, positions, encoding.mask
-        )
+        queries = self.network.decoder(reference_history(target_ids), encoding).queries
+        layer = self.network.decoder.attention
+        memory = layer.remember(encoding.states, encoding.mask)
+
+        def at(position: tf.Tensor) -> tf.Tensor:
+            query = queries[:, position, None]
+            return layer.weigh(layer.scores(query, memory), query, position, encoding.mask)[:, 0]
+
+        # One position at a time: all at once, a long line's concat scores would take gigabytes.
+        positions = tf.range(tf.shape(target_ids)[1])
+        return swap_batch_and_time(tf.map_fn(at, positions, fn_output_signature=tf.float32))
 
     def _problem(self, encoding: Encoding, max_lengths: tf.Tensor) -> search.Problem:
         decoder = self.network.decoder

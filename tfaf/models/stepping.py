@@ -80,6 +80,10 @@ class SteppedModel(keras.Model):
         # Fused, an update reads and writes each weight once, not once for each operation.
         self._fused_apply = tf.function(self._apply, autograph=False, jit_compile=True)
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        # Keras leaves this to any model that has a `compile` of its own.
+        self.compile(**keras.saving.deserialize_keras_object(config))
+
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         return self._report(self.update(*_ids(data)))
 

@@ -56,20 +56,24 @@ class ParallelText:
 
     def held_out(self) -> HeldOut:
         pairs = list(self.pairs())
-        kept = [number for number, pair in enumerate(pairs) if any(pair)]
-        if not kept:
+        while pairs and not any(pairs[-1]):
+            pairs.pop()
+        if not pairs:
             raise UserError(f"{self}: there is no text to score; check the files")
-        sources, targets = ([pairs[number][side] for number in kept] for side in (0, 1))
+        sources, targets = ([pair[side] for pair in pairs] for side in (0, 1))
         if self.files.raw_reference is None:
             return HeldOut(sources, targets)
         files = filter(None, [self.files.tsv or self.files.target, self.files.raw_reference])
         references = [row[1] for row in read_parallel(files, self.encoding)]
-        return HeldOut(sources, targets, [references[number] for number in kept])
+        return HeldOut(sources, targets, references[: len(pairs)])
 
 
 def find_split(data: DataConfig, name: SplitName) -> ParallelText | None:
     """The user's files for a split, or else the named corpus's, which are fetched if need be."""
     if (own := getattr(data, name)) is not None:
+        for path in (own.source, own.target, own.tsv):
+            if path and path.is_fifo():
+                raise UserError(f"{path} is a pipe, and data is read several times; save it first")
         return ParallelText(own, data.encoding)
     if data.corpus is None:
         return None
@@ -77,6 +81,12 @@ def find_split(data: DataConfig, name: SplitName) -> ParallelText | None:
         return ParallelText(_write_demo(name))
     files = {role: file.fetch() for role, file in CORPORA[data.corpus][name].items()}
     return ParallelText(Split.model_validate(files))
+
+
+def find_held_out(data: DataConfig) -> dict[str, ParallelText]:
+    """The dev set, then the test set, as far as there are any."""
+    found = {"dev": find_split(data, "dev"), "test": find_split(data, "test")}
+    return {name: text for name, text in found.items() if text}
 
 
 def find_training_text(data: DataConfig) -> ParallelText:

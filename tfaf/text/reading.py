@@ -25,6 +25,7 @@ _SEGMENT = re.compile(r"\s*<seg\b[^>]*>(.*?)(?:</seg>\s*)?$", re.DOTALL)
 _METADATA = re.compile(
     r"\s*</?(url|keywords|speaker|talkid|title|description|reviewer|translator|doc|transcript)\b"
 )
+_NAME_ENCODING = "name its encoding, such as cp1252 or utf-16, in data.encoding or --encoding"
 _XML_ENTITY = re.compile("&(amp|lt|gt|quot|apos);")
 _XML_CHARACTERS = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 
@@ -49,10 +50,9 @@ def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     return map(clean, lines)
 
 
-def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+def read_lines(path: Path, encoding: str = "utf-8", remedy: str = _NAME_ENCODING) -> Iterator[str]:
     """The lines of a file, which may be gzipped, or of standard input. Only LF ends a line."""
     name, number = display_name(path), 0
-    remedy = "name its encoding, such as cp1252 or utf-16, in data.encoding or --encoding"
     try:
         with _open(path, encoding) as file:
             while line := file.readline(MAX_LINE_CHARACTERS + 2):

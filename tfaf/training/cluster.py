@@ -25,7 +25,7 @@ class Cluster:
 
     def largest(self, value: int) -> int:
         """The largest of all hosts' values. Each host waits here for the others."""
-        return int(self._gather(tf.constant([value]))) if self._spans_hosts else value
+        return int(self._gather(tf.constant(float(value)))) if self._spans_hosts else value
 
     def wait_for_chief(self) -> None:
         self.largest(0)
@@ -42,8 +42,13 @@ class Cluster:
             ) from error
 
     def _gather_values(self, value: tf.Tensor) -> tf.Tensor:
-        values = self.strategy.run(lambda: tf.distribute.get_replica_context().all_gather(value, 0))
-        return tf.reduce_max(self.strategy.experimental_local_results(values)[0])
+        def in_own_place() -> tf.Tensor:
+            replica = tf.distribute.get_replica_context()
+            place = tf.one_hot(replica.replica_id_in_sync_group, replica.num_replicas_in_sync)
+            return replica.all_reduce("SUM", value * place)
+
+        values = self.strategy.experimental_local_results(self.strategy.run(in_own_place))
+        return tf.reduce_max(values[0])
 
 
 @functools.cache  # A process joins its cluster once.
@@ -54,6 +59,7 @@ def _multi_worker_strategy() -> tf.distribute.Strategy:
         raise UserError(f"TF_CONFIG does not describe a cluster ({error}); correct it") from None
 
 
+@functools.cache  # A second strategy would reuse the keys of the first one's collectives.
 def _local_strategy() -> tf.distribute.Strategy:
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
     return (
