@@ -1,6 +1,7 @@
 """What the layers share: weights under mixed precision, and dropout that can be replayed."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -22,6 +23,15 @@ class Layer(keras.layers.Layer):
 
     def embed(self, table: keras.Variable, ids: tf.Tensor) -> tf.Tensor:
         return tf.cast(tf.gather(table.value, ids), self.compute_dtype)
+
+
+def sizes(tensor: tf.Tensor) -> list[Any]:
+    """Each axis's size, as a number where it is known while tracing.
+
+    With known sizes in a loop, its gradient needs no bookkeeping for broadcasts at each step.
+    """
+    dynamic = tf.shape(tensor)
+    return [dynamic[axis] if size is None else size for axis, size in enumerate(tensor.shape)]
 
 
 def fold(seed: tf.Tensor, number: int | tf.Tensor) -> tf.Tensor:

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfaf.layers.attention import Attention, Memory
-from tfaf.layers.base import Layer, dropout_mask, dropout_seed, fold
+from tfaf.layers.base import Layer, dropout_mask, dropout_seed, fold, sizes
 from tfaf.layers.cells import CELLS, CellState
 from tfaf.layers.encoder import Encoding
 from tfaf.layers.scan import Product, multiply, product_with, scan, swap_batch_and_time
@@ -108,7 +108,7 @@ class Decoder(Layer):
         return tf.cast(multiply(attentional, kernel), tf.float32) + self.output_bias.value
 
     def start(self, encoding: Encoding, copies: int = 1) -> tuple[Memory, DecoderState]:
-        rows = tf.shape(encoding.mask)[0] * copies
+        rows = sizes(encoding.mask)[0] * copies
         cells = tuple(cell.zero_state(rows) for cell in self.cells)
         zeros = cells[0][0]
         if self.bridged:
@@ -164,13 +164,14 @@ class Decoder(Layer):
         inputs = self._known_inputs(history, memory, seed, forced_scores)
         inputs["next"] = tf.transpose(tf.roll(history, -1, axis=1))
         kernels = self._kernels(memory)
+        sentences = tf.range(sizes(history)[0] * copies) // copies
 
         def by_copy(rows: tf.Tensor) -> tf.Tensor:
             return tf.reshape(rows, [-1, copies, *rows.shape[1:]])
 
         def step(_: Product, position: tf.Tensor, carried: Any, now: Any) -> Any:
             ids, state = carried
-            now = {name: tf.repeat(value, copies, axis=0) for name, value in now.items()}
+            now = {name: tf.gather(value, sentences) for name, value in now.items()}
             now["input"] = self._project(ids)
             state, query = self._advance(product_with(kernels), position, state, now, memory)
             chosen = feedback(position, by_copy(state.attentional), by_copy(now["next"]))
@@ -178,7 +179,7 @@ class Decoder(Layer):
             carried_on = tf.reshape(chosen, [-1]), state
             return tf.nest.map_structure(_shaped_like, carried_on, carried), outputs
 
-        outputs = scan(step, (tf.repeat(history[:, 0], copies), state), inputs, {})
+        outputs = scan(step, (tf.gather(history[:, 0], sentences), state), inputs, {})
         decodings = []
         for copy in range(copies):
             attentional, queries, ids = (swap_batch_and_time(part[:, :, copy]) for part in outputs)
@@ -215,7 +216,7 @@ class Decoder(Layer):
     ) -> dict[str, tf.Tensor]:
         """What the steps need that does not depend on the history, as `[target, batch, ...]`."""
         inputs = {}
-        batch, length = tf.unstack(tf.shape(history))
+        batch, length = sizes(history)
         masks = [(f"mask_{depth}", self.size, self.dropout) for depth in range(len(self.cells))]
         masks.append(("context_mask", self.memory_size, self.context_dropout))
         for number, (name, width, rate) in enumerate(masks):
@@ -293,17 +294,19 @@ class Decoder(Layer):
     ) -> tf.Tensor:
         if "context" in now:
             return now["context"]
-        batch, source = tf.unstack(tf.shape(memory.mask))
-        queries = tf.reshape(query, [batch, -1, self.size])  # [batch, copies, size]
+        batch, source = sizes(memory.mask)
+        rows = sizes(query)[0]
+        copies = rows // batch
+        queries = tf.reshape(query, [batch, copies, self.size])
         if "forced_scores" in now:
-            scores = tf.reshape(now["forced_scores"], [batch, -1, source])
+            scores = tf.reshape(now["forced_scores"], [batch, copies, source])
         elif self.attention.score == "concat":
             scores = self.attention.scores(queries, memory)
         else:
-            scores = tf.reshape(product("keys", query), [batch, -1, source])
+            scores = tf.reshape(product("keys", query), [batch, copies, source])
             scores = self.attention.mask_scores(scores, memory.mask)
         weights = self.attention.weigh(scores, queries, position, memory.mask)
-        context = product("states", tf.cast(tf.reshape(weights, [-1, source]), query.dtype))
+        context = product("states", tf.cast(tf.reshape(weights, [rows, source]), query.dtype))
         return context * now["context_mask"] if "context_mask" in now else context
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tfaf.layers.base import Layer, dropout_mask, dropout_seed, fold
+from tfaf.layers.base import Layer, dropout_mask, dropout_seed, fold, sizes
 from tfaf.layers.cells import CELLS, Cell, CellState
 from tfaf.layers.scan import Product, multiply, scan, swap_batch_and_time
 from tfaf.tokens import PAD_ID
@@ -64,7 +64,7 @@ class Encoder(Layer):
             states = tf.concat(outputs, axis=-1)
             if seed is not None:
                 states *= dropout_mask(
-                    tf.shape(states), self.dropout, fold(seed, first), self.compute_dtype
+                    sizes(states), self.dropout, fold(seed, first), self.compute_dtype
                 )
         is_last = real - tf.pad(real[1:], [[0, 1], [0, 0], [0, 0]])
         ends = [tf.reduce_sum(outputs[0] * is_last, axis=0), *(back[0] for back in outputs[1:])]
@@ -86,7 +86,7 @@ class Encoder(Layer):
         projected = multiply(inputs, self.read(cell.kernel)) + self.read(cell.bias)
         return scan(
             step,
-            cell.zero_state(tf.shape(inputs)[1]),
+            cell.zero_state(sizes(inputs)[1]),
             {"input": projected, "real": real},
             {"recurrent": self.read(cell.recurrent_kernel)},
             reverse,

@@ -11,6 +11,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfaf.layers.base import sizes
+
 Kernels = Mapping[str, tf.Tensor]
 Product = Callable[[str, tf.Tensor], tf.Tensor]
 Step = Callable[[Product, tf.Tensor, Any, Any], tuple[Any, Any]]
@@ -24,11 +26,9 @@ def multiply(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """
     if inputs.shape.rank == kernel.shape.rank == 2:
         return tf.matmul(inputs, kernel)
-    groups = [tf.shape(kernel)[0]] if kernel.shape.rank == 3 else []
-    product = tf.matmul(tf.reshape(inputs, [*groups, -1, tf.shape(kernel)[-2]]), kernel)
-    product = tf.reshape(product, [*tf.unstack(tf.shape(inputs))[:-1], tf.shape(kernel)[-1]])
-    product.set_shape([*inputs.shape[:-1], kernel.shape[-1]])
-    return product
+    *groups, width_in, width_out = sizes(kernel)
+    product = tf.matmul(tf.reshape(inputs, [*groups, -1, width_in]), kernel)
+    return tf.reshape(product, [*sizes(inputs)[:-1], width_out])
 
 
 def product_with(kernels: Kernels) -> Product:
@@ -45,7 +45,7 @@ def scan(step: Step, state: Any, inputs: Any, kernels: Kernels, reverse: bool = 
     Inputs and the stacked outputs are nests of `[time, rows, ...]`. A step may call
     `product(name, x)` once for each kernel.
     """
-    steps, rows = tf.unstack(tf.shape(tf.nest.flatten(inputs)[0])[:2])
+    steps, rows = sizes(tf.nest.flatten(inputs)[0])[:2]
     factors: dict[str, tf.Tensor] = {}
     constants = {name: tf.stop_gradient(kernel) for name, kernel in kernels.items()}
     # Transposed once here: on a CPU, a product that transposes as it goes takes 2.5 times as long.
@@ -92,7 +92,7 @@ def scan(step: Step, state: Any, inputs: Any, kernels: Kernels, reverse: bool = 
 
 
 def _unstack(sequence: tf.Tensor) -> tf.TensorArray:
-    array = tf.TensorArray(sequence.dtype, tf.shape(sequence)[0], clear_after_read=False)
+    array = tf.TensorArray(sequence.dtype, sizes(sequence)[0], clear_after_read=False)
     return array.unstack(sequence)
 
 
@@ -109,6 +109,6 @@ def _gradient_tap(
             equation = "tbi,tbo->bio" if kernel.shape.rank == 3 else "tbi,tbo->io"
             return tf.einsum(equation, recorded, upstream)
 
-        return tf.zeros([steps, rows, tf.shape(kernel)[-1]], kernel.dtype), gradient
+        return tf.zeros([steps, rows, sizes(kernel)[-1]], kernel.dtype), gradient
 
     return tap(kernel)

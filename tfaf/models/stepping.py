@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfaf.layers.base import fold
+from tfaf.layers.base import fold, sizes
 from tfaf.models.methods import Batch, Losses
 from tfaf.tokens import PAD_ID
 
@@ -77,8 +77,6 @@ class SteppedModel(keras.Model):
         if not (self.xla or self.jit_compile):  # XLA crashes on a loop that it meets twice.
             self._lane_sums = tf.function(self._differentiate, autograph=False)
         self.piece_sums = tf.function(self._add_lanes, autograph=False, jit_compile=self.xla)
-        # Fused, an update reads and writes each weight once, not once for each operation.
-        self._fused_apply = tf.function(self._apply, autograph=False, jit_compile=True)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Keras leaves this to any model that has a `compile` of its own.
@@ -106,8 +104,7 @@ class SteppedModel(keras.Model):
             [source_ids, target_ids, *cached], seed, scale / tf.maximum(tokens, 1.0)
         )
         gradients, totals = replica.all_reduce("SUM", sums)
-        apply = self._apply if tf.distribute.has_strategy() else self._fused_apply
-        norm, applied = apply(gradients, totals, scale)
+        norm, applied = self._apply(gradients, totals, scale)
         self.observe(totals, applied)
         return {**totals, "gradient_norm": norm, "applied": tf.cast(applied, tf.float32)}
 
@@ -230,6 +227,6 @@ def _add(first: Sums, second: Sums) -> Sums:
 
 def split_rows(tensors: Sequence[tf.Tensor], count: int) -> list[tf.Tensor]:
     """`[rows, ...]` to `[count, rows / count, ...]`, filled up with rows of padding."""
-    missing = -tf.shape(tensors[0])[0] % count
+    missing = -sizes(tensors[0])[0] % count
     filled = [tf.pad(t, [[0, missing], *[[0, 0]] * (t.shape.rank - 1)]) for t in tensors]
     return [tf.stack(tf.split(tensor, count)) for tensor in filled]

@@ -55,9 +55,10 @@ class Batcher:
             # lengths still has sources of like length.
             pool = pool[np.lexsort((np.where(target % 2, source, -source), -target))]
             while len(pool):
-                taken, pool = np.split(pool, [self._capacity(self._lengths[pool[0], 1])])
+                size = self._capacity(self._lengths[pool[0], 1])
+                taken, pool = np.split(pool, [size])
                 widths = self._lengths[taken].max(axis=0)
-                batches.append(PlannedBatch(taken, (len(taken), widths[0], widths[1])))
+                batches.append(PlannedBatch(taken, (size, widths[0], widths[1])))
         return batches
 
     def _bucketed(self, rows: np.ndarray, buckets: np.ndarray) -> list[PlannedBatch]:

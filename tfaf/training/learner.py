@@ -15,6 +15,7 @@ from tfaf.models.weights import assign_variables, copy_weights, named_variables,
 from tfaf.storage.checkpoints import Checkpoint, Progress, Weights
 from tfaf.storage.loading import build_network
 from tfaf.storage.run import PHASES
+from tfaf.training.adam import FusedAdam
 from tfaf.training.cluster import Cluster
 from tfaf.training.inputs import TrainingData
 
@@ -62,13 +63,14 @@ class Learner:
                 **config.forcing.model_dump(exclude={"teacher", "student_init", "cache_attention"}),
                 **config.scheduled_sampling.model_dump(),
             )
-            self._adam = keras.optimizers.Adam(epsilon=1e-8)
+            self._adam = FusedAdam(epsilon=1e-8)
             self.model.compile(self._adam, jit_compile=False)
         self._first_rate = train.learning_rate / (2 if inherited else 1)
         if phase == "main" and train.main_learning_rate:
             self._first_rate = train.main_learning_rate
-        self.batch_specs = [tf.TensorSpec([None, None], tf.int32)] * 2
-        self.batch_specs += [tf.TensorSpec([None, None, None])] * self.uses_cache
+        rows = None if train.batch_tokens else train.batch_size
+        self.batch_specs = [tf.TensorSpec([rows, None], tf.int32)] * 2
+        self.batch_specs += [tf.TensorSpec([rows, None, None])] * self.uses_cache
         self._update = tf.function(self._update_everywhere, self.batch_specs, autograph=False)
         self._compiled: set[object] = set()
 
@@ -111,9 +113,8 @@ class Learner:
     def _variables(self) -> dict[str, keras.Variable]:
         variables = named_variables(self.model)
         names = {id(variable): name for name, variable in variables.items()}
-        for slot in ("momentum", "velocity"):
-            slots = [variable for variable in self._adam.variables if variable.name.endswith(slot)]
-            for owner, variable in zip(self.model.trainable_variables, slots, strict=True):
+        for owner in self.model.trainable_variables:
+            for slot, variable in self._adam.slots(owner).items():
                 variables[f"adam/{slot}/{names[id(owner)]}"] = variable
         variables["adam/iterations"] = self._adam.iterations
         if self.model.optimizer is not self._adam:

@@ -1,0 +1,29 @@
+"""Adam in one pass over each weight."""
+
+import keras
+import tensorflow as tf
+
+
+class FusedAdam(keras.optimizers.Adam):
+    """Keras's update is a dozen operations, each of which reads and writes the whole weight."""
+
+    def slots(self, variable: keras.Variable | tf.Variable) -> dict[str, keras.Variable]:
+        index = self._get_variable_index(variable)
+        return {"momentum": self._momentums[index], "velocity": self._velocities[index]}
+
+    def update_step(
+        self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
+    ) -> None:
+        slots, step = self.slots(variable), tf.cast(self.iterations + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=slots["momentum"].value.handle,
+            v=slots["velocity"].value.handle,
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
+            lr=tf.cast(learning_rate, tf.float32),
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
