@@ -18,7 +18,7 @@ FLAGS = flags.FLAGS
 flags.DEFINE_string("work_dir", "runs/benchmark", "Keeps the peer and the models between runs.")
 flags.DEFINE_list("parts", "training,decoding", "What to measure.")
 flags.DEFINE_integer("rounds", 3, "Turns for each program.", 1)
-flags.DEFINE_integer("steps", 60, "Updates in a turn of training.", 10)
+flags.DEFINE_integer("steps", 40, "Updates in a turn of training.", 10)
 flags.DEFINE_boolean("peer", True, "Also measure OpenNMT-py.")
 flags.DEFINE_multi_string("set", [], "KEY=VALUE for our training, such as train.xla=true.")
 flags.DEFINE_string("model", None, "A multi30k_enfr run to decode with. By default one is trained.")

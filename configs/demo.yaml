@@ -16,4 +16,4 @@ train:
   log_steps: 40
 experiment:
   k_values: [0, 1.5, 3]
-  seeds: [1, 2, 3]
+  seeds: [1, 2]

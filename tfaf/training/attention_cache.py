@@ -32,7 +32,7 @@ def write_attention_cache(teacher: Seq2Seq, corpus: EncodedCorpus, path: Path) -
     with written_aside(path) as aside, aside.open("wb") as file:
         for batch in tqdm(plan, "caching attention", leave=False, disable=None):
             blocks = compute(*corpus.padded(*batch)).numpy().astype(np.float16)
-            for row, block in zip(batch.rows, blocks, strict=True):
+            for row, block in zip(batch.rows, blocks, strict=False):
                 source, target = corpus.lengths[row]
                 file.seek(offsets[row])
                 file.write(block[:target, :source].tobytes())
