@@ -30,7 +30,7 @@ def main(runs: list[Path], picture: Path) -> None:
         config, graph = translator.config, translator.graph
         dev, test = (text.held_out() for text in find_held_out(config.data).values())
         bleus = [Scorer(config, s).bleu(translator.translate(s.sources)) for s in (dev, test)]
-        source, target = map(pad_ids, map(encode_lines, graph.tokenizers, dev[:2]))  # type: ignore[arg-type]
+        source, target = map(pad_ids, map(encode_lines, graph.tokenizers, dev[:2]))
         weights = graph.attention(graph.network.encoder(source), target).numpy()[target.numpy() > 0]
         entropy = -(weights * np.log(np.maximum(weights, 1e-30))).sum(axis=1).mean()
         print(
