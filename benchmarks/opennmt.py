@@ -18,7 +18,6 @@ _NEEDS = (
 _REPORT_STEPS = 10
 # It needs equal depths, and halves the width for each direction: 6.3M weights against our 7.0M.
 PAPER_SIZE = {"enc_layers": 4, "dec_layers": 4, "hidden_size": 200, "word_vec_size": 200}
-# From its default initialisation it is still near 0 BLEU after an epoch; PyTorch's own learns.
 SMALL_SIZE = {
     "enc_layers": 1,
     "dec_layers": 1,
@@ -26,6 +25,7 @@ SMALL_SIZE = {
     "word_vec_size": 128,
     "learning_rate": 0.003,
     "param_init": 0,
+    "param_init_glorot": True,
 }
 
 
