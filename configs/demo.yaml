@@ -1,4 +1,4 @@
-# A synthetic English-French grammar. It needs no network and trains in about a minute.
+# A synthetic English-French grammar. It needs no network.
 data:
   corpus: demo
 text:
