@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 from tfaf.search import Problem, beam_search, greedy_search, sample
+from tfaf.search.beam import _best_candidates
 
 SIZE, END, WORDS = 6, 3, (1, 4, 5)
 LIMITS = [4, 2, 4, 3, 1, 4]
@@ -82,3 +83,14 @@ def test_sampled_frequencies_match_the_table(options, expected):
     drawn = collections.Counter(found.ids[:, 0, 0].numpy().tolist())
     assert {token: n / count for token, n in drawn.items()} == pytest.approx(expected, abs=0.025)
     assert float(found.scores[0, 0]) == pytest.approx(sum(row[list(listed(found.ids[0, 0]))]))
+
+
+def test_candidates_from_blocks_are_those_of_a_plain_top_k():
+    generator = np.random.default_rng(0)
+    scores, log_probs = (
+        generator.normal(size=s).astype(np.float32) for s in [(3, 4), (3, 4, 1000)]
+    )
+    best, parents, ids = _best_candidates(scores, log_probs, 8)
+    expected = tf.math.top_k((scores[..., None] + log_probs).reshape(3, -1), 8)
+    np.testing.assert_array_equal(best, expected.values)
+    np.testing.assert_array_equal(parents * 1000 + ids, expected.indices)

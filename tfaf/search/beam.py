@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfaf.search.common import IMPOSSIBLE, Hypotheses, Problem, run_search, write_at
-from tfaf.tokens import END_ID
+from tfaf.tokens import END_ID, PAD_ID
+
+_BLOCK = 64
 
 
 class _Beams(NamedTuple):
@@ -57,11 +59,23 @@ def beam_search(problem: Problem, beam_size: int, length_penalty: float = 0.0) -
 def _best_candidates(
     scores: tf.Tensor, log_probs: tf.Tensor, count: int
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The scores, parent beams and ids of the best continuations, each `[batch, count]`."""
+    """The scores, parent beams and ids of the best continuations, each `[batch, count]`.
+
+    They lie in the `count` blocks of ids with the best maxima. Taking maxima is vectorised and
+    `top_k` is not, so it sees only those blocks.
+    """
     batch, _, size = tf.unstack(tf.shape(log_probs))
-    totals = tf.reshape(scores[..., None] + log_probs, [batch, -1])  # [batch, beam * V]
-    best, places = tf.math.top_k(totals, count)
-    return best, places // size, places % size
+    padded = tf.pad(log_probs, [[0, 0], [0, 0], [0, -size % _BLOCK]], constant_values=IMPOSSIBLE)
+    per_beam = tf.shape(padded)[2] // _BLOCK
+    blocks = tf.reshape(padded, [batch, -1, _BLOCK])  # [batch, beam * per_beam, block]
+    so_far = tf.repeat(scores, per_beam, axis=1)
+    maxima = so_far + tf.reduce_max(blocks, axis=2)
+    chosen = tf.math.top_k(maxima, tf.minimum(count, tf.shape(maxima)[1])).indices
+    totals = _take(so_far, chosen)[..., None] + _take(blocks, chosen)
+    best, places = tf.math.top_k(tf.reshape(totals, [batch, -1]), count)
+    block = _take(chosen, places // _BLOCK)
+    ids = block % per_beam * _BLOCK + places % _BLOCK
+    return best, block // per_beam, tf.where(ids < size, ids, PAD_ID)
 
 
 def _take(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
