@@ -28,6 +28,13 @@ def translators():
 
 
 @pytest.fixture
+def stored_translator(translators, monkeypatch):
+    """Commands get the subword model that is already loaded and traced, which saves seconds."""
+    monkeypatch.setattr("tfaf.translator.Translator.load", lambda _: translators["subwords"])
+    return translators["subwords"]
+
+
+@pytest.fixture
 def stored_run(tmp_path):
     """A finished run that a test may change."""
     return shutil.copytree(STORED / "words", tmp_path / "stored")

@@ -12,6 +12,7 @@ from types import ModuleType
 from absl import flags
 from tqdm import tqdm
 
+from tfaf.cli.failures import explain
 from tfaf.cli.runtime import set_runtime_defaults
 from tfaf.errors import Interrupted, UserError
 
@@ -45,18 +46,10 @@ def run(argv: Sequence[str]) -> int:
         return _fail(
             str(stop) or "interrupted", 128 + getattr(stop, "signal_number", signal.SIGINT)
         )
-    except UserError as error:
-        return _fail(str(error))
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        return _fail(f"{where}{error.strerror or error}; check the path and the free space")
     except Exception as error:
-        tensorflow = sys.modules.get("tensorflow")
-        if not (tensorflow and isinstance(error, tensorflow.errors.ResourceExhaustedError)):
-            raise
-        if "No space left" in str(error):
-            return _fail("no space left on the device; free some, and run the command again")
-        return _fail("out of memory; use smaller batches, or raise train.accumulation_steps")
+        if message := explain(error):
+            return _fail(message)
+        raise
     return 0
 
 
