@@ -27,11 +27,13 @@ FORMS = {
 one_line = st.text(st.characters(codec="utf-8", exclude_characters="\n\0"), max_size=12)
 
 
-@pytest.mark.parametrize("name", ["my données.txt", "text.gz"])
+@pytest.mark.parametrize("name", ["my données.txt", "text.gz", "TEXT.GZ"])
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_read_like_the_clean_file(form, name, tmp_path):
     content = FORMS[form].encode()
-    (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+    (tmp_path / name).write_bytes(
+        gzip.compress(content) if name.lower().endswith(".gz") else content
+    )
     assert list(read_sentences(tmp_path / name)) == LINES
 
 
@@ -85,9 +87,15 @@ def test_tab_separated_pairs(tmp_path):
         list(ParallelText(Split(tsv=path, columns=(1, 4))).pairs())
 
 
+def test_a_tab_inside_a_sentence_is_refused_and_one_at_the_end_is_not(tmp_path):
+    path = write_lines(tmp_path / "pairs.tsv", ["Go\tVa", "Hi\tSalut\t", "I\tam\tJe suis"])
+    with pytest.raises(UserError, match="line 3: more than the first row's 2 columns"):
+        list(ParallelText(Split(tsv=path)).pairs())
+
+
 def test_iwslt_xml_and_tags(tmp_path):
     xml = ['<?xml version="1.0"?>', "<title>R&D</title>", '<seg id="1"> R&D &amp; x &lt; y </seg>']
-    assert list(read_sentences(write_lines(tmp_path / "tst.en.xml", xml))) == ["R&D & x < y"]
+    assert list(read_sentences(write_lines(tmp_path / "TST.EN.XML", xml))) == ["R&D & x < y"]
     tags = ["<url>x</url>", '<translator href="y">Z</translator>', "<3 is a heart", "Hello"]
     assert list(read_sentences(write_lines(tmp_path / "train.tags.en-fr.en", tags))) == tags[2:]
     assert list(read_sentences(write_lines(tmp_path / "train.en", tags))) == tags

@@ -35,9 +35,18 @@ class ParallelText:
         return " and ".join(display_name(path) for path in paths if path)
 
     def pairs(self) -> Iterator[tuple[str, ...]]:
-        if self.files.tsv:
-            return read_columns(self.files.tsv, self.files.columns, self.encoding)
-        return read_parallel(filter(None, [self.files.source, self.files.target]), self.encoding)
+        """One for each line, up to the last line that has text."""
+        files = self.files
+        if files.tsv:
+            rows = read_columns(files.tsv, files.columns, self.encoding)
+        else:
+            rows = read_parallel(filter(None, [files.source, files.target]), self.encoding)
+        blanks = 0
+        for row in rows:
+            if any(row):
+                yield from [("", "")] * blanks
+                yield row
+            blanks = 0 if any(row) else blanks + 1
 
     def side(self, index: int) -> Iterator[str]:
         """The sources (0) or targets (1) of the pairs that have both."""
@@ -56,8 +65,6 @@ class ParallelText:
 
     def held_out(self) -> HeldOut:
         pairs = list(self.pairs())
-        while pairs and not any(pairs[-1]):
-            pairs.pop()
         if not pairs:
             raise UserError(f"{self}: there is no text to score; check the files")
         sources, targets = ([pair[side] for pair in pairs] for side in (0, 1))

@@ -42,7 +42,7 @@ def display_name(path: Path) -> str:
 def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """Clean sentences from plain text, an IWSLT `.xml` set or a `train.tags` file."""
     lines: Iterable[str] = read_lines(path, encoding)
-    name = path.name.removesuffix(".gz")
+    name = path.name.lower().removesuffix(".gz")
     if name.endswith(".xml"):
         lines = _segments(lines, path)
     elif name.startswith("train.tags"):
@@ -101,23 +101,30 @@ def read_columns(
     path: Path, columns: tuple[int, int], encoding: str = "utf-8"
 ) -> Iterator[tuple[str, ...]]:
     """Pairs from a tab-separated file. Quotes are text; `columns` count from 1."""
+    width = 0
     for number, line in enumerate(read_lines(path, encoding), 1):
-        fields = line.split("\t")
-        if not clean(line):
+        fields = [clean(field) for field in line.split("\t")]
+        if not any(fields):
             yield "", ""
-        elif len(fields) < max(columns):
+            continue
+        width = width or len(fields)
+        if len(fields) < max(columns):
             raise UserError(
                 f"{path}, line {number}: no column {max(columns)}; "
                 "separate the columns with tabs, or correct the `columns` setting"
             )
-        else:
-            yield tuple(clean(fields[column - 1]) for column in columns)
+        if any(fields[width:]):  # A tab inside a sentence would pair its two halves.
+            raise UserError(
+                f"{path}, line {number}: more than the first row's {width} columns; "
+                "remove any tab inside a sentence, and give all rows the same columns"
+            )
+        yield tuple(fields[column - 1] for column in columns)
 
 
 @contextlib.contextmanager
 def _open(path: Path, encoding: str) -> Iterator[IO[str]]:
     with contextlib.ExitStack() as stack:
-        opener = gzip.open if path.suffix == ".gz" else open
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
         raw = (
             sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(opener(path, "rb"))
         )
