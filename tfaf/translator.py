@@ -13,7 +13,7 @@ from tfaf.config import Config
 from tfaf.errors import UserError
 from tfaf.inference.graph import BATCH_TOKENS, MAX_TOKENS, Likelihood, TextGraph
 from tfaf.inference.options import DEFAULT_BATCH_SIZE, SearchOptions
-from tfaf.models import Seq2Seq
+from tfaf.models.seq2seq import PAIR_SPECS, Seq2Seq
 from tfaf.storage.loading import build_network, read_weights
 from tfaf.storage.names import find_model
 from tfaf.text.reading import MAX_LINE_CHARACTERS
@@ -26,8 +26,6 @@ T = TypeVar("T")
 WINDOW_BATCHES = 16  # Lines are sorted by length within windows of this many batches.
 SCORING_TOKENS = 1024  # Scoring holds the logits of a whole batch at once.
 CONCURRENT_BATCHES = 2  # One search leaves a core idle between its matrix products.
-
-_IDS = tf.TensorSpec([None, None], tf.int32)
 
 
 class Hypothesis(NamedTuple):
@@ -46,7 +44,7 @@ class Translator:
         self.config = config
         self.graph = TextGraph(network, tokenizers)
         self._searches: dict[SearchOptions, Any] = {}
-        self._likelihood = tf.function(self.graph.likelihood, [_IDS, _IDS], autograph=False)
+        self._likelihood = tf.function(self.graph.likelihood, PAIR_SPECS, autograph=False)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

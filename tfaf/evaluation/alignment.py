@@ -1,21 +1,19 @@
 """What each target word attended to, as plain data for pictures, pages and word alignments."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from tfaf.inference.graph import TextGraph
-from tfaf.models import Seq2Seq
 from tfaf.models.methods import Batch, probe_passes, reference_scores, selects_pass_a
+from tfaf.models.seq2seq import PAIR_SPECS, Seq2Seq
 from tfaf.text.reading import clean
 from tfaf.text.tokenizers import Tokenizer
 from tfaf.text.vocabulary import Tokenizers
 from tfaf.tokens import CONTROL_NAMES
 from tfaf.translator import Hypothesis, encode_lines, pad_ids
-
-_IDS = tf.TensorSpec([None, None], tf.int32)
 
 
 class Panel(NamedTuple):
@@ -78,13 +76,13 @@ class OwnAttention:
         self._tokenizers = graph.tokenizers
         self._weights = tf.function(
             lambda source, target: graph.attention(graph.network.encoder(source), target),
-            [_IDS, _IDS],
+            PAIR_SPECS,
             autograph=False,
         )
 
     def __call__(self, source: str, target: str | Hypothesis) -> Alignment:
         read, written = map(Words.of_text, self._tokenizers, (source, target))
-        weights = self._weights(pad_ids([read.ids]), pad_ids([written.ids]))[0].numpy()
+        weights = _run_on_pair(self._weights, read, written)[0].numpy()
         panel = Panel("Attention", written.labels, merge_subwords(weights, read, written))
         return Alignment(read.labels, [panel])
 
@@ -109,12 +107,12 @@ class PassComparison:
                 selects_pass_a(passes, k),
             ]
 
-        self._compare = tf.function(compare, [_IDS, _IDS, tf.TensorSpec([])], autograph=False)
+        self._compare = tf.function(compare, [*PAIR_SPECS, tf.TensorSpec([])], autograph=False)
         self._tokenizers = tokenizers
 
     def __call__(self, source: str, target: str | Hypothesis, k: float) -> Alignment:
         read, written = map(Words.of_text, self._tokenizers, (source, target))
-        outputs = self._compare(pad_ids([read.ids]), pad_ids([written.ids]), k)
+        outputs = _run_on_pair(self._compare, read, written, tf.constant(k, tf.float32))
         reference, a, b, generated, kl_a, kl_b, uses_a = (part[0].numpy() for part in outputs)
         own = Words.of_ids(self._tokenizers.target, generated.tolist())
         panels = [
@@ -129,3 +127,8 @@ class PassComparison:
                 for title, words, weights, selected in panels
             ],
         )
+
+
+def _run_on_pair(function: Any, source: Words, target: Words, *more: tf.Tensor) -> Any:
+    # Called directly, it warns of retracing in a process that trains one model after another.
+    return function.get_concrete_function()(pad_ids([source.ids]), pad_ids([target.ids]), *more)

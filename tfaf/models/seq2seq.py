@@ -22,6 +22,8 @@ _NOT_FOR_DECODER = {
     "decoder_layers",
 }
 
+PAIR_SPECS = (tf.TensorSpec([None, None], tf.int32),) * 2  # Source ids and target ids
+
 
 @keras.saving.register_keras_serializable("tfaf")
 class Seq2Seq(SteppedModel):

@@ -76,7 +76,7 @@ class SteppedModel(keras.Model):
         self._lane_sums = self._differentiate
         if not (self.xla or self.jit_compile):  # XLA crashes on a loop that it meets twice.
             self._lane_sums = tf.function(self._differentiate, autograph=False)
-        self.piece_sums = tf.function(self._add_lanes, autograph=False, jit_compile=self.xla)
+        self._piece_sums = tf.function(self._add_lanes, autograph=False, jit_compile=self.xla)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Keras leaves this to any model that has a `compile` of its own.
@@ -156,13 +156,13 @@ class SteppedModel(keras.Model):
 
     def _accumulate(self, rows: list[tf.Tensor], seed: tf.Tensor, weight: tf.Tensor) -> Sums:
         if self.accumulation_steps == 1:
-            return self.piece_sums(rows, seed, weight)  # type: ignore[no-any-return]
+            return self._piece_sums(rows, seed, weight)  # type: ignore[no-any-return]
         parts = split_rows(rows, self.accumulation_steps)
 
         def piece(number: tf.Tensor) -> Any:
-            return self.piece_sums([part[number] for part in parts], fold(seed, number), weight)
+            return self._piece_sums([part[number] for part in parts], fold(seed, number), weight)
 
-        outputs = self.piece_sums.get_concrete_function(
+        outputs = self._piece_sums.get_concrete_function(
             [part[0] for part in parts], seed, weight
         ).structured_outputs
         zeros = (

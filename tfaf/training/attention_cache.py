@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from tfaf.files import written_aside
 from tfaf.layers.attention import MASKED_SCORE
-from tfaf.models import Seq2Seq
 from tfaf.models.methods import reference_scores
+from tfaf.models.seq2seq import PAIR_SPECS, Seq2Seq
 from tfaf.text.batching import Batcher, PlannedBatch
 from tfaf.text.encoded import EncodedCorpus, RaggedFile
 
@@ -23,7 +23,7 @@ _LOWEST = float(np.finfo(np.float16).min)
 def write_attention_cache(teacher: Seq2Seq, corpus: EncodedCorpus, path: Path) -> None:
     compute = tf.function(
         lambda *ids: tf.maximum(tf.nn.log_softmax(reference_scores(teacher, *ids)), _LOWEST),
-        [tf.TensorSpec([None, None], tf.int32)] * 2,
+        PAIR_SPECS,
         autograph=False,
     )
     offsets = 2 * np.concatenate([[0], np.cumsum(corpus.lengths.prod(axis=1), dtype=np.int64)])
