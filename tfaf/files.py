@@ -7,6 +7,8 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+from tfaf.errors import UserError
+
 _SUFFIX = ".partial"
 
 
@@ -34,6 +36,20 @@ def written_aside(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with written_aside(path) as aside:
         aside.write_text(text, encoding="utf-8", errors="surrogateescape", newline="\n")
+
+
+def name_for_tensorflow(path: Path) -> str:
+    try:
+        return os.fsencode(path).decode()
+    except UnicodeError:
+        raise UserError(f"TensorFlow needs a path in UTF-8, and {path} is not; rename it") from None
+
+
+def name_for_saved_model(path: Path) -> str:
+    """TensorFlow takes the path of a model's weights for a pattern, and then finds nothing."""
+    if "[" in str(path):
+        raise UserError(f"TensorFlow cannot load a model from {path}; use a path without [")
+    return name_for_tensorflow(path)
 
 
 def is_leftover(path: Path) -> bool:

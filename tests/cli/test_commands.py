@@ -19,6 +19,7 @@ from tests.helpers import (
 )
 
 MODEL = f"--model={STORED}/subwords"
+ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
 def test_the_demo_learns_and_uses_both_passes(tfaf, tmp_path):
@@ -140,10 +141,9 @@ def test_a_failure_leaves_the_old_output(tfaf, tmp_path):
 
 def test_a_terminal_is_answered_line_by_line_in_an_ascii_locale(translators):
     keyboard, terminal = pty.openpty()
-    environment = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     command = [*TFAF, "translate", MODEL]
     with subprocess.Popen(
-        command, stdin=terminal, stdout=subprocess.PIPE, env=environment
+        command, stdin=terminal, stdout=subprocess.PIPE, env=os.environ | ASCII_LOCALE
     ) as process:
         for line in (DEV_SOURCES[0], "The café finds the key."):
             os.write(keyboard, f"{line}\n".encode())
@@ -151,6 +151,14 @@ def test_a_terminal_is_answered_line_by_line_in_an_ascii_locale(translators):
             assert process.stdout.readline().decode() == f"{expected}\n"
         os.write(keyboard, b"\x04")
     assert process.returncode == 0
+
+
+def test_a_name_with_accents_is_found_in_an_ascii_locale(tmp_path):
+    folder = tmp_path / "thư mục"
+    settings = tiny_settings(folder, data__train__target="déjà.fr")
+    write_lines(folder / "déjà.fr", ["un"])
+    done = run_process([*TFAF, "prepare", f"--config={settings}"], env=os.environ | ASCII_LOCALE)
+    assert f"{folder}/déjà.fr has 1;" in done.stderr
 
 
 def test_a_closed_pipe_ends_translation_quietly():

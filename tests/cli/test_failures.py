@@ -1,10 +1,12 @@
 import contextlib
+import os
 import resource
 
 import pytest
 import tensorflow as tf
 
 from tests.helpers import DEV_SOURCES, STORED, write_lines
+from tfaf import UserError
 from tfaf.cli.failures import explain
 from tfaf.training.board import Board
 
@@ -25,6 +27,17 @@ def test_a_write_that_fails_in_tensorflow_is_named(tmp_path):
     with pytest.raises(tf.errors.OpError) as caught, files_of_at_most(50):
         board.scalars(1, {"nll": 1.0})
     assert explain(caught.value).startswith("cannot write: File too large")
+
+
+def test_a_path_that_tensorflow_cannot_take_is_named(tmp_path):
+    with pytest.raises(UserError, match="needs a path in UTF-8"):
+        Board(tmp_path / os.fsdecode("café".encode("cp1252")))
+
+
+def test_an_export_is_refused_where_it_could_not_be_loaded(tfaf, tmp_path, stored_translator):
+    flags = [f"--model={STORED}/subwords", f"--output_dir={tmp_path}/[new]"]
+    assert "use a path without [" in tfaf("export", *flags, fails=True)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_lack_of_memory_is_named():

@@ -22,10 +22,13 @@ _HELP = {"--help", "-help", "-h"}
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command as a process of its own, and returns the exit status."""
+    if argv is None and sys.getfilesystemencoding() != "utf-8":
+        # TensorFlow takes only UTF-8 names, and Python fixes their encoding as it starts.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     set_runtime_defaults()
-    for stream, errors in ((sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")):
+    for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors=errors, newline="\n")
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
     logger = logging.getLogger("tfaf")
     logger.setLevel(logging.INFO)
     logger.addHandler(_AboveProgressBars())

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfaf.config import Config, dump_config
 from tfaf.config.schema import SearchConfig
 from tfaf.errors import UserError
-from tfaf.files import written_aside
+from tfaf.files import name_for_saved_model, written_aside
 from tfaf.inference.graph import BATCH_TOKENS, MAX_TOKENS, TextGraph
 from tfaf.inference.options import DEFAULT_BATCH_SIZE, SearchOptions
 from tfaf.models.weights import named_variables
@@ -26,6 +26,7 @@ def export(translator: Translator, output_dir: Path, **search: Any) -> Path:
     options = SearchOptions.resolve(translator.config.search, **search)
     if options.sample or options.n_best > 1:
         raise UserError("an export gives one translation by greedy or beam search; drop the rest")
+    name_for_saved_model(output_dir.resolve())  # Refuses a path before anything is written.
     graph = translator.graph
     variables = named_variables(graph.network)
     # A module that holds the Keras model would save its `call` and any optimizer as well.

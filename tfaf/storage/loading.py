@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfaf.errors import UserError
+from tfaf.files import name_for_saved_model
 from tfaf.models import Seq2Seq
 from tfaf.models.weights import assign_variables, named_variables
 from tfaf.storage.checkpoints import Weights
@@ -18,7 +19,7 @@ def read_weights(model: StoredModel) -> Weights:
         return RunDirectory(model.path).checkpoints(model.phase).weights(model.checkpoint)
     manifest = read_manifest(model.path / EXPORT_MANIFEST)
     try:  # Only the variables are read. The export's graph is neither loaded nor run.
-        reader = tf.train.load_checkpoint(str(model.path / "variables" / "variables"))
+        reader = tf.train.load_checkpoint(name_for_saved_model(model.path / "variables/variables"))
         arrays = {name: reader.get_tensor(key) for name, key in manifest["variables"].items()}
     except (tf.errors.OpError, ValueError, RuntimeError, IndexError):
         raise UserError(f"{model.path / 'variables'} is damaged; export the model again") from None

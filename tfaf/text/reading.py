@@ -68,6 +68,8 @@ def read_lines(path: Path, encoding: str = "utf-8", remedy: str = _NAME_ENCODING
                         "split it into sentences"
                     )
                 yield line
+    except UnicodeEncodeError:  # The file's name, and not its text.
+        raise
     except UnicodeError:
         raise UserError(f"{name}, line {number + 1}: not {encoding} text; {remedy}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:

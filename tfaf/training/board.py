@@ -9,6 +9,7 @@ from tensorboard.plugins.histogram import metadata as histogram_metadata
 
 from tfaf.evaluation.alignment import Alignment
 from tfaf.evaluation.heatmaps import heatmap_figure, to_png
+from tfaf.files import name_for_tensorflow
 from tfaf.models.governor import RATIO_EDGES
 
 _TAGS = {
@@ -31,7 +32,7 @@ _TAGS = {
 
 class Board:
     def __init__(self, folder: Path) -> None:
-        self._writer = tf.summary.create_file_writer(str(folder))
+        self._writer = tf.summary.create_file_writer(name_for_tensorflow(folder))
 
     def scalars(self, step: int, row: Mapping[str, float]) -> None:
         with self._writer.as_default(step):
