@@ -15,5 +15,5 @@ train:
   label_smoothing: 0.1
 forcing:
   k: 1.5
-  gamma: auto
+  gamma: 0.1
   max_share: 0.25
