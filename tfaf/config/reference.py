@@ -30,7 +30,7 @@ train:
 | Preset | For |
 |---|---|
 | `demo` | A first run, on a synthetic corpus, without a network |
-| `small` | Your own raw text on a CPU, with [cautious k and γ](tuning.md). The default. |
+| `small` | Your own raw text on a CPU, with [k and γ to start from](tuning.md). The default. |
 | `paper` | The paper's model and schedule, on your own tokenised text |
 | `multi30k_enfr` | Tokenised Multi30k on a CPU |
 | `iwslt15_envi`, `iwslt15_enfr` | The paper's two tasks |
