@@ -11,6 +11,7 @@ from tfaf.text.tokenizers import WhitespaceTokenizer
 from tfaf.text.vocabulary import Tokenizers
 
 GRU = {"cell": "gru", "bidirectional": False, "attention": "concat", "bridge": "encoder"}
+TIED = {"tie_embeddings": True, "embedding_init": "unit_length"}
 # Between them they have every value of every setting of the architecture.
 VARIANTS = {
     "luong_gru": GRU,
@@ -21,7 +22,7 @@ VARIANTS = {
         "window_radius": 3,
         "input_feeding": False,
     },
-    "predictive_tied": {"window": "predictive", "window_radius": 3, "tie_embeddings": True},
+    "predictive_tied": {"window": "predictive", "window_radius": 3, **TIED},
 }
 SIZES = {"embedding_size": 32, "encoder_size": 16, "decoder_size": 32}
 WORDS = "abcdefgh"
@@ -117,3 +118,14 @@ def test_each_variant_learns_to_reorder_and_works_everywhere(name, tmp_path):
         # A model that writes the reference has the same loss under every method.
         losses = AttentionForcingModel(model, twin, method).sentence_losses(batch)
         assert np.median(losses["loss"]) == pytest.approx(forced, rel=0.3), method
+
+
+@pytest.mark.parametrize(("init", "length"), [("unit_normal", 20), ("unit_length", 1)])
+def test_embeddings_start_at_their_length_and_tied_logits_at_the_same_scale(init, length):
+    model = small_model(
+        embedding_size=400, decoder_size=400, embedding_init=init, tie_embeddings=True
+    )
+    for layer in (model.encoder, model.decoder):
+        np.testing.assert_allclose(np.linalg.norm(layer.embedding, axis=1), length, rtol=0.15)
+    logits = model.decoder.logits(tf.eye(400))
+    np.testing.assert_allclose(logits, model.decoder.embedding.numpy().T / length, atol=1e-6)

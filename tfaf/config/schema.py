@@ -92,6 +92,9 @@ class TextConfig(Section):
 class ModelConfig(Section):
     cell: Literal["lstm", "gru"] = setting("lstm", "The recurrent cell.")
     embedding_size: int = setting(128, "Width of both embeddings.", ge=1)
+    embedding_init: Literal["unit_normal", "unit_length"] = setting(
+        "unit_normal", "Embeddings start with variance 1, or smaller, with a length of about 1."
+    )
     encoder_layers: int = setting(1, "Depth of the encoder.", ge=1)
     encoder_size: int = setting(128, "Width of the encoder in each direction.", ge=1)
     bidirectional: bool = setting(True, "The encoder also reads from right to left.")
@@ -112,7 +115,9 @@ class ModelConfig(Section):
     bridge: Literal["zeros", "encoder"] = setting(
         "zeros", "The decoder's first state: zeros, or learned from the encoder's last output."
     )
-    tie_embeddings: bool = setting(False, "The output layer reuses the target embedding.")
+    tie_embeddings: bool = setting(
+        False, "The output layer reuses the target embedding. Best with `unit_length`."
+    )
     dropout: float = setting(0.2, "Dropout after each recurrent layer.", ge=0, lt=1)
     context_dropout: float = setting(0.0, "Dropout on the context vector.", ge=0, lt=1)
 

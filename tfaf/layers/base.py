@@ -17,9 +17,10 @@ class Layer(keras.layers.Layer):
         # Keras casts weights inside `__call__` only, and the loops use other methods.
         return tf.cast(tf.convert_to_tensor(weight.value), self.compute_dtype)
 
-    def add_embedding(self, vocab_size: int, size: int) -> keras.Variable:
-        unit_normal = keras.initializers.RandomNormal(stddev=1.0)
-        return self.add_weight((vocab_size, size), unit_normal, name="embedding", autocast=False)
+    def add_embedding(self, vocab_size: int, size: int, init: str) -> keras.Variable:
+        deviation = {"unit_normal": 1.0, "unit_length": size**-0.5}[init]
+        normal = keras.initializers.RandomNormal(stddev=deviation)
+        return self.add_weight((vocab_size, size), normal, name="embedding", autocast=False)
 
     def embed(self, table: keras.Variable, ids: tf.Tensor) -> tf.Tensor:
         return tf.cast(tf.gather(table.value, ids), self.compute_dtype)

@@ -57,6 +57,7 @@ class Decoder(Layer):
         tie_embeddings: bool = False,
         dropout: float = 0.0,
         context_dropout: float = 0.0,
+        embedding_init: str = "unit_normal",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -65,9 +66,10 @@ class Decoder(Layer):
         self.bridged = {"zeros": False, "encoder": True}[bridge]
         self.input_feeding, self.tie_embeddings = input_feeding, tie_embeddings
         self.dropout, self.context_dropout = dropout, context_dropout
+        self.embedding_init = embedding_init
         self.activation = keras.activations.get(attentional_activation)
         policy = self.dtype_policy
-        self.embedding = self.add_embedding(vocab_size, embedding_size)
+        self.embedding = self.add_embedding(vocab_size, embedding_size, embedding_init)
         first_input = embedding_size + input_feeding * size + self.attends_first * memory_size
         self.cells = [
             CELLS[cell](size if depth else first_input, size, name=f"cell_{depth}", dtype=policy)
@@ -100,9 +102,10 @@ class Decoder(Layer):
 
     def logits(self, attentional: tf.Tensor) -> tf.Tensor:
         """Float32 logits `[..., vocabulary]`."""
-        if self.tie_embeddings:  # The embeddings are unit normal, too large for a kernel.
+        if self.tie_embeddings:
             kernel = tf.transpose(self.read(self.embedding))
-            attentional *= self.size**-0.5
+            if self.embedding_init == "unit_normal":  # Too large for a kernel.
+                attentional *= self.size**-0.5
         else:
             kernel = self.read(self.output_kernel)
         return tf.cast(multiply(attentional, kernel), tf.float32) + self.output_bias.value

@@ -30,13 +30,14 @@ class Encoder(Layer):
         cell: str = "lstm",
         bidirectional: bool = True,
         dropout: float = 0.0,
+        embedding_init: str = "unit_normal",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.dropout = dropout
         self.directions = ("forward", "backward") if bidirectional else ("forward",)
         self.width = size * len(self.directions)
-        self.embedding = self.add_embedding(vocab_size, embedding_size)
+        self.embedding = self.add_embedding(vocab_size, embedding_size, embedding_init)
         self.cells = [
             CELLS[cell](
                 self.width if depth else embedding_size,

@@ -47,7 +47,7 @@ class Seq2Seq(SteppedModel):
             settings.embedding_size,
             settings.encoder_size,
             settings.encoder_layers,
-            **settings.model_dump(include={"cell", "bidirectional", "dropout"}),
+            **settings.model_dump(include={"cell", "bidirectional", "dropout", "embedding_init"}),
             name="encoder",
             dtype=self.dtype_policy,
         )
