@@ -165,3 +165,16 @@ def test_a_closed_pipe_ends_translation_quietly():
     pipeline = 'yes "The cat" | "$@" | head -n 1; exit "${PIPESTATUS[1]}"'
     done = run_process(["bash", "-c", pipeline, "bash", *TFAF, "translate", MODEL])
     assert (done.returncode, done.stderr, done.stdout.count("\n")) == (0, "", 1)
+
+
+@pytest.mark.parametrize("command", ["prepare", "train", "experiment", "export"])
+def test_tensorflows_start_up_notices_are_hidden_and_a_later_error_is_not(command, tmp_path):
+    settings = tiny_settings(tmp_path, data__max_length=1)
+    arguments = {
+        "prepare": [f"--config={settings}", f"--set=text.source_vocab={tmp_path}"],
+        "export": [MODEL, f"--output_dir={settings}"],
+    }.get(command, [f"--config={settings}", f"--run_dir={tmp_path}/run"])
+    with_notice = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "1"}  # The default on AVX-512 CPUs.
+    done = run_process([*TFAF, command, *arguments], env=with_notice)
+    assert done.stderr.splitlines()[-1].startswith("tfaf: ")
+    assert "oneDNN" not in done.stderr

@@ -8,6 +8,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from absl import flags
 
+from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.config import Config, load_config
 from tfaf.config.loading import presets
 from tfaf.config.schema import SearchConfig, text_encoding
@@ -96,6 +97,7 @@ def load_translator(
     """Refuses a bad name or search before the wait for TensorFlow."""
     name = required(values, "model")
     SearchOptions.resolve(find_model(name).config.search, **(options or {}))
+    import_tensorflow_quietly()
     from tfaf.translator import Translator
 
     return Translator.load(name)

@@ -5,6 +5,7 @@ from pathlib import Path
 from absl import flags
 
 from tfaf.cli import common
+from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.experiment.plan import plan_arms
 
 
@@ -16,6 +17,7 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     config, folder = common.chosen_config(values), Path(common.required(values, "run_dir"))
     arms = plan_arms(config)
+    import_tensorflow_quietly()
     from tfaf.experiment.runner import run_experiment
 
     report = run_experiment(config, arms, folder)

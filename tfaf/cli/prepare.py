@@ -5,6 +5,7 @@ import logging
 from absl import flags
 
 from tfaf.cli import common
+from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.text.corpus import find_held_out, find_training_text
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ def run(values: flags.FlagValues) -> None:
     splits = {"train": train, **held_out}
     for text in splits.values():
         text.fingerprint()
+    import_tensorflow_quietly()
     from tfaf.text.statistics import measure, overlap
     from tfaf.text.vocabulary import SIDES, make_tokenizers
 

@@ -1,7 +1,9 @@
 """Process-wide defaults. The commands set them; the library leaves its host process alone."""
 
 import gc
+import importlib
 import os
+import sys
 
 
 def set_runtime_defaults() -> None:
@@ -19,3 +21,15 @@ def set_runtime_defaults() -> None:
         defaults |= {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "2"}
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
+
+
+def import_tensorflow_quietly() -> None:
+    """Some notices, such as oneDNN's, are written before TensorFlow reads its log level."""
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3" or sys.stderr is None:
+        return
+    with open(os.dup(2), "wb") as stderr, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            importlib.import_module("tensorflow")
+        finally:
+            os.dup2(stderr.fileno(), 2)

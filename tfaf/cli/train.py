@@ -6,6 +6,7 @@ from pathlib import Path
 from absl import flags
 
 from tfaf.cli import common
+from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.config import Config
 from tfaf.storage.run import RunDirectory
 from tfaf.text.corpus import find_held_out, find_training_text
@@ -19,6 +20,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     config, run_dir = common.chosen_config(values), common.required(values, "run_dir")
+    import_tensorflow_quietly()
     from tfaf.training.phases import train
 
     outcome = train(config, run_dir, values.teacher)
