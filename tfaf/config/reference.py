@@ -32,7 +32,8 @@ train:
 | `demo` | A first run, on a synthetic corpus, without a network |
 | `small` | Your own raw text on a CPU, with [k and γ to start from](tuning.md). The default. |
 | `paper` | The paper's model and schedule, on your own tokenised text |
-| `multi30k_enfr` | Tokenised Multi30k on a CPU |
+| `multi30k_enfr` | Tokenised Multi30k on a CPU, with a small model for comparing methods |
+| `multi30k_enfr_best` | Our [best model](results.md#the-best-model-on-two-cores) for it |
 | `iwslt15_envi`, `iwslt15_enfr` | The paper's two tasks |
 | `luong_gru`, `bahdanau_gru` | The [two orders of attention](attention.md), on Multi30k |
 
