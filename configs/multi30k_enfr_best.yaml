@@ -13,7 +13,7 @@ model:
   context_dropout: 0.4
 train:
   pretrain_epochs: 30
-  epochs: 3
+  epochs: 0  # On dev, neither attention forcing nor more teacher forcing improves this model.
   batch_size: 64
   learning_rate: 0.002
   main_learning_rate: 0.0003
@@ -21,3 +21,6 @@ train:
   decay_after: 12
   label_smoothing: 0.1
   average_epochs: 5
+search:
+  beam_size: 5
+  replace_unknown: true
