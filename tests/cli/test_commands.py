@@ -17,6 +17,7 @@ from tests.helpers import (
     tiny_settings,
     write_lines,
 )
+from tfaf.storage.run import RunDirectory
 
 MODEL = f"--model={STORED}/subwords"
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -24,9 +25,12 @@ ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 def test_the_demo_learns_and_uses_both_passes(tfaf, tmp_path):
     shorter = ["--set=train.pretrain_epochs=2", "--set=train.epochs=1"]
-    printed = tfaf("train", "--config=demo", f"--run_dir={tmp_path}", *shorter)
+    averaged = "--set=train.teacher_checkpoint=average"
+    printed = tfaf("train", "--config=demo", f"--run_dir={tmp_path}", *shorter, averaged)
     for part in ("teacher (tf)", "student (aaf)", "test BLEU", "translation:", "tfaf translate"):
         assert part in printed
+    teacher_bleu = RunDirectory(tmp_path).checkpoints("main").latest().progress.teacher_bleu
+    assert f"dev BLEU {teacher_bleu:.2f}" in printed.splitlines()[0]
     *_, trained, validated = log_rows(tmp_path)
     assert validated["dev_bleu"] > 50
     assert 0 < trained["pass_a_differs_share"] < trained["pass_a_share"] < 1

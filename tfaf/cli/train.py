@@ -49,8 +49,11 @@ def _print_scores(config: Config, run_dir: Path) -> None:
     splits = find_held_out(config.data)
     held_out = {name: split.held_out() for name, split in splits.items()}
     labels = {"pretrain": "teacher (tf)", "main": f"student ({config.train.method})"}
-    for phase in RunDirectory(run_dir).phases():
-        translator, scores = Translator.load(f"{run_dir}:{phase}"), []
+    phases = RunDirectory(run_dir).phases()
+    for phase in phases:
+        taught = phase == "pretrain" and "main" in phases
+        which = config.train.teacher_checkpoint if taught else "best"
+        translator, scores = Translator.load(f"{run_dir}:{phase}:{which}"), []
         for name, text in held_out.items():
             scorer = Scorer(config, text)
             scores.append(f"{name} BLEU {scorer.bleu(translator.translate(text.sources)):.2f}")
