@@ -7,6 +7,8 @@ model:
   encoder_size: 192
   decoder_size: 192
   bridge: encoder
+  embedding_init: unit_length
+  tie_embeddings: true  # Needs embedding_size and decoder_size to be equal.
 train:
   method: aaf
   pretrain_epochs: 10

@@ -132,7 +132,8 @@ class ModelConfig(Section):
         if self.tie_embeddings and self.embedding_size != self.decoder_size:
             raise ValueError(
                 "tie_embeddings uses the embedding as the output layer; "
-                "make model.embedding_size equal model.decoder_size"
+                "make model.embedding_size equal model.decoder_size, or set "
+                "model.tie_embeddings=false"
             )
         return self
 
