@@ -21,6 +21,3 @@ train:
   decay_after: 12
   label_smoothing: 0.1
   average_epochs: 5
-search:
-  beam_size: 5
-  replace_unknown: true
