@@ -89,8 +89,7 @@ def log_rows(run_dir):
 def assert_same_arrays(first, second, tolerance=0.0):
     assert first.keys() == second.keys()
     for name in first:
-        # Relative too: the governor's sums reach 1,000, where float32 steps by 1e-4.
-        np.testing.assert_allclose(first[name], second[name], tolerance, tolerance, err_msg=name)
+        np.testing.assert_allclose(first[name], second[name], 0, tolerance, err_msg=name)
 
 
 def run_process(command, **options):

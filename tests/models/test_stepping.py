@@ -44,8 +44,8 @@ def test_fit_on_a_dataset_trains_the_student_and_never_the_teacher(tmp_path):
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert loaded.get_config() == model.get_config()
-    for each in (model, loaded):  # The next step is the same too: optimizer, gamma and dropout.
-        each.train_step(IDS)
+    for each in (model, loaded):  # The next steps are the same too: optimizer, gamma and dropout.
+        each.fit(dataset, verbose=0)  # A graph traced for other shapes would round differently.
     assert_same_arrays(weights(loaded), weights(model), 1e-6)
 
 
