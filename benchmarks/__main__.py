@@ -27,8 +27,8 @@ flags.DEFINE_string("stablehlo", None, "Only write the compiled step to this fol
 
 def main(_: list[str]) -> None:
     set_runtime_defaults()
-    data, folder = load_config("multi30k_enfr").data, Path(FLAGS.work_dir).absolute()
-    train, test = find_training_text(data), find_split(data, "test")
+    config, folder = load_config("multi30k_enfr"), Path(FLAGS.work_dir).absolute()
+    train, test = find_training_text(config), find_split(config, "test")
     if FLAGS.stablehlo:
         from benchmarks.stablehlo import write_step
 

@@ -17,7 +17,7 @@ from tfaf.training.logbook import Logbook
 
 def main(runs: list[Path], picture: Path) -> None:
     from tfaf.evaluation.bleu import Scorer
-    from tfaf.translator import Translator, encode_lines, pad_ids
+    from tfaf.inference.translator import Translator, encode_lines, pad_ids
 
     figure = Figure((6, 3.2), dpi=110, layout="constrained")
     axes = figure.subplots()
@@ -28,10 +28,10 @@ def main(runs: list[Path], picture: Path) -> None:
         axes.plot([row["step"] for row in rows], [row["nll"] for row in rows], label=run.name)
         translator = Translator.load(run)
         config, graph = translator.config, translator.graph
-        dev, test = (text.held_out() for text in find_held_out(config.data).values())
+        dev, test = (text.held_out() for text in find_held_out(config).values())
         bleus = [Scorer(config, s).bleu(translator.translate(s.sources)) for s in (dev, test)]
         source, target = map(pad_ids, map(encode_lines, graph.tokenizers, dev[:2]))
-        weights = graph.attention(graph.network.encoder(source), target).numpy()[target.numpy() > 0]
+        weights = graph.attention(source, target).numpy()[target.numpy() > 0]
         entropy = -(weights * np.log(np.maximum(weights, 1e-30))).sum(axis=1).mean()
         print(
             f"| `{run.name}` | {graph.network.count_params():,} | {rows[-1]['nll']:.2f} "

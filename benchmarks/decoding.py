@@ -19,7 +19,7 @@ def measure_decoding(
     folder: Path, test: ParallelText, peer: OpenNMT | None, rounds: int, model: str | None
 ) -> str:
     from tfaf.evaluation.bleu import Scorer
-    from tfaf.translator import Translator
+    from tfaf.inference.translator import Translator
 
     config = load_config("multi30k_enfr")
     print("Training the models to decode with, unless they are there", file=sys.stderr)

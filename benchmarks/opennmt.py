@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from benchmarks.processes import run
-from tfaf.config.schema import Split
+from tfaf.config.data import Split
 
 # Its own pins ask for an old PyTorch, so it is installed without them.
 _NEEDS = (

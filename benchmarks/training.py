@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.opennmt import OpenNMT
 from benchmarks.processes import run
 from benchmarks.tables import ratio, spread
-from tfaf.config.schema import Split
+from tfaf.config.data import Split
 
 PEER = "OpenNMT-py, teacher forcing"
 VARIANTS = {

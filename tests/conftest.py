@@ -30,7 +30,9 @@ def translators():
 @pytest.fixture
 def stored_translator(translators, monkeypatch):
     """Commands get the subword model that is already loaded and traced, which saves seconds."""
-    monkeypatch.setattr("tfaf.translator.Translator.load", lambda _: translators["subwords"])
+    monkeypatch.setattr(
+        "tfaf.inference.translator.Translator.load", lambda _: translators["subwords"]
+    )
     return translators["subwords"]
 
 

@@ -84,7 +84,7 @@ def test_replace_unknown_copies_the_most_attended_real_word():
     ends_win = False
     for line, (best,) in zip(lines, translator.search(lines, replace_unknown=True), strict=True):
         source = tf.constant([[*tokenizer.encode(tf.constant([line]))[0].numpy(), 3]], tf.int32)
-        weights = translator.graph.attention(network.encoder(source), tf.constant([best.ids]))[0]
+        weights = translator.graph.attention(source, tf.constant([best.ids]))[0]
         ends_win |= bool(line) and any(np.argmax(weights[:-1], axis=1) == len(line.split()))
         assert best.text.split() == [line.split()[np.argmax(row[:-1])] for row in weights[:-1]]
     assert ends_win, "the test should include a step that attends most to the end token"

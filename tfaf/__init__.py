@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tfaf.config import load_config
     from tfaf.errors import UserError
+    from tfaf.inference.translator import Translator
     from tfaf.layers import Attention, Decoder, Encoder
     from tfaf.models import AttentionForcingModel, Seq2Seq
     from tfaf.training.phases import train
-    from tfaf.translator import Translator
 
 __all__ = [
     "Attention",
@@ -30,7 +30,7 @@ _HOMES = {
     "Decoder": "tfaf.layers",
     "Encoder": "tfaf.layers",
     "Seq2Seq": "tfaf.models",
-    "Translator": "tfaf.translator",
+    "Translator": "tfaf.inference.translator",
     "UserError": "tfaf.errors",
     "load_config": "tfaf.config",
     "train": "tfaf.training.phases",

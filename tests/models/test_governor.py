@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfaf.config.schema import ForcingConfig
+from tfaf.config.training import ForcingConfig
 from tfaf.models.governor import Governor, count_ratios
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfaf.models.losses import attention_kl, output_losses
+from tfaf.objectives.losses import attention_kl, output_losses
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])

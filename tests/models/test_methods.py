@@ -5,9 +5,9 @@ import tensorflow as tf
 from tests.helpers import random_batch, small_model
 from tfaf import AttentionForcingModel
 from tfaf.models import methods
-from tfaf.models.losses import reference_history
 from tfaf.models.methods import Batch
 from tfaf.models.schedules import reference_probability
+from tfaf.objectives.losses import reference_history
 
 SEED = tf.constant([3, 4])
 BATCH = Batch(*map(tf.constant, random_batch()), SEED)

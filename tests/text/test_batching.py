@@ -3,7 +3,7 @@ import pytest
 
 from tests.helpers import write_lines
 from tfaf import UserError
-from tfaf.config.schema import Split
+from tfaf.config.data import Split
 from tfaf.text.batching import Batcher
 from tfaf.text.corpus import ParallelText
 from tfaf.text.encoded import EncodedCorpus, PairCounts, encode_corpus

@@ -76,6 +76,6 @@ def test_unpacking_stays_inside_its_folder(served, tmp_path):
 @pytest.mark.parametrize("name", CORPORA)
 def test_the_pinned_files_have_their_published_sizes(name, monkeypatch):
     monkeypatch.setenv("TFAF_MIRROR", str(MIRROR))
-    data = load_config("small", {"data.corpus": name}).data
+    config = load_config("small", {"data.corpus": name})
     sizes = {"iwslt15_envi": [1553, 1268], "iwslt15_enfr": [1026, 1305]}.get(name, [1014, 1000])
-    assert [len(find_split(data, split).held_out().sources) for split in ("dev", "test")] == sizes
+    assert [len(find_split(config, split).held_out().sources) for split in ("dev", "test")] == sizes

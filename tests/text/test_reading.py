@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import write_lines
 from tfaf import UserError
-from tfaf.config.schema import Split
+from tfaf.config.data import Split
 from tfaf.text.corpus import ParallelText
 from tfaf.text.reading import clean, read_parallel, read_sentences
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import DEMO, write_lines
 from tfaf import UserError, load_config
-from tfaf.config.schema import Split
+from tfaf.config.data import Split
 from tfaf.text.corpus import ParallelText
 from tfaf.text.reading import clean
 from tfaf.text.tokenizers import WORD_START, normalize

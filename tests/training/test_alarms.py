@@ -1,7 +1,7 @@
 import pytest
 
 from tfaf import load_config
-from tfaf.storage.checkpoints import Progress
+from tfaf.storage.progress import Progress
 from tfaf.training.alarms import watch_step
 
 

@@ -10,15 +10,16 @@ from absl import flags
 
 from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.config import Config, load_config
+from tfaf.config.data import text_encoding
 from tfaf.config.loading import presets
-from tfaf.config.schema import SearchConfig, text_encoding
+from tfaf.config.search import SearchConfig
 from tfaf.errors import UserError
 from tfaf.files import written_aside
 from tfaf.inference.options import DEFAULT_BATCH_SIZE, SearchOptions
 from tfaf.storage.names import find_model
 
 if TYPE_CHECKING:
-    from tfaf.translator import Translator
+    from tfaf.inference.translator import Translator
 
 _SEARCH_FLAGS = {
     "beam_size": flags.DEFINE_integer,
@@ -98,7 +99,7 @@ def load_translator(
     name = required(values, "model")
     SearchOptions.resolve(find_model(name).config.search, **(options or {}))
     import_tensorflow_quietly()
-    from tfaf.translator import Translator
+    from tfaf.inference.translator import Translator
 
     return Translator.load(name)
 

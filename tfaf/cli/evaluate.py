@@ -5,7 +5,7 @@ import json
 from absl import flags
 
 from tfaf.cli import common
-from tfaf.config.schema import Split
+from tfaf.config.data import Split
 from tfaf.errors import UserError
 from tfaf.storage.names import find_model
 from tfaf.text.corpus import ParallelText, find_split
@@ -60,8 +60,8 @@ def run(values: flags.FlagValues) -> None:
 
 def _text_to_score(values: flags.FlagValues) -> ParallelText:
     if not (values.source or values.reference or values.raw_reference):
-        data = find_model(common.required(values, "model")).config.data
-        if text := find_split(data, "test") or find_split(data, "dev"):
+        config = find_model(common.required(values, "model")).config
+        if text := find_split(config, "test") or find_split(config, "dev"):
             return text
     files = {
         "source": common.required(values, "source"),

@@ -17,8 +17,8 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     config = common.chosen_config(values)
-    train = find_training_text(config.data)
-    held_out = find_held_out(config.data)
+    train = find_training_text(config)
+    held_out = find_held_out(config)
     splits = {"train": train, **held_out}
     for text in splits.values():
         text.fingerprint()

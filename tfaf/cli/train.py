@@ -31,7 +31,7 @@ def run(values: flags.FlagValues) -> None:
     else:
         print(f"{run_dir} is already finished. To extend it, raise train.epochs.")
     folder = shlex.quote(run_dir)
-    scored = "" if find_held_out(config.data) else " --source=FILE --reference=FILE"
+    scored = "" if find_held_out(config) else " --source=FILE --reference=FILE"
     print(
         "\nNext:\n"
         f"  tfaf translate --model={folder} --beam_size=5\n"
@@ -43,10 +43,10 @@ def run(values: flags.FlagValues) -> None:
 
 def _print_scores(config: Config, run_dir: Path) -> None:
     from tfaf.evaluation.bleu import Scorer
+    from tfaf.inference.translator import Translator
     from tfaf.text.vocabulary import chunks
-    from tfaf.translator import Translator
 
-    splits = find_held_out(config.data)
+    splits = find_held_out(config)
     held_out = {name: split.held_out() for name, split in splits.items()}
     labels = {"pretrain": "teacher (tf)", "main": f"student ({config.train.method})"}
     phases = RunDirectory(run_dir).phases()
@@ -60,7 +60,7 @@ def _print_scores(config: Config, run_dir: Path) -> None:
         print(f"{labels[phase]:<30}{'   '.join(scores) or 'not scored: set data.dev'}")
     if held_out:
         print(f"{'Tokenised BLEU' if scorer.tokenised else 'BLEU'} signature: {scorer.signature}")
-    shown = next(iter(splits.values()), None) or find_training_text(config.data)
+    shown = next(iter(splits.values()), None) or find_training_text(config)
     pairs = next(chunks((p for p in shown.pairs() if all(p) and len(p[0]) <= 200), 3), [])
     translations = translator.translate([source for source, _ in pairs])
     for (source, reference), translation in zip(pairs, translations, strict=True):

@@ -10,7 +10,8 @@ from typing import Any
 import pydantic
 import yaml
 
-from tfaf.config.schema import Config, Split
+from tfaf.config.data import Split
+from tfaf.config.schema import Config
 from tfaf.errors import UserError
 from tfaf.text.reading import read_lines
 
@@ -35,13 +36,21 @@ def load_config(config: str | os.PathLike[str] = "small", overrides: Overrides =
     return parse_config(_merge(_read(os.fspath(config), Path(), ()), _parse_overrides(overrides)))
 
 
+def load_stored_config(path: Path) -> Config:
+    """Reads a run's or an export's settings, whose method this program need not define."""
+    settings = _read(str(path.absolute()), Path(), ())
+    methods = [settings.get("train", {}).get("method")]
+    return parse_config(settings, methods + list(settings.get("experiment", {}).get("methods", ())))
+
+
 def override(config: Config, overrides: Overrides) -> Config:
-    return parse_config(_merge(config.model_dump(), _parse_overrides(overrides)))
+    settings = _merge(config.model_dump(), _parse_overrides(overrides))
+    return parse_config(settings, [config.train.method, *config.experiment.methods])
 
 
-def parse_config(settings: Mapping[str, Any]) -> Config:
+def parse_config(settings: Mapping[str, Any], other_methods: Iterable[str] = ()) -> Config:
     try:
-        return Config.model_validate(settings)
+        return Config.model_validate(settings, context=list(other_methods))
     except pydantic.ValidationError as error:
         raise UserError(_describe(error)) from None
 

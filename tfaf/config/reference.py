@@ -7,7 +7,9 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from tfaf.config.schema import Config, Section, Split
+from tfaf.config.data import Split
+from tfaf.config.schema import Config
+from tfaf.config.section import Section
 
 _INTRODUCTION = """\
 # Settings
@@ -81,7 +83,7 @@ def _row(key: str, field: FieldInfo) -> str:
 def _values(annotation: Any, limits: Any = ()) -> str:
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Annotated:
-        return _values(members[0], members[1].metadata)
+        return _values(members[0], getattr(members[1], "metadata", ()))
     if origin is typing.Literal:
         return ", ".join(f"`{member}`" for member in members)
     if origin is tuple:

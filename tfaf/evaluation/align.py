@@ -1,23 +1,18 @@
 """Everything that `tfaf align` writes."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tqdm import tqdm
 
-from tfaf.evaluation.alignment import Alignment, OwnAttention, PassComparison, pharaoh
+from tfaf.evaluation.alignment import OwnAttention, pharaoh
 from tfaf.evaluation.heatmaps import heatmap_figure, to_png
 from tfaf.evaluation.page import alignment_page
+from tfaf.evaluation.passes import stored_pass_comparison
 from tfaf.files import written_aside
-from tfaf.models.governor import Governor
-from tfaf.models.weights import assign_variables, named_variables
-from tfaf.storage.checkpoints import under
-from tfaf.storage.loading import build_network
+from tfaf.inference.translator import Hypothesis, Translator, encode_lines
 from tfaf.storage.names import StoredModel
-from tfaf.storage.run import RunDirectory
-from tfaf.translator import Hypothesis, Translator, encode_lines
 
 Target = str | Hypothesis
 
@@ -33,7 +28,10 @@ def write_alignments(
     texts = [target if isinstance(target, str) else target.text for target in targets]
     for tokenizer, lines in zip(translator.graph.tokenizers, (sources, texts), strict=True):
         encode_lines(tokenizer, lines)  # Refuses an over-long line by its number.
-    own_attention, compare = OwnAttention(translator.graph), _pass_comparison(model, translator)
+    own_attention, compare = (
+        OwnAttention(translator.graph),
+        stored_pass_comparison(model, translator),
+    )
     shown, links = {}, []
     with contextlib.ExitStack() as pending:
 
@@ -50,18 +48,3 @@ def write_alignments(
         write("alignments.txt", "".join(f"{row}\n" for row in links).encode())
         write("targets.txt", "".join(f"{row}\n" for row in texts).encode())
         write("index.html", alignment_page(shown).encode())
-
-
-def _pass_comparison(
-    model: StoredModel, translator: Translator
-) -> Callable[[str, Target], Alignment] | None:
-    config, graph = model.config, translator.graph
-    if model.phase != "main" or not config.forces_attention:
-        return None
-    checkpoint = RunDirectory(model.path).checkpoints("main").latest()
-    tied = "teacher" not in checkpoint.architectures
-    teacher = graph.network if tied else build_network(checkpoint.weights("teacher"))
-    governor = Governor(config.train.method, config.forcing)
-    assign_variables(named_variables(governor), under("governor", checkpoint.arrays))
-    compare = PassComparison(graph.network, teacher, graph.tokenizers, config.forcing.epsilon)
-    return functools.partial(compare, k=float(governor.k()))

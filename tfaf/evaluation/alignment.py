@@ -7,13 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.inference.graph import TextGraph
-from tfaf.models.methods import Batch, probe_passes, reference_scores, selects_pass_a
-from tfaf.models.seq2seq import PAIR_SPECS, Seq2Seq
+from tfaf.inference.translator import Hypothesis, encode_lines, pad_ids
+from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.text.reading import clean
 from tfaf.text.tokenizers import Tokenizer
-from tfaf.text.vocabulary import Tokenizers
 from tfaf.tokens import CONTROL_NAMES
-from tfaf.translator import Hypothesis, encode_lines, pad_ids
 
 
 class Panel(NamedTuple):
@@ -74,61 +72,15 @@ class OwnAttention:
 
     def __init__(self, graph: TextGraph) -> None:
         self._tokenizers = graph.tokenizers
-        self._weights = tf.function(
-            lambda source, target: graph.attention(graph.network.encoder(source), target),
-            PAIR_SPECS,
-            autograph=False,
-        )
+        self._weights = tf.function(graph.attention, PAIR_SPECS, autograph=False)
 
     def __call__(self, source: str, target: str | Hypothesis) -> Alignment:
         read, written = map(Words.of_text, self._tokenizers, (source, target))
-        weights = _run_on_pair(self._weights, read, written)[0].numpy()
+        weights = run_on_pair(self._weights, read, written)[0].numpy()
         panel = Panel("Attention", written.labels, merge_subwords(weights, read, written))
         return Alignment(read.labels, [panel])
 
 
-class PassComparison:
-    """The reference attention, and the student's under both histories, without dropout."""
-
-    def __init__(
-        self, student: Seq2Seq, teacher: Seq2Seq, tokenizers: Tokenizers, epsilon: float
-    ) -> None:
-        def compare(source_ids: tf.Tensor, target_ids: tf.Tensor, k: tf.Tensor) -> list[tf.Tensor]:
-            batch = Batch(source_ids, target_ids, tf.constant([0, 0]), training=False)
-            reference = reference_scores(teacher, source_ids, target_ids)
-            passes = probe_passes(
-                student.decoder, batch.encode(student), batch, reference, epsilon, sample=False
-            )
-            return [
-                *map(tf.nn.softmax, (reference, passes.a.scores, passes.b.scores)),
-                tf.argmax(student.decoder.logits(passes.a.attentional), axis=-1),
-                passes.kl_a,
-                passes.kl_b,
-                selects_pass_a(passes, k),
-            ]
-
-        self._compare = tf.function(compare, [*PAIR_SPECS, tf.TensorSpec([])], autograph=False)
-        self._tokenizers = tokenizers
-
-    def __call__(self, source: str, target: str | Hypothesis, k: float) -> Alignment:
-        read, written = map(Words.of_text, self._tokenizers, (source, target))
-        outputs = _run_on_pair(self._compare, read, written, tf.constant(k, tf.float32))
-        reference, a, b, generated, kl_a, kl_b, uses_a = (part[0].numpy() for part in outputs)
-        own = Words.of_ids(self._tokenizers.target, generated.tolist())
-        panels = [
-            ("Reference attention (teacher)", written, reference, False),
-            (f"Pass A, generated history: KL {kl_a:.2f}", own, a, bool(uses_a)),
-            (f"Pass B, reference history: KL {kl_b:.2f}", written, b, not uses_a),
-        ]
-        return Alignment(
-            read.labels,
-            [
-                Panel(title, words.labels, merge_subwords(weights, read, words), selected)
-                for title, words, weights, selected in panels
-            ],
-        )
-
-
-def _run_on_pair(function: Any, source: Words, target: Words, *more: tf.Tensor) -> Any:
+def run_on_pair(function: Any, source: Words, target: Words, *more: tf.Tensor) -> Any:
     # Called directly, it warns of retracing in a process that trains one model after another.
     return function.get_concrete_function()(pad_ids([source.ids]), pad_ids([target.ids]), *more)

@@ -8,8 +8,8 @@ from tqdm import tqdm
 
 from tfaf.evaluation.bleu import Scorer
 from tfaf.inference.options import DEFAULT_BATCH_SIZE
+from tfaf.inference.translator import Hypothesis, Translator
 from tfaf.text.corpus import HeldOut
-from tfaf.translator import Hypothesis, Translator
 
 _SAMPLING_KEYS = ("temperature", "top_k", "top_p")
 

@@ -18,12 +18,12 @@ from tfaf.experiment.plan import CONTROL, TEACHER, Arm
 from tfaf.experiment.report import write_report
 from tfaf.experiment.summary import summarise
 from tfaf.files import write_text
+from tfaf.inference.translator import Translator
 from tfaf.storage.formats import manifest_text, read_manifest
 from tfaf.storage.run import RunDirectory, locked, require_own_or_empty
 from tfaf.text.corpus import HeldOut, find_held_out
 from tfaf.training.logbook import Logbook
 from tfaf.training.phases import train
-from tfaf.translator import Translator
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def run_experiment(config: Config, arms: list[Arm], folder: Path) -> Path:
     """Returns the report's path. Diversity and significance are on the test set, or else on dev."""
     if os.environ.get("TF_CONFIG"):
         raise UserError("an experiment runs on one host; unset TF_CONFIG")
-    splits = {name: text.held_out() for name, text in find_held_out(config.data).items()}
+    splits = {name: text.held_out() for name, text in find_held_out(config).items()}
     final = list(splits)[-1]
     scorer, seeds = Scorer(config, splits[final]), list(dict.fromkeys(config.experiment.seeds))
     require_own_or_empty(folder, MANIFEST)

@@ -8,17 +8,17 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.config import Config, dump_config
-from tfaf.config.schema import SearchConfig
+from tfaf.config.search import SearchConfig
 from tfaf.errors import UserError
 from tfaf.files import name_for_saved_model, written_aside
 from tfaf.inference.graph import BATCH_TOKENS, MAX_TOKENS, TextGraph
 from tfaf.inference.options import DEFAULT_BATCH_SIZE, SearchOptions
+from tfaf.inference.translator import Translator
 from tfaf.models.weights import named_variables
 from tfaf.storage.formats import manifest_text
 from tfaf.storage.names import EXPORT_EXTRAS, EXPORT_MANIFEST, export_versions
 from tfaf.text.reading import MAX_LINE_CHARACTERS
 from tfaf.tokens import CONTROL_NAMES
-from tfaf.translator import Translator
 
 
 def export(translator: Translator, output_dir: Path, **search: Any) -> Path:

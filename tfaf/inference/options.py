@@ -4,7 +4,8 @@ from typing import Any, Self
 
 import pydantic
 
-from tfaf.config.schema import SearchConfig, Seed, setting
+from tfaf.config.search import SearchConfig
+from tfaf.config.section import Seed, setting
 from tfaf.errors import UserError
 
 DEFAULT_BATCH_SIZE = 64

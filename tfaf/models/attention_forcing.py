@@ -5,7 +5,12 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
-from tfaf.config.schema import FORCING_METHODS, ForcingConfig, ScheduledSamplingConfig, TrainConfig
+from tfaf.config.training import (
+    FORCING_METHODS,
+    ForcingConfig,
+    ScheduledSamplingConfig,
+    TrainConfig,
+)
 from tfaf.layers.base import fold
 from tfaf.models import methods
 from tfaf.models.governor import Governor, count_ratios

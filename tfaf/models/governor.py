@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfaf.config.schema import ForcingConfig
+from tfaf.config.training import ForcingConfig
 from tfaf.layers.base import Layer
 
 MEMORY = 0.98  # Running sums keep this much at each step: about the last 50 steps count.

@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfaf.layers.base import fold
 from tfaf.layers.decoder import Decoder, Decoding
 from tfaf.layers.encoder import Encoding
-from tfaf.models.losses import attention_kl, output_losses, reference_history, sum_over_tokens
+from tfaf.objectives.losses import attention_kl, output_losses, reference_history, sum_over_tokens
 
 if TYPE_CHECKING:
     from tfaf.models.seq2seq import Seq2Seq

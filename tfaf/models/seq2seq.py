@@ -7,11 +7,13 @@ import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
-from tfaf.config.schema import ModelConfig
+from tfaf.config.model import ModelConfig
+from tfaf.config.training import ForcingConfig
 from tfaf.layers import Decoder, Encoder
-from tfaf.models.losses import reference_history
+from tfaf.layers.scan import swap_batch_and_time
 from tfaf.models.methods import Batch, Losses, teacher_forcing
 from tfaf.models.stepping import SteppedModel
+from tfaf.objectives.losses import reference_history
 from tfaf.tokens import PAD_ID
 
 _NOT_FOR_DECODER = {
@@ -72,6 +74,23 @@ class Seq2Seq(SteppedModel):
         encoding = self.encoder(source_ids, training=training)
         decoding = self.decoder(reference_history(target_ids), encoding, training=training)
         return self.decoder.logits(decoding.attentional)
+
+    def alignment(
+        self, source_ids: tf.Tensor, target_ids: tf.Tensor, forcing: ForcingConfig
+    ) -> tf.Tensor:
+        """The weights of each context while writing `target_ids`: `[batch, target, source]`."""
+        encoding = self.encoder(source_ids)
+        queries = self.decoder(reference_history(target_ids), encoding).queries
+        layer = self.decoder.attention
+        memory = layer.remember(encoding.states, encoding.mask)
+
+        def at(position: tf.Tensor) -> tf.Tensor:
+            query = queries[:, position, None]
+            return layer.weigh(layer.scores(query, memory), query, position, encoding.mask)[:, 0]
+
+        # One position at a time: all at once, a long line's concat scores would take gigabytes.
+        positions = tf.range(tf.shape(target_ids)[1])
+        return swap_batch_and_time(tf.map_fn(at, positions, fn_output_signature=tf.float32))
 
     def sentence_losses(self, batch: Batch, cached_scores: tf.Tensor | None = None) -> Losses:
         return teacher_forcing(self, batch, self.label_smoothing)

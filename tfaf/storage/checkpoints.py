@@ -13,6 +13,7 @@ import numpy as np
 
 from tfaf.errors import UserError
 from tfaf.files import written_aside
+from tfaf.storage.progress import Progress
 
 logger = logging.getLogger(__name__)
 
@@ -22,33 +23,6 @@ Arrays = dict[str, np.ndarray]
 class Weights(NamedTuple):
     architecture: dict[str, Any]
     arrays: Arrays
-
-
-@dataclasses.dataclass
-class Progress:
-    """Where a phase stands: with the arrays, all that an exact resume needs."""
-
-    step: int = 0
-    epoch: int = 0  # Finished epochs.
-    batch: int = 0  # Finished batches of the next one.
-    # The step and the dev BLEU, if there is a dev set, at the end of each epoch or of the phase.
-    milestones: list[tuple[int, float | None]] = dataclasses.field(default_factory=list)
-    averaged_steps: list[int] = dataclasses.field(default_factory=list)
-    teacher_bleu: float | None = None
-    failures_in_a_row: int = 0
-    recent_share: float = 0.0  # Running share of sentences trained on a history of their own.
-    warned: list[str] = dataclasses.field(default_factory=list)
-    unlogged: dict[str, Any] = dataclasses.field(default_factory=dict)
-    log_bytes: int = 0
-
-    def ranked(self) -> list[tuple[int, float]]:
-        """Validated steps with their BLEU, best first. The earlier one wins a tie."""
-        scored = [(step, bleu) for step, bleu in self.milestones if bleu is not None]
-        return sorted(scored, key=lambda milestone: -milestone[1])
-
-    def validations_since_best(self) -> int:
-        ranked = self.ranked()
-        return sum(step > ranked[0][0] for step, _ in ranked)
 
 
 class Checkpoint(NamedTuple):

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfaf.config import Config, load_config
+from tfaf.config import Config, load_stored_config
 from tfaf.errors import UserError
 from tfaf.storage.formats import read_manifest
 from tfaf.storage.run import RunDirectory
@@ -54,7 +54,9 @@ def find_model(name: str | os.PathLike[str], prefer: str = "main") -> StoredMode
                 raise UserError(f"{path} is an export, which holds one model; name it alone")
             read_manifest(export / EXPORT_MANIFEST)
             extras = export / EXPORT_EXTRAS
-            return StoredModel(export, load_config(extras / "config.yaml"), extras / "vocabulary")
+            return StoredModel(
+                export, load_stored_config(extras / "config.yaml"), extras / "vocabulary"
+            )
     raise UserError(
         f"{name} is neither a run directory nor an export; "
         "name a model as RUN[:pretrain|main][:best|latest|average] or by an export's folder"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import filelock
 
-from tfaf.config import Config, dump_config, flatten, load_config
+from tfaf.config import Config, dump_config, flatten, load_stored_config
 from tfaf.errors import UserError
 from tfaf.files import is_leftover, remove_leftovers, write_text
 from tfaf.storage.checkpoints import Checkpoints
@@ -98,7 +98,7 @@ class RunDirectory:
 
     def config(self) -> Config:
         read_manifest(self.manifest_path)
-        return load_config(self.config_path)
+        return load_stored_config(self.config_path)
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tfaf.config.schema import DataConfig, Split
+from tfaf.config import Config
+from tfaf.config.data import Split
 from tfaf.errors import UserError
 from tfaf.files import write_text
 from tfaf.text.demo import demo_corpus
@@ -75,8 +76,9 @@ class ParallelText:
         return HeldOut(sources, targets, references[: len(pairs)])
 
 
-def find_split(data: DataConfig, name: SplitName) -> ParallelText | None:
+def find_split(config: Config, name: SplitName) -> ParallelText | None:
     """The user's files for a split, or else the named corpus's, which are fetched if need be."""
+    data = config.data
     if (own := getattr(data, name)) is not None:
         for path in (own.source, own.target, own.tsv):
             if path and path.is_fifo():
@@ -90,14 +92,14 @@ def find_split(data: DataConfig, name: SplitName) -> ParallelText | None:
     return ParallelText(Split.model_validate(files))
 
 
-def find_held_out(data: DataConfig) -> dict[str, ParallelText]:
+def find_held_out(config: Config) -> dict[str, ParallelText]:
     """The dev set, then the test set, as far as there are any."""
-    found = {"dev": find_split(data, "dev"), "test": find_split(data, "test")}
+    found = {"dev": find_split(config, "dev"), "test": find_split(config, "test")}
     return {name: text for name, text in found.items() if text}
 
 
-def find_training_text(data: DataConfig) -> ParallelText:
-    if text := find_split(data, "train"):
+def find_training_text(config: Config) -> ParallelText:
+    if text := find_split(config, "train"):
         return text
     raise UserError(
         "there is no training data; set data.train.source and data.train.target, "

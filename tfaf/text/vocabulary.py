@@ -13,7 +13,7 @@ import sentencepiece
 import tensorflow as tf
 
 from tfaf.config import Config
-from tfaf.config.schema import TextConfig
+from tfaf.config.data import TextConfig
 from tfaf.errors import UserError
 from tfaf.text.corpus import ParallelText
 from tfaf.text.published import VOCABULARIES

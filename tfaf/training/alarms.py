@@ -9,7 +9,7 @@ import numpy as np
 from tfaf.config import Config
 from tfaf.errors import UserError
 from tfaf.models.governor import MEMORY
-from tfaf.storage.checkpoints import Progress
+from tfaf.storage.progress import Progress
 
 logger = logging.getLogger(__name__)
 

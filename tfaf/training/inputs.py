@@ -9,9 +9,11 @@ from typing import NamedTuple
 from tfaf.config import Config
 from tfaf.errors import UserError
 from tfaf.files import written_aside
-from tfaf.storage.checkpoints import Checkpoint, Progress, Weights
+from tfaf.inference.translator import encode_lines
+from tfaf.storage.checkpoints import Checkpoint, Weights
 from tfaf.storage.loading import read_weights
 from tfaf.storage.names import find_model
+from tfaf.storage.progress import Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.text.corpus import HeldOut, ParallelText, find_split, find_training_text
 from tfaf.text.encoded import EncodedCorpus, encode_corpus
@@ -22,7 +24,6 @@ from tfaf.text.vocabulary import (
     load_tokenizers,
     make_tokenizers,
 )
-from tfaf.translator import encode_lines
 
 logger = logging.getLogger(__name__)
 
@@ -54,9 +55,9 @@ class Inputs:
 
     @classmethod
     def check(cls, config: Config, run: RunDirectory, teacher_name: str | None) -> "Inputs":
-        text = find_training_text(config.data)
+        text = find_training_text(config)
         fingerprints = {"data.train": text.fingerprint()}
-        dev, test = find_split(config.data, "dev"), find_split(config.data, "test")
+        dev, test = find_split(config, "dev"), find_split(config, "test")
         held_out = {split: split.held_out() for split in (dev, test) if split}
         if dev:
             fingerprints["data.dev"] = dev.fingerprint()

@@ -8,12 +8,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.config import Config
-from tfaf.config.schema import FORCING_METHODS, ModelConfig
+from tfaf.config.model import ModelConfig
+from tfaf.config.training import FORCING_METHODS
 from tfaf.models import AttentionForcingModel, Seq2Seq
 from tfaf.models.stepping import Totals, split_rows
 from tfaf.models.weights import assign_variables, copy_weights, named_variables, read_variables
-from tfaf.storage.checkpoints import Checkpoint, Progress, Weights
+from tfaf.storage.checkpoints import Checkpoint, Weights
 from tfaf.storage.loading import build_network
+from tfaf.storage.progress import Progress
 from tfaf.storage.run import PHASES
 from tfaf.training.adam import FusedAdam
 from tfaf.training.cluster import Cluster

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfaf.config import Config
 from tfaf.errors import Interrupted
-from tfaf.storage.checkpoints import Progress
+from tfaf.storage.progress import Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.text.batching import Batcher, PlannedBatch, batch_dataset
 from tfaf.training.alarms import watch_step

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfaf.config import Config, load_config
-from tfaf.storage.checkpoints import Progress, Weights
+from tfaf.inference.translator import Translator
+from tfaf.storage.checkpoints import Weights
 from tfaf.storage.loading import build_network
+from tfaf.storage.progress import Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.training.attention_cache import AttentionCache, write_attention_cache
 from tfaf.training.cluster import Cluster
@@ -16,7 +18,6 @@ from tfaf.training.inputs import TEACHER, Inputs, TrainingData
 from tfaf.training.learner import Learner
 from tfaf.training.loop import Loop, is_finished
 from tfaf.training.validation import dev_bleu
-from tfaf.translator import Translator
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from tfaf.config import Config
 from tfaf.models.weights import named_variables, read_variables
-from tfaf.storage.checkpoints import Progress
+from tfaf.storage.progress import Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.training.alarms import watch_bleu
 from tfaf.training.board import Board

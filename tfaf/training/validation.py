@@ -1,13 +1,14 @@
 """Dev BLEU and the examples for TensorBoard, from float32 copies on one device."""
 
 from tfaf.config import Config
-from tfaf.evaluation.alignment import OwnAttention, PassComparison
+from tfaf.evaluation.alignment import OwnAttention
 from tfaf.evaluation.bleu import Scorer
+from tfaf.evaluation.passes import PassComparison
+from tfaf.inference.translator import Translator
 from tfaf.models import AttentionForcingModel, Seq2Seq
 from tfaf.models.weights import copy_weights
 from tfaf.training.board import Board
 from tfaf.training.inputs import TrainingData
-from tfaf.translator import Translator
 
 # The stored search settings may change between resumes; the choice of the best checkpoint may not.
 _GREEDY = {"beam_size": 1, "replace_unknown": False}
