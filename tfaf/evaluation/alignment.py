@@ -19,6 +19,7 @@ class Panel(NamedTuple):
     target: list[str]
     weights: np.ndarray  # [target words, source words]
     selected: bool = False
+    kl: float | None = None  # From the reference attention, in nats; the page can sort by it.
 
 
 class Alignment(NamedTuple):
