@@ -33,7 +33,7 @@ def value(checkpoints, which):
 
 def test_best_latest_average_and_what_is_kept(checkpoints):
     assert [value(checkpoints, which) for which in ("best", "latest", "average")] == [2, 6, 5.5]
-    kept = sorted(path.stem.replace("0", "") for path in checkpoints.folder.iterdir())
+    kept = sorted(path.stem.replace("0", "") for path in checkpoints.folder.glob("*.npz"))
     assert kept == ["state-5", "state-6", *(f"weights-{step}" for step in (1, 2, 4, 5, 6))]
 
 
@@ -54,6 +54,23 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(checkpoints, d
     (checkpoints.folder / "state-00000005.npz").write_bytes(b"")
     with pytest.raises(UserError, match="nothing readable"):
         checkpoints.latest()
+
+
+def test_the_weights_outlive_the_states(checkpoints):
+    for path in checkpoints.folder.glob("state-*"):
+        path.unlink()
+    assert checkpoints.exist()
+    assert not checkpoints.can_resume()
+    assert [value(checkpoints, which) for which in ("best", "latest", "average")] == [2, 6, 5.5]
+
+
+def test_a_phase_that_died_before_its_first_state_has_no_checkpoint(tmp_path):
+    checkpoints = Checkpoints(tmp_path)
+    checkpoints.save_weights(1, state(Progress(), 1).weights().arrays)
+    assert not checkpoints.exist()
+    checkpoints.save(state(Progress(step=1, averaged_steps=[1]), 1))
+    (tmp_path / "state-00000001.npz").unlink()
+    assert checkpoints.exist()
 
 
 def test_loading_unpickles_nothing(checkpoints, tmp_path):

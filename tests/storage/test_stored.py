@@ -7,6 +7,7 @@ import pytest
 
 from tests.helpers import STORED, latest
 from tfaf import Translator, UserError, load_config, train
+from tfaf.storage.formats import FORMAT
 
 RECORDED = json.loads((STORED / "translations.json").read_text(encoding="utf-8"))
 
@@ -31,8 +32,8 @@ def test_a_format_1_run_can_be_trained_further(stored_run):
 )
 def test_a_newer_format_is_refused(name, manifest, tmp_path):
     folder = shutil.copytree(STORED / name, tmp_path / name)
-    (folder / manifest).write_text('{"format": 2}')
-    with pytest.raises(UserError, match=r"format 2.*upgrade tfaf"):
+    (folder / manifest).write_text(json.dumps({"format": FORMAT + 1}))
+    with pytest.raises(UserError, match=f"format {FORMAT + 1}.*upgrade tfaf"):
         Translator.load(folder)
 
 

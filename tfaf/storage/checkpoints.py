@@ -5,14 +5,14 @@ import io
 import json
 import logging
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from tfaf.errors import UserError
-from tfaf.files import written_aside
+from tfaf.files import write_text, written_aside
 from tfaf.storage.progress import Progress
 
 logger = logging.getLogger(__name__)
@@ -25,9 +25,25 @@ class Weights(NamedTuple):
     arrays: Arrays
 
 
-class Checkpoint(NamedTuple):
+class Header(NamedTuple):
+    """All that a checkpoint holds beside its arrays."""
+
     progress: Progress
     architectures: dict[str, dict[str, Any]]  # Of the `student` and any `teacher`.
+
+    @classmethod
+    def parse(cls, text: bytes) -> Self:
+        fields = json.loads(text)
+        return cls(Progress(**fields["progress"]), fields["architectures"])
+
+    def as_json(self) -> str:
+        progress = dataclasses.asdict(self.progress)
+        return json.dumps({"progress": progress, "architectures": self.architectures})
+
+
+class Checkpoint(NamedTuple):
+    progress: Progress
+    architectures: dict[str, dict[str, Any]]
     arrays: Arrays
 
     def weights(self, role: str = "student") -> Weights:
@@ -40,52 +56,97 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
 
 
 class Checkpoints:
-    """`state-STEP.npz` resumes training. `weights-STEP.npz` is the student at a milestone."""
+    """`state-STEP.npz` resumes training. `weights-STEP.npz` is the student at a milestone.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    `progress.json` repeats the latest state's header, so that the weights outlive the states.
+    Format 1 has no such file, and `recover` then makes a header from the weights' steps and the
+    newest weights.
+    """
+
+    def __init__(
+        self, folder: Path, recover: Callable[[list[int], Arrays], Header] | None = None
+    ) -> None:
+        self.folder, self._recover = folder, recover
+        self._header_path = folder / "progress.json"
+        self._unsaved_mark = folder / ".unsaved"
 
     def exist(self) -> bool:
+        if self.can_resume():
+            return True
+        return bool(self._steps("weights")) and not self._unsaved_mark.exists()
+
+    def can_resume(self) -> bool:
         return bool(self._steps("state"))
 
+    def header(self) -> Header:
+        """That of the latest checkpoint, without the wait for its arrays."""
+        for step in self._steps("state"):
+            if stored := self._read("state", step, only_header=True):
+                return Header.parse(stored["header"].tobytes())
+        try:
+            return Header.parse(self._header_path.read_bytes())
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            steps = self._steps("weights")
+            if not (steps and self._recover):
+                raise self._nothing_readable("state", self._steps("state")) from None
+        return self._recover(steps, self._student(steps))
+
+    def progress(self) -> Progress:
+        return self.header().progress if self.exist() else Progress()
+
     def latest(self) -> Checkpoint:
-        header, arrays = self._first_readable("state", self._steps("state"))
-        return Checkpoint(Progress(**header["progress"]), header["architectures"], arrays)
+        """Without state files, it holds only the student's newest weights."""
+        if not self.can_resume():
+            arrays = self._student(self._steps("weights"))
+            return Checkpoint(*self.header(), {f"student/{n}": a for n, a in arrays.items()})
+        arrays = self._first_readable("state", self._steps("state"))
+        return Checkpoint(*Header.parse(arrays.pop("header").tobytes()), arrays)
 
     def weights(self, which: str) -> Weights:
         """`best` is the latest where nothing was validated."""
-        latest = self.latest()
-        architecture = latest.architectures["student"]
-        if which == "average" and (steps := latest.progress.averaged_steps):
-            total = {name: np.zeros(a.shape) for name, a in latest.weights().arrays.items()}
+        progress, architectures = self.header()
+        architecture = architectures["student"]
+        if which == "average" and (steps := progress.averaged_steps):
+            total: Arrays = {}
             for step in steps:
-                for name, array in self._first_readable("weights", [step])[1].items():
-                    total[name] += array
+                for name, array in self._student([step]).items():
+                    total[name] = total.get(name, 0.0) + array.astype(np.float64)
             mean = {name: (array / len(steps)).astype(np.float32) for name, array in total.items()}
             return Weights(architecture, mean)
         if which == "best":
-            for step, _ in latest.progress.ranked()[:2]:
-                if stored := self._read("weights", step):
-                    return Weights(architecture, stored[1])
-        return latest.weights()
+            for step, _ in progress.ranked()[:2]:
+                if arrays := self._read("weights", step):
+                    del arrays["header"]
+                    return Weights(architecture, arrays)
+        return self.latest().weights()
 
     def save_weights(self, step: int, arrays: Arrays) -> None:
-        self._write("weights", step, {}, arrays)
+        if not self.can_resume():
+            # Tells a phase that died before its first state from one whose states were deleted.
+            write_text(self._unsaved_mark, "")
+        self._write("weights", step, "{}", arrays)
 
     def save(self, checkpoint: Checkpoint, previous: Progress | None = None) -> None:
         """Keeps this state, the `previous` good one, and the weights that either refers to."""
         progress = checkpoint.progress
-        header = {
-            "progress": dataclasses.asdict(progress),
-            "architectures": checkpoint.architectures,
-        }
+        header = Header(progress, checkpoint.architectures).as_json()
         self._write("state", progress.step, header, checkpoint.arrays)
+        self._unsaved_mark.unlink(missing_ok=True)
+        write_text(self._header_path, header)
         kept = [progress] if previous is None else [progress, previous]
         self._prune("state", [each.step for each in kept])
         self._prune(
             "weights",
             [step for each in kept for step in (*each.averaged_steps, *dict(each.ranked()[:2]))],
         )
+
+    def save_given(self, weights: Weights) -> None:
+        """Stores weights that were trained elsewhere, as step 0."""
+        header = Header(Progress(), {"student": weights.architecture})
+        self._prune("weights", [])
+        self._unsaved_mark.unlink(missing_ok=True)
+        write_text(self._header_path, header.as_json())
+        self._write("weights", 0, "{}", weights.arrays)
 
     def _path(self, kind: str, step: int) -> Path:
         return self.folder / f"{kind}-{step:08d}.npz"
@@ -98,34 +159,42 @@ class Checkpoints:
         for step in set(self._steps(kind)) - set(kept):
             self._path(kind, step).unlink(missing_ok=True)
 
-    def _write(self, kind: str, step: int, header: dict[str, Any], arrays: Arrays) -> None:
+    def _write(self, kind: str, step: int, header: str, arrays: Arrays) -> None:
         if broken := [name for name, array in arrays.items() if not np.isfinite(array).all()]:
             raise UserError(
                 f"{broken[0]} is not finite at step {step}, so nothing was saved; "
-                "train a new run with a lower learning rate"
+                "train a new run with a lower train.learning_rate"
             )
-        contents: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        contents: dict[str, Any] = {"header": np.frombuffer(header.encode(), np.uint8)}
         with written_aside(self._path(kind, step)) as aside, aside.open("wb") as file:
             np.savez(file, allow_pickle=False, **contents, **arrays)
 
-    def _read(self, kind: str, step: int) -> tuple[dict[str, Any], Arrays] | None:
+    def _read(self, kind: str, step: int, only_header: bool = False) -> Arrays | None:
         path = self._path(kind, step)
         try:  # Zip's checksums catch a changed byte as well as a cut file.
             with zipfile.ZipFile(path) as archive:
-                arrays = {
+                names = dict.fromkeys(["header.npy", *(() if only_header else archive.namelist())])
+                return {
                     name.removesuffix(".npy"): np.load(
                         io.BytesIO(archive.read(name)), allow_pickle=False
                     )
-                    for name in archive.namelist()
+                    for name in names
                 }
-            return json.loads(arrays.pop("header").tobytes()), arrays
         except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
             logger.warning("%s is damaged (%s); looking for the one before it.", path, error)
             return None
 
-    def _first_readable(self, kind: str, steps: list[int]) -> tuple[dict[str, Any], Arrays]:
+    def _student(self, steps: list[int]) -> Arrays:
+        arrays = self._first_readable("weights", steps)
+        del arrays["header"]
+        return arrays
+
+    def _first_readable(self, kind: str, steps: list[int]) -> Arrays:
         for step in steps:
             if stored := self._read(kind, step):
                 return stored
+        raise self._nothing_readable(kind, steps)
+
+    def _nothing_readable(self, kind: str, steps: list[int]) -> UserError:
         names = ", ".join(self._path(kind, step).name for step in steps) or "no checkpoint"
-        raise UserError(f"{self.folder} has nothing readable ({names}); restore it from a copy")
+        return UserError(f"{self.folder} has nothing readable ({names}); restore it from a copy")

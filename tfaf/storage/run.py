@@ -1,8 +1,10 @@
-"""A run directory: its files, its lock, and which changes a resume accepts."""
+"""A run directory: its files and its lock."""
 
 import contextlib
+import dataclasses
+import functools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
@@ -10,8 +12,9 @@ import filelock
 from tfaf.config import Config, dump_config, flatten, load_stored_config
 from tfaf.errors import UserError
 from tfaf.files import is_leftover, remove_leftovers, write_text
-from tfaf.storage.checkpoints import Checkpoints
+from tfaf.storage.checkpoints import Arrays, Checkpoints, Header
 from tfaf.storage.formats import manifest_text, read_manifest
+from tfaf.storage.recovery import recover_header
 
 PHASES = ("pretrain", "main")
 LOCK_NAME = ".lock"
@@ -71,6 +74,18 @@ def require_own_or_empty(folder: Path, manifest: str) -> None:
         raise UserError(f"{folder} already holds something else; choose a new --run_dir")
 
 
+@dataclasses.dataclass(frozen=True)
+class RunManifest:
+    """The fields of `run.json` beside its format."""
+
+    fingerprints: dict[str, str] = dataclasses.field(default_factory=dict)
+    preset: str | None = None  # The one that the run began with.
+    teacher: str | None = None  # What `--teacher` loaded.
+    init_from: str | None = None  # What `--init_from` loaded.
+    origin: str | None = None  # Where the weights came from, if they were not trained here.
+    location: str | None = None  # Where the run was when its settings were written.
+
+
 class RunDirectory:
     MANIFEST = "run.json"
 
@@ -82,19 +97,32 @@ class RunDirectory:
         self.metrics_path = self.path / "metrics.jsonl"
         self.tensorboard = self.path / "tensorboard"
         self.cache = self.path / "cache"
+        self.initial = Checkpoints(self.path / "checkpoints" / "initial")  # From `--init_from`.
 
     def exists(self) -> bool:
         return self.manifest_path.is_file()
 
     def checkpoints(self, phase: str) -> Checkpoints:
-        return Checkpoints(self.path / "checkpoints" / phase)
+        recover = functools.partial(self._recover_header, phase)
+        return Checkpoints(self.path / "checkpoints" / phase, recover)
 
     def phases(self) -> list[str]:
         """Those that have a checkpoint."""
         return [phase for phase in PHASES if self.checkpoints(phase).exist()]
 
+    def trained_phases(self) -> list[str]:
+        """Those that have taken a step here, unlike a teacher that was given."""
+        return [phase for phase in PHASES if self.checkpoints(phase).progress().step]
+
+    def manifest(self) -> RunManifest:
+        if not self.exists():
+            return RunManifest()
+        stored = read_manifest(self.manifest_path)
+        names = [field.name for field in dataclasses.fields(RunManifest)]
+        return RunManifest(**{name: stored[name] for name in names if name in stored})
+
     def fingerprints(self) -> dict[str, str]:
-        return dict(read_manifest(self.manifest_path)["fingerprints"])
+        return self.manifest().fingerprints
 
     def config(self) -> Config:
         read_manifest(self.manifest_path)
@@ -107,11 +135,16 @@ class RunDirectory:
             remove_leftovers(self.path)
             yield
 
-    def describe(self, config: Config, fingerprints: Mapping[str, str]) -> None:
-        write_text(self.manifest_path, manifest_text(fingerprints=dict(fingerprints)))
+    def describe(self, config: Config, manifest: RunManifest) -> None:
+        fields = dataclasses.asdict(manifest)
+        given = {name: value for name, value in fields.items() if value is not None}
+        write_text(self.manifest_path, manifest_text(**given))
         write_text(self.config_path, dump_config(config))
 
-    def check_resume(self, config: Config, fingerprints: Mapping[str, str]) -> None:
+    def _recover_header(self, phase: str, steps: list[int], arrays: Arrays) -> Header:
+        return recover_header(self.config(), self.metrics_path, phase, steps, arrays)
+
+    def check_resume(self, config: Config, fingerprints: dict[str, str]) -> None:
         remedy = "change it back, or choose a new --run_dir"
         free = _FREE_TO_CHANGE + (() if "main" in self.phases() else _FREE_UNTIL_MAIN)
         if changes := changed_settings(self.config(), config, free):

@@ -14,7 +14,7 @@ from tfaf.storage.checkpoints import Checkpoint, Weights
 from tfaf.storage.loading import read_weights
 from tfaf.storage.names import find_model
 from tfaf.storage.progress import Progress
-from tfaf.storage.run import RunDirectory
+from tfaf.storage.run import RunDirectory, RunManifest
 from tfaf.text.corpus import HeldOut, ParallelText, find_split, find_training_text
 from tfaf.text.encoded import EncodedCorpus, encode_corpus
 from tfaf.text.vocabulary import (
@@ -55,6 +55,11 @@ class Inputs:
 
     @classmethod
     def check(cls, config: Config, run: RunDirectory, teacher_name: str | None) -> "Inputs":
+        if origin := run.manifest().origin:
+            raise UserError(
+                f"{run.path} holds a model from {origin}, with no training to resume; to train it "
+                f"further, pass --init_from={run.path} with a new --run_dir"
+            )
         text = find_training_text(config)
         fingerprints = {"data.train": text.fingerprint()}
         dev, test = find_split(config, "dev"), find_split(config, "test")
@@ -84,7 +89,7 @@ class Inputs:
         else:
             for folder in (run.vocabulary, run.cache, run.tensorboard):
                 shutil.rmtree(folder, ignore_errors=True)
-        run.describe(self.config, self.fingerprints)
+        run.describe(self.config, RunManifest(self.fingerprints))
         if not run.phases():
             made = (
                 self.teacher.tokenizers if self.teacher else make_tokenizers(self.config, self.text)
