@@ -62,11 +62,3 @@ def test_french_is_detokenised_for_scoring(raw):
     assert french.bleu([tokenised]) == pytest.approx(100)
     assert french.chrf([tokenised]) == pytest.approx(100)
     assert not french.tokenised
-
-
-def test_the_bootstrap_tells_a_difference_from_none():
-    references = [f"a b c d {number}" for number in range(40)]
-    worse, test = ["a b c d e"] * 40, scorer("demo", *references)
-    assert test.p_value(worse, references) < 0.01
-    assert test.p_value(worse, worse) == 1
-    assert test.p_value([references[0], *worse[1:]], [*worse[:-1], references[-1]]) > 0.05

@@ -7,8 +7,10 @@ from tfaf.config.training import Method
 
 
 class EvaluationConfig(Section):
-    tokenize: Literal["13a", "none", "intl", "char", "zh"] = setting(
-        "13a", "sacrebleu's tokenizer; `none` for text that is already tokenised."
+    tokenize: Literal["13a", "auto", "none", "intl", "char", "zh"] = setting(
+        "13a",
+        "sacrebleu's tokenizer. `auto` chooses by the references' script; `none` is for text that "
+        "is already tokenised.",
     )
     lowercase: bool = setting(False, "Ignore case when scoring. `text.lowercase` implies it.")
     detokenize: Literal["moses"] | None = setting(None, "Undo Moses tokenisation before scoring.")

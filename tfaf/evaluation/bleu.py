@@ -1,15 +1,20 @@
 """BLEU and chrF from sacrebleu, under a run's `evaluation` settings."""
 
-import itertools
+import functools
+import logging
 import statistics
 from collections.abc import Sequence
 
+import numpy as np
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
-from sacrebleu.significance import PairedTest
 
 from tfaf.config import Config
+from tfaf.evaluation import significance
+from tfaf.evaluation.scripts import tokenizer_for
 from tfaf.text.corpus import HeldOut
+
+logger = logging.getLogger(__name__)
 
 
 class Scorer:
@@ -20,6 +25,10 @@ class Scorer:
         self._lowercase = config.evaluation.lowercase or config.text.lowercase
         self._tokenised = config.text.tokenizer == "whitespace" and not self._settings.detokenize
         self._references = held_out.raw_references or self._finish(held_out.targets)
+        fitting, named = tokenizer_for(self._references), self._settings.tokenize
+        self._tokenize = fitting if named == "auto" else named
+        if named == "13a" != fitting and not self._tokenised:
+            _warn_of_unspaced_text()
         self._bleu = self._metric(self._references)
 
     def bleu(self, translations: Sequence[str]) -> float:
@@ -38,25 +47,40 @@ class Scorer:
         """Such scores depend on the corpus's tokenisation, and are higher than on plain text."""
         return self._tokenised or self._settings.tokenize == "none"
 
+    def counts(self, translations: Sequence[str]) -> significance.Counts:
+        """What each sentence adds to BLEU: `[sentences, 10]`."""
+        # sacrebleu's own significance tests get their counts from this method too.
+        rows = self._bleu._extract_corpus_statistics(self._finish(translations), None)
+        return np.array(rows, np.float64)
+
+    def tokens(self, translations: Sequence[str]) -> list[list[str]]:
+        """Each line as BLEU splits it."""
+        return self._split(self._finish(translations))
+
+    @functools.cached_property
+    def reference_tokens(self) -> list[list[str]]:
+        return self._split(self._references)
+
     def pairwise_bleu(self, samples: Sequence[Sequence[str]]) -> float:
         """The mean BLEU over all ordered pairs of sampled translations of the whole set."""
         finished = [self._finish(sample) for sample in samples]
         return statistics.fmean(
-            self._metric(reference).corpus_score(hypothesis, None).score
-            for hypothesis, reference in itertools.permutations(finished, 2)
+            metric.corpus_score(hypothesis, None).score
+            for index, metric in enumerate(map(self._metric, finished))
+            for hypothesis in finished[:index] + finished[index + 1 :]
         )
 
     def p_value(self, control: Sequence[str], system: Sequence[str]) -> float:
-        """Paired bootstrap resampling of the difference in BLEU, 1,000 times."""
-        systems = [("control", self._finish(control)), ("system", self._finish(system))]
-        if systems[0][1] == systems[1][1]:
-            return 1.0  # sacrebleu gives its smallest value where there is no difference at all.
-        test = PairedTest(systems, {"BLEU": self._bleu}, None, test_type="bs", n_samples=1000)
-        return float(test()[1]["BLEU"][1].p_value)  # type: ignore[union-attr,arg-type]
+        """Two-sided: how often equally good systems would differ by as much BLEU."""
+        return significance.p_value(self.counts(control), self.counts(system))
 
     def _metric(self, references: Sequence[str]) -> BLEU:
         # `force` silences the advice about tokenised text, which `tokenised` reports instead.
-        return BLEU(self._lowercase, True, self._settings.tokenize, references=[references])
+        return BLEU(self._lowercase, True, self._tokenize, references=[references])
+
+    def _split(self, lines: Sequence[str]) -> list[list[str]]:
+        cased = (line.lower() if self._lowercase else line for line in lines)
+        return [self._bleu.tokenizer(line.rstrip()).split() for line in cased]
 
     def _finish(self, lines: Sequence[str]) -> Sequence[str]:
         if self._settings.detokenize is None:
@@ -65,3 +89,11 @@ class Scorer:
 
         moses = MosesDetokenizer(self._settings.language)
         return [moses.detokenize(line.split()) for line in lines]
+
+
+@functools.cache  # Training scores after every epoch, and once is enough.
+def _warn_of_unspaced_text() -> None:
+    logger.warning(
+        "The references are in a script without spaces, which 13a cannot split into words, so "
+        "BLEU will stay near 0. Add --set=evaluation.tokenize=auto."
+    )

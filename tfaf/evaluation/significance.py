@@ -1,0 +1,105 @@
+"""Whether a difference in BLEU is more than chance, from each sentence's n-gram counts."""
+
+import math
+from collections.abc import Iterator
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+# The last axis holds the translation's length, the reference's length, the matching n-grams of
+# orders 1 to 4, and all n-grams of those orders. Counts of sentences add up to those of a corpus.
+Counts = npt.NDArray[np.float64]
+Floats = npt.NDArray[np.float64]
+
+CONFIDENCE = 0.95
+DRAWS = 2000
+_DRAWS_AT_ONCE = 250  # Bounds the memory that a large test set takes.
+
+
+class Difference(NamedTuple):
+    """A system's BLEU minus its control's: the mean over seeds, and its confidence interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    @property
+    def is_shown(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+def bleu_of(counts: Counts) -> Floats:
+    """sacrebleu's BLEU with its default smoothing, for many corpora at once."""
+    length, reference_length = counts[..., 0], counts[..., 1]
+    matches, totals = counts[..., 2:6], counts[..., 6:]
+    smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, axis=-1))
+    log_precision = np.log(smoothed / np.maximum(totals, 1)).mean(axis=-1)
+    log_brevity = np.minimum(0, 1 - reference_length / np.maximum(length, 1))
+    is_scored = (matches[..., 0] > 0) & (totals[..., -1] > 0)
+    return np.where(is_scored, 100 * np.exp(log_precision + log_brevity), 0.0)
+
+
+def p_value(control: Counts, system: Counts, draws: int = DRAWS) -> float:
+    """The two-sided paired randomisation test, on counts `[sentences, 10]`.
+
+    If two systems are equally good, it does not matter which of them wrote which translation of a
+    sentence. So this swaps them at random, and counts the gaps at least as large as the real one.
+    """
+    generator, own, other = np.random.default_rng(0), system.sum(axis=0), control.sum(axis=0)
+    gap, as_large = abs(bleu_of(own) - bleu_of(other)), 0
+    for size in _portions(draws):
+        moved = generator.integers(0, 2, (size, len(control))) @ (control - system)
+        gaps = abs(bleu_of(own + moved) - bleu_of(other - moved))
+        as_large += int((gaps >= gap - 1e-9).sum())
+    return (as_large + 1) / (draws + 1)
+
+
+def difference(control: Counts, system: Counts, draws: int = DRAWS) -> Difference:
+    """Compares counts `[seeds, sentences, 10]`, whose runs are paired by seed.
+
+    Other sentences would move all seeds' differences together, by as much as those vary together
+    under the bootstrap. Other seeds would move each alone, by as much as the seeds at hand differ.
+    A few seeds give only a rough idea of that, so it takes Student's quantile. The two margins
+    add in squares, which errs on the wide side. With one seed, only the sentences are covered.
+    """
+    seeds, sentences, _ = control.shape
+    by_seed = bleu_of(system.sum(axis=1)) - bleu_of(control.sum(axis=1))
+    resampled = np.concatenate(
+        [
+            bleu_of(weights @ system) - bleu_of(weights @ control)
+            for weights in _bootstrap_weights(sentences, draws)
+        ],
+        axis=1,
+    )
+    covariance = np.atleast_2d(np.cov(resampled))
+    normal = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+    margin = normal * math.sqrt(max(0, covariance.mean()))
+    if seeds > 1:
+        shared = max(0, covariance[~np.eye(seeds, dtype=bool)].mean())
+        seed_margin = student_quantile(seeds - 1) * by_seed.std(ddof=1) / math.sqrt(seeds)
+        # Seeds that happen to agree must not make the interval narrower than sentences alone do.
+        margin = max(margin, math.hypot(normal * math.sqrt(shared), seed_margin))
+    mean = float(by_seed.mean())
+    return Difference(mean, mean - margin, mean + margin)
+
+
+def student_quantile(freedom: int) -> float:
+    """The t that holds `CONFIDENCE` of Student's distribution between -t and t."""
+    # With t = sqrt(freedom) * tan(angle), the density is proportional to a power of the cosine.
+    angles = np.linspace(0, math.pi / 2, 10_001)
+    mass = np.cumsum(np.cos((angles[:-1] + angles[1:]) / 2) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(np.interp(CONFIDENCE * mass[-1], mass, angles[1:]))
+
+
+def _bootstrap_weights(sentences: int, draws: int) -> Iterator[Floats]:
+    """How often each sentence is drawn, `[draws, sentences]`, in portions."""
+    generator = np.random.default_rng(0)
+    for size in _portions(draws):
+        drawn = generator.integers(0, sentences, (size, sentences))
+        yield np.array([np.bincount(row, minlength=sentences) for row in drawn], np.float64)
+
+
+def _portions(draws: int) -> list[int]:
+    return [min(_DRAWS_AT_ONCE, draws - done) for done in range(0, draws, _DRAWS_AT_ONCE)]
