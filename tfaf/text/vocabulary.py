@@ -67,6 +67,13 @@ def given_tokenizer(config: Config, side: str) -> Tokenizer | None:
 
 def make_tokenizers(config: Config, training_text: ParallelText) -> Tokenizers:
     build = _count_words if config.text.tokenizer == "whitespace" else _learn_subwords
+    if config.text.shared_vocab:
+        given = [tokenizer for side in SIDES if (tokenizer := given_tokenizer(config, side))]
+        if len({tokenizer.serialize() for tokenizer in given}) > 1:
+            raise UserError("text.shared_vocab needs one vocabulary, and two are given; unset one")
+        both = itertools.chain(training_text.side(0), training_text.side(1))
+        shared = given[0] if given else build(both, config.text)
+        return Tokenizers(shared, shared)
     return Tokenizers(
         *(
             given_tokenizer(config, side) or build(training_text.side(index), config.text)
