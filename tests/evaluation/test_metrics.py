@@ -1,13 +1,15 @@
+import json
 import math
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import small_model
+from tests.helpers import DEMO, STORED, small_model, write_lines
 from tfaf import Translator, load_config
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.metrics import evaluate
+from tfaf.models.weights import assign_variables, named_variables, read_variables
 from tfaf.text.corpus import HeldOut
 from tfaf.text.tokenizers import WhitespaceTokenizer
 from tfaf.text.vocabulary import Tokenizers
@@ -62,3 +64,37 @@ def test_french_is_detokenised_for_scoring(raw):
     assert french.bleu([tokenised]) == pytest.approx(100)
     assert french.chrf([tokenised]) == pytest.approx(100)
     assert not french.tokenised
+
+
+@pytest.fixture
+def command(tmp_path, stored_translator):
+    source, reference = zip(*DEMO["dev"][:8], strict=True)
+    return [
+        "evaluate",
+        f"--model={STORED / 'subwords'}",
+        f"--source={write_lines(tmp_path / 'en', source)}",
+        f"--reference={write_lines(tmp_path / 'fr', reference)}",
+    ]
+
+
+def test_set_changes_the_scoring_and_nothing_else(tfaf, command):
+    printed = tfaf(*command, "--set=evaluation.tokenize=char", "--set=evaluation.lowercase=true")
+    assert "|case:lc|eff:no|tok:char|" in printed
+    for label in ("length ratio", "repetition", "lost source", "exposure bias", "source length"):
+        assert f"\n{label} " in printed
+    assert "only evaluation.*" in tfaf(*command, "--set=search.beam_size=5", fails=True)
+    assert "evaluation.tokenize" in tfaf(*command, "--set=evaluation.tokenise=zh", fails=True)
+
+
+@pytest.mark.parametrize("factor", [1e4, 1e30])
+def test_a_diverged_model_gives_valid_json(tfaf, command, stored_translator, factor, caplog):
+    variables = named_variables(stored_translator.graph.network)
+    sound = read_variables(variables)
+    try:
+        assign_variables(variables, {name: array * factor for name, array in sound.items()})
+        figures = json.loads(tfaf(*command, "--json"), parse_constant=pytest.fail)
+    finally:
+        assign_variables(variables, sound)
+    assert figures["perplexity"] is None
+    assert figures["bleu"] < 5
+    assert "train.learning_rate" in caplog.text

@@ -1,22 +1,22 @@
-"""Measure BLEU, chrF, perplexity, entropy and diversity."""
+"""Measure BLEU, chrF and perplexity, and diagnose the translations."""
 
 import json
+import logging
+from typing import TYPE_CHECKING
 
 from absl import flags
 
 from tfaf.cli import common
+from tfaf.config import Config, override
 from tfaf.config.data import Split
 from tfaf.errors import UserError
 from tfaf.storage.names import find_model
 from tfaf.text.corpus import ParallelText, find_split
 
-_LABELS = {
-    "bleu": "BLEU",
-    "chrf": "chrF",
-    "perplexity": "perplexity",
-    "entropy": "entropy (nats)",
-    "pairwise_bleu": "pairwise BLEU",
-}
+if TYPE_CHECKING:
+    from tfaf.evaluation.scores import Scores
+
+logger = logging.getLogger(__name__)
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -33,6 +33,9 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "samples", 0, "Samples for pairwise BLEU; the paper has 5.", 0, flag_values=values
     )
+    flags.DEFINE_multi_string(
+        "set", [], "evaluation.KEY=VALUE changes the scoring. May be repeated.", values
+    )
     flags.DEFINE_boolean("json", False, "Print the figures as JSON.", values)
     common.define_search_flags(values)
 
@@ -40,29 +43,56 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     if values.samples == 1:
         raise UserError("pairwise BLEU compares samples with each other; give --samples=2 or more")
-    held_out = _text_to_score(values).held_out()
+    config = _scoring_config(values)
+    held_out = _text_to_score(values, config).held_out()
     translator = common.load_translator(values)
-    from tfaf.evaluation.metrics import evaluate
+    from tfaf.evaluation.bleu import Scorer
+    from tfaf.evaluation.metrics import Evaluator
 
-    options = common.search_options(values)
-    figures = evaluate(translator, held_out, values.samples, values.batch_size, **options).figures
+    evaluation = Evaluator(translator, values.batch_size).evaluate(
+        held_out, Scorer(config, held_out), values.samples, **common.search_options(values)
+    )
+    if evaluation.scores.perplexity is None:
+        logger.warning(
+            "The perplexity is not finite, so this model has diverged. "
+            "Train it again with a lower train.learning_rate."
+        )
     if values.json:
-        print(json.dumps(figures))
-        return
-    for name, label in _LABELS.items():
-        if name in figures:
-            note = (
-                " (on tokenised text)" if figures["tokenised"] and name in ("bleu", "chrf") else ""
+        print(json.dumps(evaluation.figures, allow_nan=False))
+    else:
+        _print(evaluation.scores)
+
+
+def _print(scores: "Scores") -> None:
+    from tfaf.evaluation.scores import BLEU, CHRF, LENGTH_RATIO, MEASURES
+
+    for measure in MEASURES:
+        if measure.key in scores.as_json():
+            note = " (on tokenised text)" if scores.tokenised and measure in (BLEU, CHRF) else ""
+            print(f"{measure.label:<16}{measure.show(measure.of(scores))}{note}")
+    print(f"{'signature':<16}{scores.signature}")
+    print(f"\n{'source length':<16}{'sentences':>9}{BLEU.label:>8}{LENGTH_RATIO.label:>14}")
+    for group in scores.by_length:
+        print(
+            f"{group.source_length:<16}{group.sentences:>9}{BLEU.show(group.bleu):>8}"
+            f"{LENGTH_RATIO.show(group.length_ratio):>14}"
+        )
+
+
+def _scoring_config(values: flags.FlagValues) -> Config:
+    for assignment in values.set:
+        if not assignment.startswith("evaluation."):
+            raise UserError(
+                f"--set={assignment} is not about scoring; evaluate takes only evaluation.* "
+                "settings, and flags for the files and the search"
             )
-            print(f"{label:<16}{figures[name]:.{3 if name == 'entropy' else 2}f}{note}")
-    print(f"{'signature':<16}{figures['signature']}")
+    return override(find_model(common.required(values, "model")).config, values.set)
 
 
-def _text_to_score(values: flags.FlagValues) -> ParallelText:
-    if not (values.source or values.reference or values.raw_reference):
-        config = find_model(common.required(values, "model")).config
-        if text := find_split(config, "test") or find_split(config, "dev"):
-            return text
+def _text_to_score(values: flags.FlagValues, config: Config) -> ParallelText:
+    files_are_named = values.source or values.reference or values.raw_reference
+    if not files_are_named and (text := find_split(config, "test") or find_split(config, "dev")):
+        return text
     files = {
         "source": common.required(values, "source"),
         "target": common.required(values, "reference"),

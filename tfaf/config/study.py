@@ -1,6 +1,9 @@
 """Settings for scoring and for experiments."""
 
-from typing import Literal
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
 
 from tfaf.config.section import Ratio, Section, Seed, setting
 from tfaf.config.training import Method
@@ -24,5 +27,24 @@ class ExperimentConfig(Section):
     k_values: tuple[Ratio, ...] = setting(
         (0.0, 1.5, 3.0), "Values of k for `aaf`; 0 is pass B alone.", min_length=1
     )
-    seeds: tuple[Seed, ...] = setting((1, 2, 3), "Each seed has its own teacher.", min_length=1)
+    gamma_values: tuple[Annotated[float, Field(ge=0)] | Literal["auto"], ...] = setting(
+        (), "Values of γ for the methods that force attention. By default `forcing.gamma` alone."
+    )
+    arms: dict[str, dict[str, Any]] = setting(
+        {}, "More ways to train, as `NAME: {SETTING: VALUE}`. Each meets the control."
+    )
+    seeds: tuple[Seed, ...] = setting(
+        (1, 2, 3), "Each seed has its own teacher, unless `--teacher` gives one.", min_length=1
+    )
     samples: int = setting(5, "Sampled translations for pairwise BLEU.", ge=2)
+
+    @field_validator("arms")
+    @classmethod
+    def _names_suit_folders(cls, arms: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        for name in arms:
+            if not re.fullmatch(r"[^\W_][\w.-]{0,49}", name):
+                raise ValueError(
+                    f"{name!r} cannot name an arm's folder; start with a letter or digit, and use "
+                    "at most 50 letters, digits, dots, _ and -"
+                )
+        return arms

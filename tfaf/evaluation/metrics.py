@@ -1,22 +1,69 @@
 """All the figures of `tfaf evaluate` for one model on one held-out set."""
 
 import math
+import sys
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from tqdm import tqdm
 
+from tfaf.evaluation import diagnostics
 from tfaf.evaluation.bleu import Scorer
+from tfaf.evaluation.exposure import ExposureBias
+from tfaf.evaluation.scores import Evaluation, Scores
 from tfaf.inference.options import DEFAULT_BATCH_SIZE
-from tfaf.inference.translator import Hypothesis, Translator
+from tfaf.inference.translator import Hypothesis, Translator, encode_lines
 from tfaf.text.corpus import HeldOut
 
 _SAMPLING_KEYS = ("temperature", "top_k", "top_p")
 
 
-class Evaluation(NamedTuple):
-    figures: dict[str, Any]
-    translations: list[str]
+class Evaluator:
+    """Traces its graphs once, however many sets it scores and however the weights change."""
+
+    def __init__(self, translator: Translator, batch_size: int = DEFAULT_BATCH_SIZE) -> None:
+        self.translator, self._batch_size = translator, batch_size
+        self._exposure_bias = ExposureBias(translator.graph.network)
+
+    def evaluate(
+        self, held_out: HeldOut, scorer: Scorer, samples: int = 0, **options: Any
+    ) -> Evaluation:
+        sources, tokenizers = held_out.sources, self.translator.graph.tokenizers
+        best = [found[0] for found in self._search(sources, **main_search(options, samples))]
+        translations = [hypothesis.text for hypothesis in best]
+        counts, tokens = scorer.counts(translations), scorer.tokens(translations)
+        loss = -self._per_token("log_probability", zip(sources, held_out.targets, strict=True))
+        scores = Scores(
+            bleu=scorer.bleu(translations),
+            chrf=scorer.chrf(translations),
+            signature=scorer.signature,
+            tokenised=scorer.tokenised,
+            perplexity=math.exp(loss) if loss < math.log(sys.float_info.max) else None,
+            entropy=self._per_token("entropy", zip(sources, best, strict=True)),
+            length_ratio=diagnostics.length_ratio(counts),
+            repetition=diagnostics.repetition(tokens, scorer.reference_tokens),
+            lost_source=diagnostics.lost_source(tokens, scorer.reference_tokens),
+            exposure_bias=self._exposure_bias(
+                encode_lines(tokenizers.source, sources),
+                encode_lines(tokenizers.target, held_out.targets),
+            ),
+            by_length=diagnostics.by_length(sources, counts),
+        )
+        if samples:
+            sampling = {**options, "sample": True, "beam_size": None, "n_best": samples}
+            drawn = self._search(sources, **sampling)
+            texts = [[hypotheses[draw].text for hypotheses in drawn] for draw in range(samples)]
+            scores.pairwise_bleu = scorer.pairwise_bleu(texts)
+        return Evaluation(scores=scores, translations=translations)
+
+    def _search(self, sources: list[str], **options: Any) -> list[list[Hypothesis]]:
+        found = self.translator.search(sources, self._batch_size, **options)
+        return list(tqdm(found, "translating", len(sources), False, unit="line", disable=None))
+
+    def _per_token(self, figure: str, pairs: Iterable[tuple[str, str | Hypothesis]]) -> float:
+        rows = list(self.translator.likelihoods(pairs, self._batch_size))
+        tokens = sum(row.tokens for row in rows)
+        return float(sum(getattr(row, figure) for row in rows) / max(tokens, 1))
 
 
 def evaluate(
@@ -26,35 +73,9 @@ def evaluate(
     batch_size: int = DEFAULT_BATCH_SIZE,
     **options: Any,
 ) -> Evaluation:
-    """Entropy is the mean, in nats, over every step of the translations that were scored."""
-    sources, scorer = held_out.sources, Scorer(translator.config, held_out)
-
-    def search(**options: Any) -> list[list[Hypothesis]]:
-        found = translator.search(sources, batch_size, **options)
-        return list(tqdm(found, "translating", len(sources), False, unit="line", disable=None))
-
-    def per_token(figure: str, pairs: Iterable[tuple[str, str | Hypothesis]]) -> float:
-        rows = list(translator.likelihoods(pairs, batch_size))
-        return float(
-            sum(getattr(row, figure) for row in rows) / max(sum(r.tokens for r in rows), 1)
-        )
-
-    best = [hypotheses[0] for hypotheses in search(**main_search(options, samples))]
-    translations = [hypothesis.text for hypothesis in best]
-    references = zip(sources, held_out.targets, strict=True)
-    figures = {
-        "bleu": scorer.bleu(translations),
-        "chrf": scorer.chrf(translations),
-        "signature": scorer.signature,
-        "tokenised": scorer.tokenised,
-        "perplexity": math.exp(-per_token("log_probability", references)),
-        "entropy": per_token("entropy", zip(sources, best, strict=True)),
-    }
-    if samples:
-        drawn = search(**{**options, "sample": True, "beam_size": None, "n_best": samples})
-        texts = [[hypotheses[draw].text for hypotheses in drawn] for draw in range(samples)]
-        figures["pairwise_bleu"] = scorer.pairwise_bleu(texts)
-    return Evaluation(figures, translations)
+    """Scores one set under the model's own `evaluation` settings."""
+    scorer = Scorer(translator.config, held_out)
+    return Evaluator(translator, batch_size).evaluate(held_out, scorer, samples, **options)
 
 
 def main_search(options: dict[str, Any], samples: int) -> dict[str, Any]:

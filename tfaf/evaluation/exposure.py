@@ -1,0 +1,63 @@
+"""Exposure bias, measured directly: what one wrong token in the history costs afterwards."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from tfaf.inference.translator import pad_ids
+from tfaf.models.seq2seq import PAIR_SPECS
+from tfaf.tokens import CONTROL_NAMES, PAD_ID
+
+Ids = Sequence[int]  # With the end token.
+Network = Callable[[tuple[tf.Tensor, tf.Tensor]], tf.Tensor]
+
+FOLLOWING_TOKENS = 5
+_BATCH_TOKENS = 1024  # The logits of a whole batch are held at once.
+
+
+class ExposureBias:
+    """`network` turns `(source_ids, target_ids)` into logits under teacher forcing."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._read = tf.function(self._losses_and_rivals, autograph=False).get_concrete_function(
+            *PAIR_SPECS, PAIR_SPECS[1]
+        )
+
+    def __call__(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> float | None:
+        """The rise of the loss, in nats a token. None if no pair has text on both sides.
+
+        Every model with the same vocabulary has its wrong tokens in the same places.
+        """
+        pairs = [pair for pair in zip(sources, targets, strict=True) if min(map(len, pair)) > 1]
+        lengths = np.array([len(target) for _, target in pairs], int)
+        places = np.random.default_rng(0).integers(0, lengths - 1)
+        rise, tokens = 0.0, 0
+        for rows in _batches([max(map(len, pair)) for pair in pairs]):
+            source, target = (pad_ids([pairs[row][side] for row in rows]) for side in (0, 1))
+            distance = np.arange(target.shape[1]) - places[rows, None]
+            before, rivals = self._read(source, target, target)
+            after, _ = self._read(source, tf.where(distance == 0, rivals, target), target)
+            follows = (distance > 0) & (distance <= FOLLOWING_TOKENS) & (target.numpy() != PAD_ID)
+            rise += float((after - before).numpy()[follows].sum())
+            tokens += int(follows.sum())
+        return rise / tokens if tokens else None
+
+    def _losses_and_rivals(
+        self, source_ids: tf.Tensor, read_ids: tf.Tensor, target_ids: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each target token's loss after the history `read_ids`, and the likeliest wrong token."""
+        logits = self._network((source_ids, read_ids))
+        ids = tf.range(tf.shape(logits)[-1])
+        is_rival = (ids >= len(CONTROL_NAMES)) & (ids != target_ids[..., None])
+        rivals = tf.argmax(tf.where(is_rival, logits, -np.inf), axis=-1, output_type=tf.int32)
+        return tf.nn.sparse_softmax_cross_entropy_with_logits(target_ids, logits), rivals
+
+
+def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+    waiting = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    while waiting:
+        count = max(1, _BATCH_TOKENS // lengths[waiting[0]])
+        yield waiting[:count]
+        del waiting[:count]
