@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from tfaf import UserError, load_config
-from tfaf.config import dump_config
+from tfaf.config import dump_config, flatten, load_config_over, override
+from tfaf.config.data import Split
 from tfaf.config.loading import presets
 from tfaf.config.reference import settings_reference
 
@@ -56,6 +57,16 @@ def test_a_file_as_windows_saves_it(tmp_path):
         ("forcing.k=.nan", "forcing.k cannot be"),
         ("train.epochs", "has no value"),
         ("data.train.source=a", "data.train: give both source and target"),
+        ("data.train=a.csv", "data.train cannot be 'a.csv'; name its file"),
+        ("data.train.fiel=a", "did you mean data.train.file"),
+        ("data.train.0.file=a data.train.0.weight=0", "data.train.0.weight cannot be 0"),
+        ("data.train.1.file=a", "counted from 0"),
+        ("data.train.file=a data.train.columns=en", "two names, or two numbers"),
+        ("data.train.file=a data.train.columns=[en,EN]", "one column twice"),
+        ("data.train.0.tsv=a data.train.0.alignments=b data.train.1.tsv=c", "give them for all"),
+        ("data.dev.file=a data.dev.weight=2", "only training text"),
+        ("data.extra_tests.dev.file=a", "cannot be named 'dev'"),
+        ("train.max_steps=1.5e0", "train.max_steps cannot be 1.5"),
         ("data.encoding=klingon", "unknown encoding"),
         ("model.attention=dot", "set model.decoder_size=128"),
         ("model.tie_embeddings=true", "embedding_size equal"),
@@ -89,3 +100,93 @@ def test_a_bad_file_is_named(content, message, tmp_path):
 def test_the_settings_page_is_current():
     page = Path(__file__).parents[2] / "docs/settings.md"
     assert page.read_text(encoding="utf-8") == settings_reference()
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "value"),
+    [
+        *(("evaluation.language", word, word) for word in ("no", "on", "007", "1e5", "2024-01-01")),
+        ("text.source_prefix", "1.10", "1.10"),
+        ("text.lowercase", "yes", True),
+        ("train.xla", "off", False),
+        ("train.max_steps", "1e5", 100_000),
+        ("train.max_steps", "2.5E+3", 2500),
+        ("data.holdout", "1e3", 1000),
+        ("seed", "010", 10),
+        ("data.encoding", "1252", "cp1252"),
+        ("experiment.seeds", "[1e1, 2]", (10, 2)),
+    ],
+)
+def test_a_settings_type_decides_how_its_value_is_read(key, text, value, tmp_path):
+    (tmp_path / "a.yaml").write_text(f"extends: demo\n{key}: {text}")
+    config = load_config(tmp_path / "a.yaml")
+    assert flatten(config.model_dump())[key] == value
+    assert load_config("demo", [f"{key}={text}"]) == config
+    (tmp_path / "b.yaml").write_text(dump_config(config))
+    assert load_config(tmp_path / "b.yaml") == config
+
+
+def test_text_is_taken_as_typed():
+    settings = ["text.source_prefix=translate English to French: ", 'evaluation.language="no"']
+    config = load_config("demo", [*settings, "data.train={file: 2024, columns: [no, 2]}"])
+    assert config.text.source_prefix == "translate English to French: "
+    assert config.evaluation.language == "no"
+    assert (config.data.train.file.name, config.data.train.columns) == ("2024", ("no", 2))
+
+
+CORPORA = """
+extends: demo
+data:
+  train: [{file: a.csv}, {source: b.en, target: b.fr, weight: 2}]
+  extra_tests: {news.2014: {tsv: ../news.tsv}, 2015: {file: c.tmx}}
+"""
+
+
+def test_lists_of_corpora_and_named_tests_can_be_overridden(tmp_path):
+    (tmp_path / "a.yaml").write_text(CORPORA)
+    changes = ["data.train.1.file=b.tmx", "data.train.2.tsv=d #1", "data.extra_tests.2015=null"]
+    data = load_config(tmp_path / "a.yaml", [*changes, "data.extra_tests.ted.file=e: f"]).data
+    assert data.train == (
+        Split(file=tmp_path / "a.csv"),
+        Split(file=Path.cwd() / "b.tmx", weight=2),
+        Split(tsv=Path.cwd() / "d #1"),
+    )
+    assert data.extra_tests == {
+        "news.2014": Split(tsv=tmp_path.parent / "news.tsv"),
+        "ted": Split(file=Path.cwd() / "e: f"),
+    }
+
+
+def test_settings_stored_with_relative_paths_move_with_their_data(tmp_path):
+    (tmp_path / "old/run").mkdir(parents=True)
+    (tmp_path / "old/a.yaml").write_text(CORPORA)
+    config = load_config(tmp_path / "old/a.yaml")
+    (tmp_path / "old/run/config.yaml").write_text(dump_config(config, tmp_path / "old/run"))
+    assert load_config(tmp_path / "old/run/config.yaml") == config
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+    assert load_config(moved / "run/config.yaml") == load_config(moved / "a.yaml") != config
+
+
+def test_only_the_users_own_settings_change_a_stored_run(tmp_path):
+    stored = load_config("demo", ["model.dropout=0.4", "train.batch_size=7"])
+    assert load_config_over(stored, "demo") == stored
+    (tmp_path / "a.yaml").write_text("extends: demo\ntrain: {batch_size: 9}")
+    (tmp_path / "b.yaml").write_text("extends: a.yaml\nseed: 5")
+    assert load_config_over(stored, tmp_path / "b.yaml", ["train.epochs=8"]) == override(
+        stored, {"train.batch_size": 9, "seed": 5, "train.epochs": 8}
+    )
+
+
+def test_an_arm_keeps_its_dotted_settings(tmp_path):
+    (tmp_path / "a.yaml").write_text(
+        "experiment:\n  arms:\n    g0.1: {forcing.gamma: 1e-1, data: {train: {alignments: x}}}\n"
+        "    no: {evaluation.language: no}\n"
+    )
+    config = load_config(tmp_path / "a.yaml", ["experiment.arms.no.train.max_steps=1e2"])
+    assert config.model_dump()["experiment"]["arms"] == {
+        "g0.1": {"forcing.gamma": 0.1, "data.train.alignments": str(tmp_path / "x")},
+        "no": {"evaluation.language": "no", "train.max_steps": 100},
+    }
+    (tmp_path / "b.yaml").write_text(dump_config(config, tmp_path))
+    assert "alignments: x" in (tmp_path / "b.yaml").read_text()
+    assert load_config(tmp_path / "b.yaml") == override(config, []) == config

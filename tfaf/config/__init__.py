@@ -1,9 +1,10 @@
 """Settings: their schema, and reading them from presets, files and overrides."""
 
+from tfaf.config.keys import flatten
 from tfaf.config.loading import (
     dump_config,
-    flatten,
     load_config,
+    load_config_over,
     load_stored_config,
     override,
     parse_config,
@@ -15,6 +16,7 @@ __all__ = [
     "dump_config",
     "flatten",
     "load_config",
+    "load_config_over",
     "load_stored_config",
     "override",
     "parse_config",

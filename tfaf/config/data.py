@@ -1,10 +1,11 @@
 """Settings for the text: where it is, and how it becomes tokens."""
 
 import codecs
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from tfaf.config.section import Section, Seed, setting
 
@@ -17,37 +18,90 @@ CorpusName = Literal[
     "iwslt15_envi",
     "iwslt15_enfr",
 ]
+Column = Annotated[int, Field(ge=1)] | Annotated[str, Field(min_length=1)]
+FORMS = (("source", "target"), ("file",), ("tsv",))  # The ways to name a split's pairs.
 
 
 class Split(Section):
     source: Path | None = setting(None, "Source text, one sentence a line.")
     target: Path | None = setting(None, "Its translation, line by line.")
-    tsv: Path | None = setting(None, "Tab-separated pairs, in place of `source` and `target`.")
-    columns: tuple[Annotated[int, Field(ge=1)], Annotated[int, Field(ge=1)]] = setting(
-        (1, 2), "The source's and the target's column in `tsv`, counted from 1."
+    file: Path | None = setting(
+        None, "Both sides in one CSV, TSV, JSON Lines or TMX file, read by its ending."
+    )
+    tsv: Path | None = setting(None, "Tab-separated pairs with no header, whose quotes are text.")
+    columns: tuple[Column, Column] | None = setting(
+        None, "The source's and the target's column: names, language codes, or numbers from 1."
     )
     raw_reference: Path | None = setting(
         None, "The untokenised target. BLEU and chrF are then taken against it."
     )
+    alignments: Path | None = setting(
+        None, "Word links in Pharaoh form, a line for each pair. Only for training text."
+    )
+    weight: float = setting(
+        1.0, "How often an epoch has each pair, on average. Only for training text.", gt=0, le=1000
+    )
 
     @model_validator(mode="after")
     def _names_one_form(self) -> Self:
-        sides = [self.source, self.target]
-        if any(sides) if self.tsv else not all(sides):
-            raise ValueError("give both source and target, or tsv alone")
+        given = tuple(key for form in FORMS for key in form if getattr(self, key))
+        if given not in FORMS:
+            raise ValueError("give both source and target, or file alone, or tsv alone")
+        if self.columns and len({str(column).casefold() for column in self.columns}) == 1:
+            raise ValueError("columns names one column twice; give the source's and the target's")
+        if self.tsv and any(isinstance(column, str) for column in self.columns or ()):
+            raise ValueError("tsv has no header to name its columns; give the table as file")
         return self
+
+
+# The tags keep an error to the form that was given. Their brackets mark them as no setting's name.
+Corpora = Annotated[
+    Annotated[Split, Tag("[one]")] | Annotated[tuple[Split, ...], Tag("[list]")],
+    Discriminator(lambda value: "[list]" if isinstance(value, list | tuple) else "[one]"),
+]
 
 
 class DataConfig(Section):
     corpus: CorpusName | None = setting(None, "A named corpus, fetched on first use.")
-    train: Split | None = setting(None, "Training files. They replace the corpus's.")
+    train: Corpora | None = setting(
+        None, "Training files, or a list of several corpora. They replace the named corpus's."
+    )
     dev: Split | None = setting(
         None, "Files to validate on after each epoch. Same keys as `train`."
     )
     test: Split | None = setting(None, "Files to score at the end. Same keys as `train`.")
+    extra_tests: dict[str, Split] = setting({}, "More test sets, by name. Same keys as `train`.")
+    holdout: Annotated[int, Field(ge=0)] | Literal["auto"] = setting(
+        0, "Training pairs to set aside if there is no dev set. `auto` is a tenth, up to 1,000."
+    )
     holdout_seed: Seed | None = setting(None, "Seeds `holdout`. By default the run's `seed`.")
+    deduplicate: bool = setting(
+        False, "Drop repeated training pairs, and those that are in the dev or test set."
+    )
     max_length: int = setting(100, "Drop training pairs with more tokens on a side.", ge=1)
     encoding: str = setting("utf-8", "The encoding of your own text and vocabulary files.")
+
+    @property
+    def training_splits(self) -> tuple[Split, ...]:
+        """The user's own training corpora, whether one or a list was given."""
+        return (self.train,) if isinstance(self.train, Split) else self.train or ()
+
+    @model_validator(mode="after")
+    def _splits_fit_their_use(self) -> Self:
+        if self.train == ():
+            raise ValueError("train is an empty list; name at least one corpus")
+        if len({split.alignments is None for split in self.training_splits}) > 1:
+            raise ValueError("only some training corpora have alignments; give them for all")
+        for name in self.extra_tests:
+            if name in ("train", "dev", "test") or not re.fullmatch(r"\w[\w.-]*", name):
+                raise ValueError(
+                    f"an extra test cannot be named {name!r}; use letters, digits, _ and -, "
+                    "and not train, dev or test"
+                )
+        for name, split in {"dev": self.dev, "test": self.test, **self.extra_tests}.items():
+            if split and (split.alignments or split.weight != 1):
+                raise ValueError(f"only training text has alignments or a weight, not {name}")
+        return self
 
     @field_validator("encoding")
     @classmethod

@@ -11,19 +11,12 @@ import pydantic
 import yaml
 
 from tfaf.config.data import Split
+from tfaf.config.keys import SECTIONS, accepted_types, flatten, map_values, merge
 from tfaf.config.schema import Config
+from tfaf.config.syntax import parse_assignment, parse_file
 from tfaf.errors import UserError
-from tfaf.text.reading import read_lines
 
 Overrides = Iterable[str] | Mapping[str, Any]
-
-_SPLIT_KEYS = [
-    f"data.{split}.{key}" for split in ("train", "dev", "test") for key in Split.model_fields
-]
-PATH_KEYS = frozenset(
-    {"text.source_vocab", "text.target_vocab"}
-    | {key for key in _SPLIT_KEYS if not key.endswith(".columns")}
-)
 
 
 def presets() -> dict[str, Path]:
@@ -33,19 +26,32 @@ def presets() -> dict[str, Path]:
 
 def load_config(config: str | os.PathLike[str] = "small", overrides: Overrides = ()) -> Config:
     """Reads a preset or a YAML file. Overrides are `KEY=VALUE` strings, or a mapping."""
-    return parse_config(_merge(_read(os.fspath(config), Path(), ()), _parse_overrides(overrides)))
+    return parse_config(merge(_read(os.fspath(config), Path()), _parse_overrides(overrides)))
+
+
+def load_config_over(
+    stored: Config, name: str | os.PathLike[str] | None, overrides: Overrides = ()
+) -> Config:
+    """Reads the user's own files and overrides, with a stored run's settings for any preset.
+
+    So the result differs from `stored` only where the user has set something.
+    """
+    settings = stored.model_dump()
+    if name is not None:
+        settings = _read(os.fspath(name), Path(), base=settings)
+    methods = [stored.train.method, *stored.experiment.methods]
+    return parse_config(merge(settings, _parse_overrides(overrides)), methods)
 
 
 def load_stored_config(path: Path) -> Config:
     """Reads a run's or an export's settings, whose method this program need not define."""
-    settings = _read(str(path.absolute()), Path(), ())
+    settings = _read(str(path.absolute()), Path())
     methods = [settings.get("train", {}).get("method")]
     return parse_config(settings, methods + list(settings.get("experiment", {}).get("methods", ())))
 
 
 def override(config: Config, overrides: Overrides) -> Config:
-    settings = _merge(config.model_dump(), _parse_overrides(overrides))
-    return parse_config(settings, [config.train.method, *config.experiment.methods])
+    return load_config_over(config, None, overrides)
 
 
 def parse_config(settings: Mapping[str, Any], other_methods: Iterable[str] = ()) -> Config:
@@ -55,38 +61,30 @@ def parse_config(settings: Mapping[str, Any], other_methods: Iterable[str] = ())
         raise UserError(_describe(error)) from None
 
 
-def dump_config(config: Config) -> str:
-    dumper = type("Dumper", (yaml.SafeDumper,), {})
-    yaml.add_multi_representer(Path, lambda out, path: out.represent_str(str(path)), dumper)
-    return str(yaml.dump(config.model_dump(), Dumper=dumper, sort_keys=False, allow_unicode=True))
+def dump_config(config: Config, relative_to: str | os.PathLike[str] | None = None) -> str:
+    """The settings as YAML. Give the folder that will hold it to make its paths relative."""
+
+    def spell(key: str, value: Any) -> Any:
+        if not _is_path(key, value):
+            return value
+        path = Path(value)
+        if relative_to is None:
+            return str(path)
+        if ".." in path.parts:  # After a link, `..` is not the folder that the spelling suggests.
+            path = path.parent.resolve() / path.name
+        relative = os.path.relpath(path, Path(relative_to).resolve())
+        return f"./{relative}" if relative.startswith("~") else relative
+
+    settings = map_values(spell, config.model_dump())
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
 
 
-def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings by their dotted names."""
-    flat = {}
-    for key, value in settings.items():
-        if isinstance(value, Mapping) and value:
-            flat.update(flatten(value, f"{prefix}{key}."))
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, which YAML readers otherwise let replace the first in silence."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"{key.value} is set twice", problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-def _read(name: str, folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+def _read(
+    name: str, folder: Path, children: tuple[Path, ...] = (), base: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """`base` lies under the whole chain of files, and stands in for a preset."""
+    if base is not None and name in presets():
+        return base
     path = (presets().get(name) or folder / Path(name).expanduser()).resolve()
     if not path.is_file():
         raise UserError(
@@ -94,86 +92,69 @@ def _read(name: str, folder: Path, children: tuple[Path, ...]) -> dict[str, Any]
         )
     if path in children:
         raise UserError(f"{path} extends itself; remove one `extends:`")
-    settings = _parse_file(path)
-    parent = settings.pop("extends", None)
-    inherited = {} if parent is None else _read(str(parent), path.parent, (*children, path))
-    return _merge(inherited, _resolve_paths(flatten(settings), path.parent))
-
-
-def _parse_file(path: Path) -> dict[str, Any]:
-    text = "\n".join(read_lines(path, remedy="save settings files as UTF-8"))
-    try:
-        # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
-        settings = yaml.load(text.replace("\u00a0", " "), _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path}, line {line}: {error.problem}; correct the YAML") from None
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not YAML: {str(error).splitlines()[0]}") from None
-    if not isinstance(settings, dict | None):
-        raise UserError(f"{path} must hold settings as `key: value` lines")
-    return settings or {}
+    settings = parse_file(path)
+    if (parent := settings.pop("extends", None)) is not None:
+        base = _read(str(parent), path.parent, (*children, path), base)
+    return merge(base or {}, _resolve_paths(settings, path.parent))
 
 
 def _parse_overrides(overrides: Overrides) -> dict[str, Any]:
     if isinstance(overrides, Mapping):
-        return _resolve_paths(flatten(overrides), Path())
-    settings = {}
+        return _resolve_paths(flatten(overrides), Path.cwd())
+    settings: dict[str, Any] = {}
     for assignment in [overrides] if isinstance(overrides, str) else overrides:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise UserError(f"--set={assignment} has no value; write --set=KEY=VALUE")
-        try:  # A path is taken as typed, though it may hold `#` or `: `.
-            settings[key] = text if key in PATH_KEYS and text != "null" else yaml.safe_load(text)
-        except yaml.YAMLError:
-            raise UserError(f"the value in --set={assignment} is not YAML; quote it") from None
-    return _resolve_paths(flatten(settings), Path())
+        settings |= parse_assignment(assignment)
+    return _resolve_paths(settings, Path.cwd())
+
+
+def _is_path(key: str, value: Any) -> bool:
+    return isinstance(value, os.PathLike) or (
+        isinstance(value, str) and Path in accepted_types(key)
+    )
 
 
 def _resolve_paths(flat: dict[str, Any], folder: Path) -> dict[str, Any]:
-    return {
-        key: (folder / Path(value).expanduser()).absolute()
-        if key in PATH_KEYS and isinstance(value, str | os.PathLike)
-        else value
-        for key, value in flat.items()
-    }
+    """`folder` has no links in it, so a leading `..` can be folded away."""
 
+    def resolve(key: str, value: Any) -> Any:
+        if not _is_path(key, value):
+            return value
+        start, parts = folder, Path(os.path.expanduser(value)).parts
+        while parts[:1] == ("..",):
+            start, parts = start.parent, parts[1:]
+        return str(start.joinpath(*parts))
 
-def _merge(settings: dict[str, Any], flat: Mapping[str, Any]) -> dict[str, Any]:
-    for dotted, value in flat.items():
-        *sections, key = dotted.split(".")
-        place = settings
-        for section in sections:
-            if not isinstance(place.get(section), dict):
-                place[section] = {}
-            place = place[section]
-        empty_section = value == {} or (value is None and not sections and key in _sections())
-        if not empty_section:
-            place[key] = value
-    return settings
-
-
-def _sections() -> set[str]:
-    return set(Config.model_fields) - {"seed"}
+    return dict(map_values(resolve, flat))
 
 
 def _describe(error: pydantic.ValidationError) -> str:
-    known = [*flatten(Config().model_dump()), *_SPLIT_KEYS, *_sections()]
     problems = error.errors()
     first = problems[0]
-    key = ".".join(map(str, first["loc"]))
+    keys = [
+        ".".join(str(part) for part in problem["loc"] if not str(part).startswith("["))
+        for problem in problems
+    ]
+    key = keys[0]
     if first["type"] == "extra_forbidden":
+        known = [*flatten(Config().model_dump()), *SECTIONS]
+        if Split in accepted_types(group := key.rpartition(".")[0]):
+            known += [f"{group}.{name}" for name in Split.model_fields]
         key = next(iter(flatten({key: first["input"]})))
         close = difflib.get_close_matches(key, known, n=1, cutoff=0.5)
         remedy = f"did you mean {close[0]}?" if close else "see docs/settings.md"
         return f"unknown setting {key}; {remedy}"
     if first["type"] == "value_error":
         return f"{key}: {first['ctx']['error']}".removeprefix(": ")
-    while key and key not in known:  # Each member of a union adds its own name, and an error.
+    # Each member of a union adds its own name, and an error. An item of a list adds its number.
+    while key and (not accepted_types(key) or key.rpartition(".")[2].isdecimal()):
         key = key.rpartition(".")[0]
+    if first["type"] == "model_type" and Split in accepted_types(key):
+        return f"{key} cannot be {first['input']!r}; name its file, or its source and target"
+    if key.endswith(".columns"):
+        return f"{key} should be two names, or two numbers from 1, such as [en, fr]"
     wanted = [
         problem["msg"].removeprefix("Input should be ").split(", unable")[0]
-        for problem in problems
-        if f"{'.'.join(map(str, problem['loc']))}.".startswith(f"{key}.")
+        for problem, own in zip(problems, keys, strict=True)
+        if f"{own}.".startswith(f"{key}.")
     ]
     return f"{key or 'settings'} cannot be {first['input']!r}; it should be {' or '.join(wanted)}"

@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from tfaf.config.data import Split
 from tfaf.config.schema import Config
 from tfaf.config.section import Section
+from tfaf.config.training import METHOD_NAMES
 
 _INTRODUCTION = """\
 # Settings
@@ -19,6 +20,8 @@ _INTRODUCTION = """\
 Settings come from a preset or a YAML file (`--config`), then from each `--set=KEY=VALUE`.
 A file may start from a preset or another file with `extends:`. Paths in a file are relative to
 that file, and paths in `--set` to the working directory. An unknown or repeated key is an error.
+A setting's type decides how its value is read: `no` is text for `evaluation.language`, and `1e5`
+is a whole number for `train.max_steps`. `--set` takes paths and text as typed.
 
 ```yaml
 extends: small
@@ -33,14 +36,20 @@ train:
 |---|---|
 | `demo` | A first run, on a synthetic corpus, without a network |
 | `small` | Your own raw text on a CPU, with [k and γ to start from](tuning.md). The default. |
+| `transformer_tiny` | A Transformer for your own raw text on a CPU |
+| `transformer_base` | A Transformer for your own raw text on a GPU |
+| `t5_finetune` | Fine-tuning an imported T5 |
 | `paper` | The paper's model and schedule, on your own tokenised text |
 | `multi30k_enfr` | Tokenised Multi30k on a CPU, with a small model for comparing methods |
 | `multi30k_enfr_best` | Our [best model](results.md#the-best-model-on-two-cores) for it |
+| `multi30k_ende_transformer` | A Transformer for tokenised Multi30k English-German |
 | `iwslt15_envi`, `iwslt15_enfr` | The paper's two tasks |
 | `luong_gru`, `bahdanau_gru` | The [two orders of attention](attention.md), on Multi30k |
 
 The defaults below hold where the preset says nothing.
 """
+_METHOD_LIST = ", ".join(f"`{name}`" for name in METHOD_NAMES)
+_METHODS = {"train.method": _METHOD_LIST, "experiment.methods": f"list of {_METHOD_LIST}"}
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 _NAMES = {int: "integer", float: "number", bool: "true, false", str: "text", type(None): "null"}
 
@@ -76,18 +85,21 @@ def _rows(prefix: str, section: type[Section]) -> Iterator[str]:
 
 def _row(key: str, field: FieldInfo) -> str:
     default = json.dumps(field.default).replace('"', "")
-    values = _values(field.annotation, field.metadata)
+    values = _METHODS.get(key) or _values(field.annotation, field.metadata)
     return f"| `{key}` | {values} | `{default}` | {field.description} |"
 
 
 def _values(annotation: Any, limits: Any = ()) -> str:
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Annotated:
-        return _values(members[0], getattr(members[1], "metadata", ()))
+        notes = [note for member in members[1:] for note in getattr(member, "metadata", [member])]
+        return _values(members[0], notes)
     if origin is typing.Literal:
         return ", ".join(f"`{member}`" for member in members)
     if origin is tuple:
-        return f"list of {_values(members[0])}"
+        return f"list of {_values(members[0]).replace(', text', ' or text')}"
+    if origin is dict:
+        return "files by name" if members[1] is Split else "settings by name"
     if origin:
         return ", ".join(_values(member, limits) for member in members)
     bounds = [

@@ -39,7 +39,7 @@ class ParallelText:
         """One for each line, up to the last line that has text."""
         files = self.files
         if files.tsv:
-            rows = read_columns(files.tsv, files.columns, self.encoding)
+            rows = read_columns(files.tsv, files.columns or (1, 2), self.encoding)
         else:
             rows = read_parallel(filter(None, [files.source, files.target]), self.encoding)
         blanks = 0
