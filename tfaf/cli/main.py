@@ -1,6 +1,7 @@
 """Chooses the command, and turns a user's mistake into one line."""
 
 import importlib
+import importlib.metadata
 import io
 import logging
 import os
@@ -57,8 +58,12 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _dispatch(argv: Sequence[str]) -> None:
+    if argv and argv[0] == "--version":
+        print(f"tfaf {importlib.metadata.version('tfaf')}")
+        return
     if not argv or argv[0] in _HELP:
-        print("Train translation models with attention forcing.\n\nUsage: tfaf COMMAND [--help]\n")
+        print("Train translation models with attention forcing.\n")
+        print("Usage: tfaf COMMAND [--help], or tfaf --version\n")
         for name in COMMANDS:
             print(f"  {name:<11} {_command(name).__doc__}")
         return

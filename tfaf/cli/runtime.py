@@ -2,8 +2,13 @@
 
 import gc
 import importlib
+import logging
 import os
+import shutil
 import sys
+from pathlib import Path
+
+logger = logging.getLogger(__name__)
 
 
 def set_runtime_defaults() -> None:
@@ -15,6 +20,8 @@ def set_runtime_defaults() -> None:
         "TF_CPP_MIN_LOG_LEVEL": "3",  # Nothing less silences the start-up notices.
         # Keeps freed buffers, where malloc returns them and faults every page in again.
         "TF_CPU_ALLOCATOR_USE_BFC": "true",
+        # Otherwise the first command takes all of a GPU's memory, and leaves none for a second.
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     }
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if cores == 2:  # Training and search run two lanes at a time, so each has a core to itself.
@@ -23,7 +30,28 @@ def set_runtime_defaults() -> None:
         os.environ.setdefault(name, value)
 
 
-def import_tensorflow_quietly() -> None:
+def import_tensorflow_quietly(names_gpu: bool = True) -> None:
+    """Speaks only of a GPU: one that is in use, or one that should be."""
+    _import_without_notices()
+    import tensorflow as tf
+
+    if gpus := tf.config.get_visible_devices("GPU"):
+        if names_gpu:
+            details = tf.config.experimental.get_device_details(gpus[0])
+            logger.info("Running on a GPU (%s).", details.get("device_name", gpus[0].name))
+    elif _has_nvidia_driver() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
+        logger.warning(
+            "There is an NVIDIA driver, but TensorFlow sees no GPU, so this runs on the CPU. "
+            "Set TF_CPP_MIN_LOG_LEVEL=0 to see why. To get the CUDA libraries, run "
+            '`pip install ".[cuda]"` in a clone of tfaf. CUDA_VISIBLE_DEVICES=-1 hides this line.'
+        )
+
+
+def _has_nvidia_driver() -> bool:
+    return Path("/proc/driver/nvidia/version").exists() or bool(shutil.which("nvidia-smi"))
+
+
+def _import_without_notices() -> None:
     """Some notices, such as oneDNN's, are written before TensorFlow reads its log level."""
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3" or sys.stderr is None:
         return

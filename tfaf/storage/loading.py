@@ -9,15 +9,14 @@ from tfaf.files import name_for_saved_model
 from tfaf.models import Seq2Seq
 from tfaf.models.weights import assign_variables, named_variables
 from tfaf.storage.checkpoints import Weights
-from tfaf.storage.formats import read_manifest
-from tfaf.storage.names import EXPORT_MANIFEST, StoredModel
+from tfaf.storage.names import StoredModel
 from tfaf.storage.run import RunDirectory
 
 
 def read_weights(model: StoredModel) -> Weights:
     if model.phase:
         return RunDirectory(model.path).checkpoints(model.phase).weights(model.checkpoint)
-    manifest = read_manifest(model.path / EXPORT_MANIFEST)
+    manifest = model.export_manifest()
     try:  # Only the variables are read. The export's graph is neither loaded nor run.
         reader = tf.train.load_checkpoint(name_for_saved_model(model.path / "variables/variables"))
         arrays = {name: reader.get_tensor(key) for name, key in manifest["variables"].items()}

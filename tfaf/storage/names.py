@@ -1,13 +1,16 @@
 """Finds the model that a name stands for: `RUN[:PHASE][:CHECKPOINT]`, or an export."""
 
+import math
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tfaf.config import Config, load_stored_config
 from tfaf.errors import UserError
 from tfaf.storage.formats import read_manifest
+from tfaf.storage.progress import Progress
 from tfaf.storage.run import RunDirectory
 
 # TensorFlow leaves this folder of a SavedModel to other programs.
@@ -28,6 +31,24 @@ class StoredModel:
     def __str__(self) -> str:
         return f"{self.path}:{self.phase}:{self.checkpoint}" if self.phase else str(self.path)
 
+    def full_name(self) -> str:
+        """One that does not depend on the working directory."""
+        return str(replace(self, path=self.path.resolve()))
+
+    def architecture(self) -> dict[str, Any]:
+        if self.phase:
+            return RunDirectory(self.path).checkpoints(self.phase).header().architectures["student"]
+        return dict(self.export_manifest()["architecture"])
+
+    def export_manifest(self) -> dict[str, Any]:
+        """That of an export whose weights can be read back."""
+        manifest = read_manifest(self.path / EXPORT_MANIFEST)
+        if "variables" not in manifest:
+            raise UserError(
+                f"{self.path} is an export that only translates; name the run that it came from"
+            )
+        return manifest
+
 
 def export_versions(folder: Path) -> list[int]:
     entries = folder.iterdir() if folder.is_dir() else ()
@@ -35,7 +56,10 @@ def export_versions(folder: Path) -> list[int]:
 
 
 def find_model(name: str | os.PathLike[str], prefer: str = "main") -> StoredModel:
-    """Without a phase in the name, `prefer` is taken if the run has it."""
+    """Without a phase in the name, `prefer` is taken if the run has it.
+
+    Under `train.keep: best`, the main phase gives way to pretraining that was better on dev.
+    """
     match = _NAME.fullmatch(os.fspath(name))
     assert match
     path, phase, checkpoint = Path(match[1]).expanduser(), match[2], match[3]
@@ -45,9 +69,16 @@ def find_model(name: str | os.PathLike[str], prefer: str = "main") -> StoredMode
         phases = run.phases()
         if not phases or phase not in (None, *phases):
             missing = f"{phase} checkpoint" if phase else "checkpoint"
-            raise UserError(f"{path} has no {missing} yet; train it further")
+            raise UserError(
+                f"{path} has no {missing} in {path / 'checkpoints'}; "
+                "train it further, or restore that folder if it was deleted"
+            )
+        config, checkpoint = run.config(), checkpoint or "best"
+        chooses = not phase and (prefer, checkpoint) == ("main", "best") and len(phases) > 1
+        if chooses and config.train.keep == "best":
+            phase, checkpoint = _best_on_dev(run, config)
         phase = phase or (prefer if prefer in phases else phases[0])
-        return StoredModel(path, run.config(), run.vocabulary, phase, checkpoint or "best")
+        return StoredModel(path, config, run.vocabulary, phase, checkpoint)
     for export in [path, *(path / str(version) for version in export_versions(path)[-1:])]:
         if (export / EXPORT_MANIFEST).is_file():
             if phase or checkpoint:
@@ -61,3 +92,25 @@ def find_model(name: str | os.PathLike[str], prefer: str = "main") -> StoredMode
         f"{name} is neither a run directory nor an export; "
         "name a model as RUN[:pretrain|main][:best|latest|average] or by an export's folder"
     )
+
+
+def _best_on_dev(run: RunDirectory, config: Config) -> tuple[str, str]:
+    """The phase and the checkpoint. The lower dev loss breaks a tie, and then the student wins."""
+    main, pretraining = (run.checkpoints(phase).progress() for phase in ("main", "pretrain"))
+    taught = config.train.teacher_checkpoint if pretraining.step else "best"
+    candidates = [
+        (_merit_of_best(main), "main", "best"),
+        (_merit_of_best(pretraining), "pretrain", "best"),
+        (_merit(main.teacher_bleu, main.teacher_loss), "pretrain", taught),
+    ]
+    _, phase, checkpoint = max(candidates, key=lambda candidate: candidate[0])
+    return phase, checkpoint
+
+
+def _merit_of_best(progress: Progress) -> tuple[float, float]:
+    step, bleu = next(iter(progress.ranked()), (0, None))
+    return _merit(bleu, dict(progress.dev_losses).get(step))
+
+
+def _merit(bleu: float | None, loss: float | None) -> tuple[float, float]:
+    return -math.inf if bleu is None else bleu, -math.inf if loss is None else -loss

@@ -4,49 +4,22 @@ import contextlib
 import dataclasses
 import functools
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
 
-from tfaf.config import Config, dump_config, flatten, load_stored_config
+from tfaf.config import Config, dump_config, load_stored_config
 from tfaf.errors import UserError
 from tfaf.files import is_leftover, remove_leftovers, write_text
 from tfaf.storage.checkpoints import Arrays, Checkpoints, Header
 from tfaf.storage.formats import manifest_text, read_manifest
+from tfaf.storage.moving import relocate
 from tfaf.storage.recovery import recover_header
 
 PHASES = ("pretrain", "main")
 LOCK_NAME = ".lock"
-
-# These do not shape the weights, or only say when to stop. Files are compared by their content.
-_FREE_TO_CHANGE = (
-    "data.corpus",
-    "data.train",
-    "data.dev",
-    "data.test",
-    "data.encoding",
-    "text.source_vocab",
-    "text.target_vocab",
-    "train.epochs",
-    "train.max_steps",
-    "train.patience",
-    "train.checkpoint_steps",
-    "train.log_steps",
-    "train.xla",
-    "train.accumulation_steps",
-    "forcing.cache_attention",
-    "search",
-    "experiment",
-)
-_FREE_UNTIL_MAIN = (
-    "train.pretrain_epochs",
-    "train.method",
-    "train.main_learning_rate",
-    "train.teacher_checkpoint",
-    "forcing",
-    "scheduled_sampling",
-)
 
 
 @contextlib.contextmanager
@@ -79,7 +52,7 @@ class RunManifest:
     """The fields of `run.json` beside its format."""
 
     fingerprints: dict[str, str] = dataclasses.field(default_factory=dict)
-    preset: str | None = None  # The one that the run began with.
+    preset: str | None = None  # The one that the run began with; empty for none, if known.
     teacher: str | None = None  # What `--teacher` loaded.
     init_from: str | None = None  # What `--init_from` loaded.
     origin: str | None = None  # Where the weights came from, if they were not trained here.
@@ -97,6 +70,8 @@ class RunDirectory:
         self.metrics_path = self.path / "metrics.jsonl"
         self.tensorboard = self.path / "tensorboard"
         self.cache = self.path / "cache"
+        self.encoded_pairs = self.cache / "pairs"
+        self.attention_cache = self.cache / "attention"
         self.initial = Checkpoints(self.path / "checkpoints" / "initial")  # From `--init_from`.
 
     def exists(self) -> bool:
@@ -125,42 +100,36 @@ class RunDirectory:
         return self.manifest().fingerprints
 
     def config(self) -> Config:
-        read_manifest(self.manifest_path)
-        return load_stored_config(self.config_path)
+        location = self.manifest().location
+        config = load_stored_config(self.config_path)
+        return relocate(config, self.path.resolve(), Path(location)) if location else config
+
+    def require_trainable(self) -> None:
+        if (origin := self.manifest().origin) is not None:
+            raise UserError(
+                f"{self.path} holds a model from {origin}, with no training to resume; to train "
+                f"it further, pass --init_from={self.path} with a new --run_dir"
+            )
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         require_own_or_empty(self.path, self.MANIFEST)
+        is_new = not self.path.exists()
         with locked(self.path):
             remove_leftovers(self.path)
-            yield
+            try:
+                yield
+            finally:
+                if is_new and os.listdir(self.path) == [LOCK_NAME]:  # It was refused.
+                    shutil.rmtree(self.path)
 
-    def describe(self, config: Config, manifest: RunManifest) -> None:
-        fields = dataclasses.asdict(manifest)
+    def describe(self, config: Config, manifest: RunManifest, home: Path | None = None) -> None:
+        """`home` is where the run will be, if it is being written aside."""
+        home = (home or self.path).resolve()
+        fields = dataclasses.asdict(dataclasses.replace(manifest, location=str(home)))
         given = {name: value for name, value in fields.items() if value is not None}
         write_text(self.manifest_path, manifest_text(**given))
-        write_text(self.config_path, dump_config(config))
+        write_text(self.config_path, dump_config(config, relative_to=home))
 
     def _recover_header(self, phase: str, steps: list[int], arrays: Arrays) -> Header:
         return recover_header(self.config(), self.metrics_path, phase, steps, arrays)
-
-    def check_resume(self, config: Config, fingerprints: dict[str, str]) -> None:
-        remedy = "change it back, or choose a new --run_dir"
-        free = _FREE_TO_CHANGE + (() if "main" in self.phases() else _FREE_UNTIL_MAIN)
-        if changes := changed_settings(self.config(), config, free):
-            raise UserError(f"cannot resume {self.path}: {changes}; {remedy}")
-        stored = self.fingerprints()
-        for name in sorted({*stored, *fingerprints}):
-            if stored.get(name) != fingerprints.get(name):
-                raise UserError(
-                    f"cannot resume {self.path}: {name} is not what it started with; {remedy}"
-                )
-
-
-def changed_settings(old: Config, new: Config, free: tuple[str, ...]) -> str:
-    before, after = flatten(old.model_dump()), flatten(new.model_dump())
-    return ", ".join(
-        f"{key} was {before.get(key)} and is now {value}"
-        for key, value in after.items()
-        if before.get(key) != value and not any(f"{key}.".startswith(f"{name}.") for name in free)
-    )

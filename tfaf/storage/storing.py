@@ -39,7 +39,7 @@ def store_model(
         )
     with written_aside(Path(run_dir)) as aside:
         run = RunDirectory(aside)
-        run.describe(config, RunManifest(origin=origin))
+        run.describe(config, RunManifest(origin=origin), Path(run_dir))
         tokenizers.save(run.vocabulary)
         run.checkpoints("pretrain").save_given(weights)
     return Path(run_dir)

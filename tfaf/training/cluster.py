@@ -9,6 +9,24 @@ import tensorflow as tf
 
 from tfaf.errors import UserError
 
+# How a collective ends when a peer has gone. A lack of memory or disk is this host's own.
+_LOST_WORKER = (
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+    tf.errors.DeadlineExceededError,
+    tf.errors.FailedPreconditionError,
+    tf.errors.InternalError,
+    tf.errors.UnavailableError,
+    tf.errors.UnknownError,
+)
+
+
+def gpu_names() -> list[str]:
+    return [
+        tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name)
+        for gpu in tf.config.get_visible_devices("GPU")
+    ]
+
 
 class Cluster:
     """Several hosts if `TF_CONFIG` is set, else all of this host's GPUs, else one device."""
@@ -23,6 +41,15 @@ class Cluster:
         self.on_gpu = bool(tf.config.list_logical_devices("GPU"))
         self._gather = tf.function(self._gather_values, autograph=False)
 
+    def __str__(self) -> str:
+        count = self.strategy.num_replicas_in_sync
+        devices = f"{count} {'GPU' if self.on_gpu else 'CPU'}{'s' * (count > 1)}"
+        if self._spans_hosts:
+            return f"{devices} across the hosts of TF_CONFIG"
+        if not self.on_gpu:
+            return "the CPU" if count == 1 else f"{count} CPU devices"
+        return f"{devices} ({', '.join(gpu_names())})"
+
     def largest(self, value: int) -> int:
         """The largest of all hosts' values. Each host waits here for the others."""
         return int(self._gather(tf.constant(float(value)))) if self._spans_hosts else value
@@ -35,7 +62,7 @@ class Cluster:
         try:
             yield
         except tf.errors.OpError as error:
-            if not self._spans_hosts:
+            if not (self._spans_hosts and isinstance(error, _LOST_WORKER)):
                 raise
             raise UserError(
                 f"lost another worker ({error.__class__.__name__}); restart the job to resume"

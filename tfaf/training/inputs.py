@@ -14,6 +14,7 @@ from tfaf.storage.checkpoints import Checkpoint, Weights
 from tfaf.storage.loading import read_weights
 from tfaf.storage.names import find_model
 from tfaf.storage.progress import Progress
+from tfaf.storage.resuming import check_resume
 from tfaf.storage.run import RunDirectory, RunManifest
 from tfaf.text.corpus import HeldOut, ParallelText, find_split, find_training_text
 from tfaf.text.encoded import EncodedCorpus, encode_corpus
@@ -85,7 +86,7 @@ class Inputs:
     def store(self, run: RunDirectory) -> None:
         """Each part appears whole or not at all, so this can be cut off and repeated."""
         if run.phases():
-            run.check_resume(self.config, self.fingerprints)
+            check_resume(run, self.config, run.fingerprints(), self.fingerprints)
         else:
             for folder in (run.vocabulary, run.cache, run.tensorboard):
                 shutil.rmtree(folder, ignore_errors=True)
