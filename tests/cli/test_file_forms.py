@@ -34,6 +34,7 @@ FILES = {
 HARMLESS = {
     "bom": lambda text: "\ufeff" + text,
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr alone": lambda text: text.replace("\n", "\r"),
     "no last newline": str.rstrip,
     "blank lines at the end": lambda text: text + "\n \n",
     "trailing and doubled spaces": lambda text: text.replace(" ", "  ").replace("\n", " \n"),
@@ -43,7 +44,6 @@ HARMLESS = {
 REFUSED = {
     "cp1252": (lambda text: text.encode("cp1252", "replace"), "not utf-8 text"),
     "utf-16": (lambda text: text.encode("utf-16"), "line 1: not utf-8 text"),
-    "cr alone": (lambda text: text.replace("\n", "\r").encode(), "CR alone"),
     "a huge line": (lambda text: b"a\n" + b"word " * 20_000, "line 2: longer than 50,000"),
 }
 
@@ -135,7 +135,8 @@ def test_gzip_whole_and_cut(tfaf, folder, resume, results, clean_results):
 def test_refused_forms(tfaf, form, folder, resume, stored_translator):
     damage, message = REFUSED[form]
     refusals = []
-    for name in ("train.fr", "words.txt", "my.yaml", "dev.fr"):
+    settings = [] if form == "a huge line" else ["my.yaml"]
+    for name in ("train.fr", "words.txt", *settings, "dev.fr"):
         (save(folder) / name).write_bytes(damage(FILES[name]))
         refusals.append((name, resume(fails=True)))
         refusals.append((name, tfaf("prepare", f"--config={folder}/my.yaml", fails=True)))

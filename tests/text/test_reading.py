@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 import tracemalloc
 import unicodedata
 
@@ -17,6 +19,8 @@ TEXT = "".join(f"{line}\n" for line in LINES)
 FORMS = {
     "bom": "\ufeff" + TEXT,
     "crlf": TEXT.replace("\n", "\r\n"),
+    "cr alone": TEXT.replace("\n", "\r"),
+    "a stray nul": TEXT.replace("a b", "a\0b").replace("!", "!\0"),
     "no last newline": TEXT.rstrip(),
     "trailing and doubled spaces": TEXT.replace(" ", "  ").replace("\n", " \t\n"),
     "no-break spaces": TEXT.replace(" ", "\u00a0", 3).replace(" !", "\u202f!"),
@@ -27,13 +31,12 @@ FORMS = {
 one_line = st.text(st.characters(codec="utf-8", exclude_characters="\n\0"), max_size=12)
 
 
-@pytest.mark.parametrize("name", ["my données.txt", "text.gz", "TEXT.GZ"])
+@pytest.mark.parametrize("name", ["my données.txt", "text.gz", "TEXT.GZ", "a.bz2", "a.xz"])
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_read_like_the_clean_file(form, name, tmp_path):
     content = FORMS[form].encode()
-    (tmp_path / name).write_bytes(
-        gzip.compress(content) if name.lower().endswith(".gz") else content
-    )
+    packer = {"gz": gzip, "bz2": bz2, "xz": lzma}.get(name.lower().split(".")[-1])
+    (tmp_path / name).write_bytes(packer.compress(content) if packer else content)
     assert list(read_sentences(tmp_path / name)) == LINES
 
 
@@ -48,13 +51,16 @@ def test_another_encoding_is_named_and_then_read(encoding, line, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a", b"one\rtwo\r", "CR alone"),
-        ("a", b"word word\r" * 20_000, "CR alone"),
+        ("a.xz", lzma.compress(TEXT.encode())[:-12], "cut or damaged"),
+        ("a.bz2", b"plain", "cut or damaged"),
+        ("a.zip", b"plain", "cut or damaged"),
+        ("a.tar.gz", b"", "unpack it first"),
+        ("a.xlsx", b"", "save it as CSV"),
         ("a.gz", gzip.compress(TEXT.encode() * 50)[:-12], "cut or damaged"),
         ("a.gz", b"plain", "cut or damaged"),
         ("a.xml", b"<html></html>", "no <seg>"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_a_bad_file_is_named(name, content, message, tmp_path):
     (tmp_path / name).write_bytes(content)

@@ -16,7 +16,8 @@ CONTROL_TEXT = "<s> </s> <pad> <unk> <0x0A>"
 
 def tokenizers_for(folder, lines, *settings):
     path, config = write_lines(folder / "text", lines), load_config("small", settings)
-    make_tokenizers(config, ParallelText(Split(source=path, target=path))).save(folder / "saved")
+    text = ParallelText(Split(source=path, target=write_lines(folder / "copy", lines)))
+    make_tokenizers(config, text).save(folder / "saved")
     return load_tokenizers(folder / "saved", config.text)
 
 

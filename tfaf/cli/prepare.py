@@ -5,8 +5,11 @@ import logging
 from absl import flags
 
 from tfaf.cli import common
-from tfaf.cli.runtime import import_tensorflow_quietly
-from tfaf.text.corpus import find_held_out, find_training_text
+from tfaf.text.corpus import ParallelText, find_extra_tests, find_held_out, find_training_text
+from tfaf.text.learning import make_lexicons
+from tfaf.text.lexicon import SIDES
+from tfaf.text.selection import SetAside
+from tfaf.text.statistics import SplitStatistics, measure, overlap
 
 logger = logging.getLogger(__name__)
 
@@ -18,37 +21,58 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     config = common.chosen_config(values)
     train = find_training_text(config)
-    held_out = find_held_out(config)
-    splits = {"train": train, **held_out}
-    for text in splits.values():
+    train.fingerprint()
+    train.links_fingerprint()
+    held_out = find_held_out(config) | find_extra_tests(config)
+    for text in held_out.values():
         text.fingerprint()
-    import_tensorflow_quietly()
-    from tfaf.text.statistics import measure, overlap
-    from tfaf.text.vocabulary import SIDES, make_tokenizers
+        text.held_out()
+    lexicons, shared = make_lexicons(config, train), overlap(train, held_out)
+    source, target = (len(lexicon.tokens) for lexicon in lexicons)
+    if config.text.shared_vocab:
+        print(f"vocabulary: {source:,}, shared by both sides")
+    else:
+        print(f"vocabulary: {source:,} source and {target:,} target")
+    for corpus in train.corpora():
+        statistics = measure(corpus, lexicons, config.data.max_length)
+        print(f"\ntrain: {corpus}\n  {statistics.counts}")
+        _print_selection(corpus)
+        _print_lengths(corpus, statistics)
+    for name, text in held_out.items():
+        statistics = measure(text, lexicons, config.data.max_length)
+        counts, (sources, pairs) = statistics.counts, shared[name]
+        incomplete = f", and {counts.empty:,} with an empty side" if counts.empty else ""
+        print(f"\n{name}: {text}\n  {counts.kept + counts.too_long:,} pairs{incomplete}")
+        print(f"  also in the training text: {sources:,} sources, {pairs:,} with the same target")
+        _print_lengths(text, statistics)
 
-    tokenizers, shared = make_tokenizers(config, train), overlap(train, held_out)
-    print(f"vocabulary: {tokenizers.source.size:,} source and {tokenizers.target.size:,} target")
-    for name, text in splits.items():
-        statistics = measure(text, tokenizers, config.data.max_length)
-        counts = statistics.counts
-        print(f"\n{name}: {text}")
-        if name == "train":
-            print(f"  {counts}")
-        else:
-            sources, pairs = shared[name]
-            print(f"  {counts.kept + counts.too_long:,} pairs")
-            print(
-                f"  also in the training text: {sources:,} sources, {pairs:,} with the same target"
-            )
-        for side, figures in zip(SIDES, statistics.sides, strict=True):
-            print(
-                f"  {side} tokens: mean {figures.mean_length:.1f}, 95% within {figures.length_95}, "
-                f"longest {figures.max_length}; {figures.unknown_rate:.2%} unknown"
-            )
-        if statistics.slips_near:
-            logger.warning(
-                "In the %s set, lengths stop matching near line %s. The files may have slipped "
-                "out of line there.",
-                name,
-                f"{statistics.slips_near:,}",
-            )
+
+def _print_selection(corpus: ParallelText) -> None:
+    removed = corpus.removed()
+    if removed.repeated or removed.in_dev_or_test:
+        print(
+            f"  removed {removed.repeated:,} repeated pairs "
+            f"and {removed.in_dev_or_test:,} that are in the dev or test set"
+        )
+    if removed.held_out:
+        print(f"  set aside {removed.held_out:,} for the dev set")
+    if corpus.files.weight != 1:
+        print(f"  weight {corpus.files.weight:g}")
+    if corpus.files.alignments:
+        print(f"  word links: {corpus.files.alignments}")
+
+
+def _print_lengths(text: ParallelText, statistics: SplitStatistics) -> None:
+    for side, figures in zip(SIDES, statistics.sides, strict=False):
+        print(
+            f"  {side} tokens: mean {figures.mean_length:.1f}, 95% within {figures.length_95}, "
+            f"longest {figures.max_length}; {figures.unknown_rate:.2%} unknown"
+        )
+    # Only two separate files can slip against each other.
+    if statistics.slips_near and text.files.source and not isinstance(text, SetAside):
+        logger.warning(
+            "In %s, lengths stop matching near line %s. The files may have slipped out of line "
+            "there.",
+            text,
+            f"{text.line_of(statistics.slips_near):,}",
+        )

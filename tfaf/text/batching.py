@@ -18,6 +18,7 @@ class Batcher:
     """Plans each epoch as a function of the seed and the epoch's number alone.
 
     With `max_shapes`, batches come in that many fixed shapes at most, for XLA to compile.
+    With `weights`, an epoch has each pair that many times on average.
     """
 
     def __init__(
@@ -27,14 +28,17 @@ class Batcher:
         batch_size: int,
         batch_tokens: int | None = None,
         max_shapes: int | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
-        self._lengths, self._seed = lengths, seed
+        self._lengths, self._seed, self._weights = lengths, seed, weights
         self._batch_size, self._batch_tokens = batch_size, batch_tokens
         self._buckets = choose_buckets(lengths, max_shapes) if max_shapes else None
 
     def epoch(self, number: int) -> list[PlannedBatch]:
         generator = np.random.default_rng([self._seed, number])
         rows = generator.permutation(len(self._lengths))
+        if self._weights is not None:
+            rows = generator.permutation(np.repeat(rows, _draw_counts(self._weights[rows])))
         batches = (
             self._tight(rows) if self._buckets is None else self._bucketed(rows, self._buckets)
         )
@@ -106,6 +110,13 @@ def batch_dataset(
         .map(tf.autograph.experimental.do_not_convert(read))
         .prefetch(4)
     )
+
+
+def _draw_counts(weights: np.ndarray) -> np.ndarray:
+    """Whole numbers whose sum is the weights' sum, rounded up, so that no epoch is empty."""
+    fractions, wholes = np.modf(weights)
+    counts: np.ndarray = wholes + np.diff(np.ceil(np.cumsum(fractions)), prepend=0)
+    return counts.astype(np.int64)
 
 
 def _cost(shapes: np.ndarray) -> np.ndarray:

@@ -1,18 +1,26 @@
 """Training pairs as ids on disk, so that a corpus need not fit in memory."""
 
+import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import tensorflow as tf
 
 from tfaf.errors import UserError
 from tfaf.files import written_aside
-from tfaf.text.corpus import ParallelText
-from tfaf.text.vocabulary import SIDES, Tokenizers, chunks
+from tfaf.text.lexicon import SIDES, Ids, Lexicon
+from tfaf.text.links import Link, links_as_attention
+from tfaf.text.parallel import ParallelText
+from tfaf.text.reading import chunks
 from tfaf.tokens import END_ID
+
+if TYPE_CHECKING:
+    from tfaf.text.vocabulary import Tokenizers
+
+_PAIRS_AT_A_TIME = 4096
 
 
 @dataclass
@@ -49,15 +57,45 @@ class RaggedFile:
 
 
 class EncodedCorpus:
-    """The kept pairs. Rows and `lengths`, `[pairs, 2]`, include the end token."""
+    """The kept pairs. Rows and `lengths`, `[pairs, 2]`, include the end token.
+
+    `weights` has one weight a pair, or is None if all are 1.
+    """
 
     def __init__(self, folder: Path) -> None:
+        if not self.is_whole(folder):
+            raise UserError(f"{folder} is cut or damaged; delete it, and it is made again")
         self.counts = PairCounts(**json.loads((folder / "counts.json").read_text()))
         self.lengths = np.fromfile(folder / "lengths", np.int32).reshape(-1, 2)
         self.sides = [
             RaggedFile(folder / side, np.int32, self.lengths[:, index])
             for index, side in enumerate(SIDES)
         ]
+        weights = folder / "weights"
+        self.weights = np.fromfile(weights, np.float64) if weights.exists() else None
+        self.has_links = (folder / "links").exists()
+        if self.has_links:
+            link_counts = np.fromfile(folder / "link_counts", np.int32)
+            self._links = RaggedFile(folder / "links", np.int32, 2 * link_counts)
+            self._words = [
+                RaggedFile(folder / f"{side}_words", np.int32, self.lengths[:, index])
+                for index, side in enumerate(SIDES)
+            ]
+
+    @staticmethod
+    def is_whole(folder: Path) -> bool:
+        """Whether every file is there, with the size that the others imply."""
+        try:
+            counts = PairCounts(**json.loads((folder / "counts.json").read_text()))
+            lengths = np.fromfile(folder / "lengths", np.int32).reshape(counts.kept, 2)
+            sizes = dict(zip(SIDES, 4 * lengths.sum(axis=0, dtype=np.int64), strict=True))
+            if (folder / "sizes.json").exists():  # Folders without weights or links may lack it.
+                sizes.update(json.loads((folder / "sizes.json").read_text()))
+            return counts.kept > 0 and all(
+                (folder / name).stat().st_size == size for name, size in sizes.items()
+            )
+        except (OSError, ValueError, TypeError):
+            return False
 
     def id_counts(self, side: int, vocab_size: int) -> np.ndarray:
         values, counts = self.sides[side].values, np.zeros(vocab_size, np.int64)
@@ -74,32 +112,79 @@ class EncodedCorpus:
                 array[place, : len(ids)] = ids
         return arrays
 
+    def padded_links(self, rows: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+        """These pairs' word links as attention, `[rows, target, source]`.
+
+        `shape` is `(rows, source, target)`, as for `padded`. Each real target position sums to 1.
+        """
+        attention = np.zeros((shape[0], shape[2], shape[1]), np.float32)
+        for place, row in enumerate(rows):
+            source, target = (np.asarray(words[row]) for words in self._words)
+            links = np.asarray(self._links[row]).reshape(-1, 2)
+            attention[place, : len(target), : len(source)] = links_as_attention(
+                links, source, target
+            )
+        return attention
+
 
 def encode_corpus(
-    text: ParallelText, tokenizers: Tokenizers, max_length: int, folder: Path
+    text: ParallelText, tokenizers: "Tokenizers", max_length: int, folder: Path
 ) -> None:
-    counts = PairCounts()
+    """Writes what `EncodedCorpus` reads. A folder that is already there must be empty."""
+    counts, lexicons = PairCounts(), [tokenizer.lexicon for tokenizer in tokenizers]
     with written_aside(folder) as aside:
         aside.mkdir()
-        for name, array in _encode(text, tokenizers, max_length, counts):
+        for name, array in _encode(text, lexicons, max_length, counts):
             with (aside / name).open("ab") as file:
-                file.write(array.astype(np.int32).tobytes())
+                file.write(array.astype(np.float64 if name == "weights" else np.int32).tobytes())
         if not counts.kept:
             raise UserError(f"{text}: {counts}; raise data.max_length or check the files")
+        sizes = {path.name: path.stat().st_size for path in sorted(aside.iterdir())}
+        (aside / "sizes.json").write_text(json.dumps(sizes))
         (aside / "counts.json").write_text(json.dumps(asdict(counts)))
 
 
 def _encode(
-    text: ParallelText, tokenizers: Tokenizers, max_length: int, counts: PairCounts
+    text: ParallelText, lexicons: Sequence[Lexicon], max_length: int, counts: PairCounts
 ) -> Iterator[tuple[str, np.ndarray]]:
-    for pairs in chunks(text.pairs(), 4096):
-        sides = [
-            tokenizer.encode(tf.constant(sentences))
-            for tokenizer, sentences in zip(tokenizers, zip(*pairs, strict=True), strict=True)
-        ]
-        lengths = np.stack([ids.row_lengths().numpy() for ids in sides], axis=1)
-        kept = counts.sift(lengths, max_length)
-        yield "lengths", lengths[kept] + 1
-        for index, side in enumerate(SIDES):
-            values = sides[index].flat_values.numpy()[np.repeat(kept, lengths[:, index])]
-            yield side, np.insert(values, np.cumsum(lengths[kept, index]), END_ID)
+    """Pieces to append to the files, by their names."""
+    is_weighted = any(corpus.files.weight != 1 for corpus in text.corpora())
+    if text.files.alignments:
+        for _ in text.links():  # A fault is refused at the file's end, before anything is written.
+            pass
+    for corpus in text.corpora():
+        links = corpus.links()
+        for pairs in chunks(corpus.pairs(), _PAIRS_AT_A_TIME):
+            sides = list(zip(*pairs, strict=True))
+            ids = [lexicon.encode(side) for lexicon, side in zip(lexicons, sides, strict=True)]
+            lengths = np.stack([each.lengths for each in ids], axis=1)
+            kept = counts.sift(lengths, max_length)
+            yield "lengths", lengths[kept] + 1
+            if is_weighted:
+                yield "weights", np.full(kept.sum(), corpus.files.weight)
+            if corpus.files.alignments:
+                yield from _link_pieces(list(itertools.islice(links, len(pairs))), sides, kept)
+            for index, name in enumerate(SIDES):
+                values = ids[index].values[np.repeat(kept, lengths[:, index])]
+                ends = np.cumsum(lengths[kept, index])
+                yield name, np.insert(values, ends, END_ID)
+                if corpus.files.alignments and kept.any():
+                    sentences = list(itertools.compress(sides[index], kept))
+                    words = lexicons[index].word_numbers(
+                        sentences, Ids(values, lengths[kept, index])
+                    )
+                    yield f"{name}_words", np.insert(words, ends, _word_counts(sentences))
+
+
+def _link_pieces(
+    links: list[list[Link]], sides: list[tuple[str, ...]], kept: np.ndarray
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each pair also gets the link between its end tokens."""
+    ends = zip(*map(_word_counts, sides), strict=True)
+    closed = [[*own, end] for own, end, keep in zip(links, ends, kept, strict=True) if keep]
+    yield "link_counts", np.array([len(own) for own in closed])
+    yield "links", np.array([link for own in closed for link in own])
+
+
+def _word_counts(sentences: Sequence[str]) -> list[int]:
+    return [len(sentence.split()) for sentence in sentences]

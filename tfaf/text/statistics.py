@@ -2,15 +2,16 @@
 
 import array
 import dataclasses
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
-from tfaf.text.corpus import ParallelText
 from tfaf.text.encoded import PairCounts
-from tfaf.text.vocabulary import Tokenizers, chunks
+from tfaf.text.lexicon import Lexicon
+from tfaf.text.parallel import ParallelText
+from tfaf.text.reading import chunks
 from tfaf.tokens import UNKNOWN_ID
 
 BLOCK = 50  # Pairs that are judged together when looking for a slip.
@@ -30,19 +31,20 @@ class SplitStatistics:
     slips_near: int | None
 
 
-def measure(text: ParallelText, tokenizers: Tokenizers, max_length: int) -> SplitStatistics:
-    counts, unknown, token_lengths, characters = PairCounts(), [0, 0], [], array.array("i")
+def measure(text: ParallelText, lexicons: Sequence[Lexicon], max_length: int) -> SplitStatistics:
+    counts, unknown, characters = PairCounts(), [0, 0], array.array("i")
+    token_lengths = [np.zeros((0, 2), np.int32)]
     for pairs in chunks(text.pairs(), 4096):
-        characters.extend(len(sentence) for pair in pairs for sentence in pair)
-        sides = [
-            t.encode(tf.constant([pair[i] for pair in pairs])) for i, t in enumerate(tokenizers)
-        ]
-        token_lengths.append(np.stack([ids.row_lengths() for ids in sides], axis=1))
+        characters.extend(map(len, itertools.chain(*pairs)))
+        sides = [lexicon.encode([pair[i] for pair in pairs]) for i, lexicon in enumerate(lexicons)]
+        token_lengths.append(np.stack([ids.lengths for ids in sides], axis=1))
         counts.sift(token_lengths[-1], max_length)
         for index, ids in enumerate(sides):
-            unknown[index] += int(np.count_nonzero(ids.flat_values == UNKNOWN_ID))
+            unknown[index] += int(np.count_nonzero(ids.values == UNKNOWN_ID))
     lengths = np.concatenate(token_lengths)
     lengths = lengths[lengths.min(axis=1) > 0]
+    if not len(lengths):
+        return SplitStatistics(counts, [], None)
     return SplitStatistics(
         counts,
         [

@@ -4,14 +4,17 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import sentencepiece
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from tfaf.text.lexicon import WORD_START as WORD_START
+from tfaf.text.lexicon import Lexicon, SubwordLexicon, WordLexicon
 from tfaf.text.reading import SPACES
 from tfaf.tokens import CONTROL_NAMES, END_ID, PAD_ID, START_ID, UNKNOWN_ID
 
-WORD_START = "\u2581"  # SentencePiece's mark for a preceding space.
+_LOCAL_CAPITALS = (
+    "İĮÌÍĨ"  # With I and J, all that Turkish, Azeri or Lithuanian lower their own way.
+)
 _SPACE_RUN = "[" + "".join(c if c == "-" else f"\\x{{{ord(c):x}}}" for c in SPACES) + "]+"
 
 
@@ -19,11 +22,19 @@ def squeeze_spaces(text: tf.Tensor) -> tf.Tensor:
     return tf.strings.strip(tf.strings.regex_replace(text, _SPACE_RUN, " "))
 
 
+def lower(text: tf.Tensor) -> tf.Tensor:
+    """The same in every locale: the Unicode op, which follows it, meets no letter that varies."""
+    text = tf.strings.lower(text)  # ASCII only.
+    for capital in _LOCAL_CAPITALS:
+        text = tf.strings.regex_replace(text, capital, capital.lower())
+    return tf.strings.lower(text, encoding="utf-8")
+
+
 def normalize(text: tf.Tensor, lowercase: bool) -> tf.Tensor:
     """Valid UTF-8 in NFC, with single plain spaces between words."""
     text = squeeze_spaces(tf.strings.unicode_transcode(text, "UTF-8", "UTF-8"))
     if lowercase:
-        text = tf.strings.lower(text, encoding="utf-8")
+        text = lower(text)
     return tf_text.normalize_utf8(text, "NFC")
 
 
@@ -43,11 +54,12 @@ class Tokenizer(tf.Module):
 
     suffix: str
 
-    def __init__(self, tokens: Sequence[str], never_produced: Sequence[int], lowercase: bool):
+    def __init__(self, lexicon: Lexicon, never_produced: Sequence[int]) -> None:
         super().__init__()
-        self.size = len(tokens)
-        self.lowercase = lowercase
-        self.token = tuple(tokens).__getitem__
+        self.lexicon = lexicon
+        self.size = len(lexicon.tokens)
+        self.lowercase = lexicon.lowercase
+        self.token = lexicon.tokens.__getitem__
         self.never_produced = (PAD_ID, START_ID, *never_produced)
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
@@ -61,7 +73,7 @@ class Tokenizer(tf.Module):
         raise NotImplementedError
 
     def serialize(self) -> bytes:
-        raise NotImplementedError
+        return self.lexicon.serialize()
 
     def save(self, folder: Path, side: str) -> None:
         (folder / f"{side}{self.suffix}").write_bytes(self.serialize())
@@ -74,7 +86,7 @@ class WhitespaceTokenizer(Tokenizer):
 
     def __init__(self, words: Sequence[str], lowercase: bool = False) -> None:
         tokens = [*CONTROL_NAMES, *words]
-        super().__init__(tokens, (), lowercase)
+        super().__init__(WordLexicon(words, lowercase), ())
         self._tokens = tf.constant(tokens)
         # Control tokens are not in the table, so no text can stand for one.
         self._table = tf.lookup.StaticHashTable(
@@ -97,9 +109,6 @@ class WhitespaceTokenizer(Tokenizer):
     def group_words(self, ids: Sequence[int]) -> list[list[int]]:
         return [[index] for index in ids]
 
-    def serialize(self) -> bytes:
-        return "".join(f"{self.token(index)}\n" for index in range(self.size)).encode()
-
 
 class SubwordTokenizer(Tokenizer):
     """SentencePiece. With byte fallback it spells any text, and has no use for `<unk>`."""
@@ -107,11 +116,10 @@ class SubwordTokenizer(Tokenizer):
     suffix = ".model"
 
     def __init__(self, model: bytes, lowercase: bool = False) -> None:
-        processor = sentencepiece.SentencePieceProcessor(model_proto=model)
-        pieces = [processor.id_to_piece(index) for index in range(processor.get_piece_size())]
+        lexicon = SubwordLexicon(model, lowercase)
+        pieces = lexicon.tokens
         line_breaks = [pieces.index(piece) for piece in ("<0x0A>", "<0x0D>") if piece in pieces]
-        super().__init__(pieces, [UNKNOWN_ID, *line_breaks], lowercase)
-        self._model = model
+        super().__init__(lexicon, [UNKNOWN_ID, *line_breaks])
         # A loaded SavedModel shares one model between tokenizers of the same name, in silence.
         name = f"subwords_{hashlib.sha256(model).hexdigest()[:16]}"
         # FastSentencepieceTokenizer gives wrong ids for BPE and for byte fallback.
@@ -133,6 +141,3 @@ class SubwordTokenizer(Tokenizer):
                 groups.append([])
             groups[-1].append(index)
         return groups
-
-    def serialize(self) -> bytes:
-        return self._model

@@ -1,0 +1,106 @@
+"""Opens files that may be compressed, or be members of a zip archive."""
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from tfaf.errors import UserError
+
+STANDARD_INPUT = Path("-")
+
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_NOT_READ = {
+    **dict.fromkeys((".tar", ".tgz", ".7z", ".rar", ".zst"), "unpack it first"),
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".parquet"), "save it as CSV in UTF-8"),
+}
+# What archivers and publishers put beside the data.
+_NOT_DATA = re.compile(r"(^|/)(__MACOSX/|[._][^/]*$|(readme|licen[cs]e)[^/]*$)", re.IGNORECASE)
+
+
+def display_name(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+def file_on_disk(path: Path) -> Path:
+    """The archive of a path such as `corpus.zip/train.en`, or else the path itself."""
+    archives = (p for p in (path, *path.parents) if p.suffix.lower() == ".zip" and p.is_file())
+    return next(archives, path)
+
+
+def unpacked_name(path: Path) -> PurePosixPath:
+    """The name that tells the content's form, in lower case: `a.csv` for `A.CSV.gz`."""
+    name = PurePosixPath(path.name.lower())
+    if _is_zipped(path):
+        with _explained(path), zipfile.ZipFile(file_on_disk(path)) as archive:
+            name = PurePosixPath(PurePosixPath(_member(archive, path).filename.lower()).name)
+    return name.with_suffix("") if name.suffix in _OPENERS else name
+
+
+@contextlib.contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """A failure to read, also inside the block, becomes a message."""
+    if (ending := unpacked_name(path).suffix) in _NOT_READ:
+        raise UserError(f"{path} is a {ending} file, which is not read; {_NOT_READ[ending]}")
+    with _explained(path), contextlib.ExitStack() as stack:
+        file: IO[bytes]
+        name = path.name
+        if path == STANDARD_INPUT:
+            file = sys.stdin.buffer
+        elif _is_zipped(path):
+            archive = stack.enter_context(zipfile.ZipFile(file_on_disk(path)))
+            member = _member(archive, path)
+            try:
+                file, name = stack.enter_context(archive.open(member)), member.filename
+            except RuntimeError:
+                raise UserError(
+                    f"{path} is encrypted, or packed by a rare method; unpack it first"
+                ) from None
+        else:
+            file = stack.enter_context(path.open("rb"))
+        if opener := _OPENERS.get(PurePosixPath(name.lower()).suffix):
+            file = stack.enter_context(opener(file))
+        yield file
+
+
+def _is_zipped(path: Path) -> bool:
+    return (file := file_on_disk(path)).suffix.lower() == ".zip" and not file.is_dir()
+
+
+def _member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
+    """The member that the path names, in full or by its ending, or else the only one with data."""
+    file = file_on_disk(path)
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    with_data = [member for member in members if not _NOT_DATA.search(member.filename)]
+    chosen, problem = with_data, "needs the name of a member"
+    if path != file:
+        name = path.relative_to(file).as_posix()
+        problem = f"has no single member {name}"
+        chosen = [member for member in members if member.filename == name] or [
+            member for member in with_data if member.filename.endswith(f"/{name}")
+        ]
+    if len(chosen) == 1:
+        return chosen[0]
+    if not members:
+        raise UserError(f"{file} holds no files; check the archive")
+    names = [member.filename for member in with_data or members]
+    listed = ", ".join(names[:20]) + (" and more" if names[20:] else "")
+    raise UserError(f"{file} {problem}; it holds {listed}. Write the path as {file}/{names[0]}")
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        name = display_name(path)
+        if isinstance(error, OSError) and error.strerror:  # gzip and bz2 raise it without one.
+            raise UserError(f"cannot read {name}: {error.strerror}; check the path") from None
+        raise UserError(f"{name} is a cut or damaged archive ({error}); get it again") from None
