@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import hashlib
 import lzma
 import tracemalloc
 import unicodedata
@@ -122,3 +123,35 @@ def test_data_is_recognised_by_its_content(tmp_path):
     assert fingerprint("a", ["x\ty"]) != fingerprint("a", ["x\tz"])
     with pytest.raises(UserError, match="no pair has text"):
         fingerprint("c", ["x\t", ""])
+
+
+def test_wmt_sgm(tmp_path):
+    lines = ['<srcset setid="x">', '<p><seg id="1">R&D &#233;</seg></p>', '<SEG id="2">b</SEG>']
+    assert list(read_sentences(write_lines(tmp_path / "news.en.sgm", lines))) == ["R&D é", "b"]
+
+
+def test_a_long_file_with_cr_alone(tmp_path):
+    (tmp_path / "a").write_bytes(b"word word\r" * 20_000)
+    assert list(read_sentences(tmp_path / "a")) == ["word word"] * 20_000
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["Hello world\n", "Привет мир\n", "नमस्ते दुनिया\n"])
+def test_utf_16_without_a_bom_is_not_taken_for_stray_nuls(text, encoding, tmp_path):
+    (tmp_path / "a").write_bytes(text.encode(encoding))
+    with pytest.raises(UserError, match="line 1: not utf-8"):
+        list(read_sentences(tmp_path / "a"))
+
+
+def test_one_file_is_not_both_sides_but_may_be_its_own_raw_reference(tmp_path):
+    source, target = (write_lines(tmp_path / name, [name]) for name in "ab")
+    (tmp_path / "link").symlink_to(source)
+    with pytest.raises(UserError, match="a is given for both sides"):
+        list(ParallelText(Split(source=source, target=tmp_path / "link")).pairs())
+    text = ParallelText(Split(source=source, target=target, raw_reference=target))
+    assert text.held_out().raw_references == ["b"]
+
+
+def test_the_fingerprint_is_that_of_stored_runs(tmp_path):
+    text = ParallelText(Split(tsv=write_lines(tmp_path / "a", ["x\ty", "z\t", "é\tw"])))
+    assert text.fingerprint() == hashlib.sha256("x\ty\né\tw\n".encode()).hexdigest()

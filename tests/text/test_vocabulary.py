@@ -1,15 +1,27 @@
+import io
+import os
+import shutil
+import sys
+
 import pytest
+import sentencepiece
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import DEMO, write_lines
+from tests.helpers import DEMO, STORED, run_process, write_lines
 from tfaf import UserError, load_config
 from tfaf.config.data import Split
 from tfaf.text.corpus import ParallelText
 from tfaf.text.reading import clean
-from tfaf.text.tokenizers import WORD_START, normalize
-from tfaf.text.vocabulary import load_tokenizers, make_tokenizers, read_words
+from tfaf.text.tokenizers import WORD_START, SubwordTokenizer, WhitespaceTokenizer, lower, normalize
+from tfaf.text.vocabulary import (
+    Tokenizers,
+    extend_tokenizers,
+    load_tokenizers,
+    make_tokenizers,
+    read_words,
+)
 
 CONTROL_TEXT = "<s> </s> <pad> <unk> <0x0A>"
 
@@ -91,3 +103,96 @@ def test_published_forms_of_word_lists(head, tmp_path):
 def test_a_bad_word_list_is_named(lines, message, tmp_path):
     with pytest.raises(UserError, match=message):
         read_words(write_lines(tmp_path / "v", lines))
+
+
+def pairs_in(folder, *rows):
+    return ParallelText(Split(tsv=write_lines(folder / "pairs", rows)))
+
+
+@pytest.fixture(scope="module")
+def every_kind(subwords):
+    model = subwords.serialize()
+    return [subwords, SubwordTokenizer(model, True), WhitespaceTokenizer(["i", "é", "ς"], True)]
+
+
+@given(st.text(st.sampled_from(" IİÉΣe\u0301") | st.characters(codec="utf-8", max_codepoint=0x5FF)))
+def test_the_corpus_and_the_graph_get_the_same_ids(every_kind, text):
+    for tokenizer in every_kind:
+        in_graph = tokenizer.encode(tf.constant([text])).flat_values.numpy()
+        assert tokenizer.lexicon.encode([clean(text)]).values.tolist() == in_graph.tolist()
+
+
+def test_lower_casing_ignores_the_locale():
+    capitals = "I İ I\u0307 Ì Í Ĩ J\u0300 Į\u0301 ΟΔΟΣ"
+    program = (
+        "import sys, tensorflow as tf; from tfaf.text.tokenizers import lower\n"
+        "for f in lower, lambda text: tf.strings.lower(text, 'utf-8'):\n"
+        "    print(f(tf.constant(sys.argv[1])).numpy().decode())"
+    )
+    turkish = {**os.environ, "LC_ALL": "tr_TR.UTF-8", "PYTHONUTF8": "1"}
+    result = run_process([sys.executable, "-c", program, capitals], env=turkish)
+    ours, by_locale = result.stdout.splitlines()
+    assert ours == capitals.lower() == lower(tf.constant(capitals)).numpy().decode()
+    if not by_locale.startswith("ı"):
+        pytest.skip("TensorFlow does not see the Turkish locale here")
+
+
+def test_more_characters_than_pieces(tmp_path):
+    lines = ["".join(chr(0x4E00 + (7 * n + k) % 5000) for k in range(9)) for n in range(1500)]
+    tokenizer = tokenizers_for(tmp_path, lines).source
+    assert tokenizer.size <= load_config("small").text.vocab_size < len(set("".join(lines)))
+    assert round_trip(tokenizer, "".join(lines[::50])) == "".join(lines[::50])
+
+
+def test_a_shared_vocabulary_is_learned_from_both_sides_or_given_once(tmp_path):
+    def words(**given):
+        config = load_config(
+            "demo", {"text": {"tokenizer": "whitespace", "shared_vocab": True, **given}}
+        )
+        return [
+            side.lexicon.words for side in make_tokenizers(config, pairs_in(tmp_path, "a\tb b"))
+        ]
+
+    one, other = write_lines(tmp_path / "one", "x"), write_lines(tmp_path / "other", "y")
+    assert words() == [("b", "a")] * 2
+    assert words(target_vocab=one) == [("x",)] * 2
+    with pytest.raises(UserError, match="needs one vocabulary"):
+        words(source_vocab=one, target_vocab=other)
+
+
+@pytest.mark.parametrize(("shared", "added"), [(False, ["c", "d"]), (True, ["cde", "cde"])])
+def test_frequent_new_words_are_appended(shared, added, tmp_path):
+    config = load_config("demo", {"text": {"min_count": 2, "shared_vocab": shared}})
+    old = Tokenizers(*[WhitespaceTokenizer(["b", "a"])] * 2)
+    new = extend_tokenizers(old, config, pairs_in(tmp_path, "a a c c e\td d e"))
+    assert ["".join(side.lexicon.words) for side in new] == [f"ba{words}" for words in added]
+
+
+@pytest.mark.parametrize("kind", ["unigram", "bpe"])
+def test_new_characters_are_appended_and_old_text_keeps_its_ids(kind, subwords, tmp_path):
+    model, known = io.BytesIO(), DEMO["dev"][0][0]
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(source for source, _ in DEMO["dev"]),
+        model_writer=model,
+        model_type=kind,
+        vocab_size=70,
+        minloglevel=2,
+        **{"pad_id": 0, "unk_id": 1, "bos_id": 2, "eos_id": 3},
+    )
+    old, text = SubwordTokenizer(model.getvalue()), pairs_in(tmp_path, "À ﬁne œ\tœ")
+    new, with_bytes = extend_tokenizers(Tokenizers(old, subwords), load_config("demo"), text)
+    assert new.lexicon.tokens == (*old.lexicon.tokens, "À", "œ")
+    assert round_trip(new, "À ﬁne œ") == "À fine œ"
+    assert new.encode(tf.constant([known])).to_list() == old.encode(tf.constant([known])).to_list()
+    assert with_bytes.serialize() == subwords.serialize()
+
+
+@pytest.mark.parametrize("kind", ["words", "subwords"])
+def test_a_cut_vocabulary_is_called_cut(kind, tmp_path):
+    folder = shutil.copytree(STORED / kind / "vocabulary", tmp_path / "vocabulary")
+    path, text = next(folder.glob("target.*")), load_config(STORED / kind / "config.yaml").text
+    whole = path.read_bytes()
+    for size in [*range(80), len(whole) - 1]:
+        path.write_bytes(whole[:size].rstrip(b"\n"))
+        with pytest.raises(UserError, match=r"target\.\w+ is a cut"):
+            load_tokenizers(folder, text)

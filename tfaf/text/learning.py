@@ -63,9 +63,8 @@ def extend_lexicons(
     if text.shared_vocab and source.serialize() == target.serialize():
         shared = _extend(source, _both_sides(training_text), text)
         return shared, shared
-    return _extend(source, training_text.side(0), text), _extend(
-        target, training_text.side(1), text
-    )
+    sources, targets = training_text.side(0), training_text.side(1)
+    return _extend(source, sources, text), _extend(target, targets, text)
 
 
 def read_lexicon(path: Path, text: TextConfig, encoding: str = "utf-8") -> Lexicon:
@@ -230,5 +229,4 @@ def _add_characters(lexicon: SubwordLexicon, sentences: Iterable[str]) -> Lexico
     for character in missing:
         model.pieces.add(piece=character, score=score)
     model.trainer_spec.vocab_size = len(model.pieces)
-    model.ClearField("self_test_data")
     return SubwordLexicon(model.SerializeToString(), lexicon.lowercase)

@@ -13,6 +13,7 @@ from tfaf.text.lexicon import Lexicon, WordLexicon
 from tfaf.text.parallel import ParallelText
 from tfaf.text.reading import chunks as chunks
 from tfaf.text.tokenizers import SubwordTokenizer, Tokenizer, WhitespaceTokenizer
+from tfaf.tokens import CONTROL_NAMES
 
 
 class Tokenizers(NamedTuple):
@@ -29,12 +30,9 @@ def load_tokenizers(folder: Path, text: TextConfig) -> Tokenizers:
     """Reads what `Tokenizers.save` wrote."""
     kind = WhitespaceTokenizer if text.tokenizer == "whitespace" else SubwordTokenizer
     paths = [folder / f"{side}{kind.suffix}" for side in SIDES]
-    for path in paths if kind is WhitespaceTokenizer else ():
-        # A saved list has four control tokens and then words, and each ends its line.
-        if path.is_file() and (
-            not (saved := path.read_bytes()).endswith(b"\n") or saved.count(b"\n") < 5
-        ):
-            raise UserError(f"{path} is a cut word list; restore it from a copy")
+    if kind is WhitespaceTokenizer:
+        for path in filter(Path.is_file, paths):
+            _require_whole_list(path)
     return Tokenizers(*(_in_graph(read_lexicon(path, text)) for path in paths))
 
 
@@ -61,3 +59,10 @@ def _in_graph(lexicon: Lexicon) -> Tokenizer:
     if isinstance(lexicon, WordLexicon):
         return WhitespaceTokenizer(lexicon.words, lexicon.lowercase)
     return SubwordTokenizer(lexicon.serialize(), lexicon.lowercase)
+
+
+def _require_whole_list(path: Path) -> None:
+    """A saved list has the control tokens and then words, and each ends its line."""
+    saved = path.read_bytes()
+    if not saved.endswith(b"\n") or saved.count(b"\n") <= len(CONTROL_NAMES):
+        raise UserError(f"{path} is a cut word list; restore it from a copy")
