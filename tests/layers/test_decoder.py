@@ -2,11 +2,11 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from tfaf.models.methods import Batch
 
 from tests.helpers import VOCAB, random_batch, small_model
 from tfaf import AttentionForcingModel, Translator, load_config
 from tfaf.inference.export import export
-from tfaf.models.methods import Batch
 from tfaf.text.tokenizers import WhitespaceTokenizer
 from tfaf.text.vocabulary import Tokenizers
 

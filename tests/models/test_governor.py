@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tfaf.models.governor import Governor, count_ratios
 
 from tfaf.config.training import ForcingConfig
-from tfaf.models.governor import Governor, count_ratios
 
 
 def observe(governor, applied=True, **totals):

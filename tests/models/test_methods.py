@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tfaf.models.methods import Batch
+from tfaf.models.schedules import reference_probability
 
 from tests.helpers import random_batch, small_model
 from tfaf import AttentionForcingModel
 from tfaf.models import methods
-from tfaf.models.methods import Batch
-from tfaf.models.schedules import reference_probability
 from tfaf.objectives.losses import reference_history
 
 SEED = tf.constant([3, 4])

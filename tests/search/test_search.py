@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfaf.search import Problem, beam_search, greedy_search, sample
+from tfaf.search import SearchProblem, beam_search, greedy_search, sample
 from tfaf.search.beam import _best_candidates
 
 SIZE, END, WORDS = 6, 3, (1, 4, 5)
@@ -22,7 +22,9 @@ def problem(tables=TABLES, limits=LIMITS):
         bonus = tf.where(read == 4, 0.3, 0.0)[..., None]
         return log_probs - bonus, ids
 
-    return Problem(step, tf.zeros(len(limits), tf.int32), tf.constant(tables), tf.constant(limits))
+    return SearchProblem(
+        step, tf.zeros(len(limits), tf.int32), tf.constant(tables), tf.constant(limits)
+    )
 
 
 def score(table, ids):

@@ -1,6 +1,5 @@
 import keras
 import numpy as np
-
 from tfaf.training.adam import FusedAdam
 
 

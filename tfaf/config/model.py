@@ -1,24 +1,58 @@
 """Settings for the network."""
 
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import model_validator
 
 from tfaf.config.section import Section, setting
 
+_SHARED_KEYS = {
+    "type",
+    "embedding_size",
+    "embedding_init",
+    "encoder_layers",
+    "decoder_layers",
+    "tie_embeddings",
+}
+_TRANSFORMER_KEYS = {
+    "heads",
+    "head_size",
+    "feed_forward_size",
+    "feed_forward",
+    "position_buckets",
+    "max_distance",
+}
+
+
+class AttentionLayout(NamedTuple):
+    """The decoder's heads that attend to the source."""
+
+    layers: int
+    heads: int  # In each layer.
+
 
 class ModelConfig(Section):
+    type: Literal["recurrent", "transformer"] = setting(
+        "recurrent", "The kind of network. Each ignores the settings that only the other has."
+    )
     cell: Literal["lstm", "gru"] = setting("lstm", "The recurrent cell.")
-    embedding_size: int = setting(128, "Width of both embeddings.", ge=1)
+    embedding_size: int = setting(
+        128, "Width of both embeddings, and of a whole Transformer.", ge=1
+    )
     embedding_init: Literal["unit_normal", "unit_length"] = setting(
         "unit_normal", "Embeddings start with variance 1, or smaller, with a length of about 1."
     )
     encoder_layers: int = setting(1, "Depth of the encoder.", ge=1)
-    encoder_size: int = setting(128, "Width of the encoder in each direction.", ge=1)
-    bidirectional: bool = setting(True, "The encoder also reads from right to left.")
-    decoder_layers: int = setting(1, "Depth of the decoder; inner layers are residual.", ge=1)
-    decoder_size: int = setting(128, "Width of the decoder and its attentional state.", ge=1)
-    attention: Literal["general", "dot", "concat"] = setting("general", "The attention score.")
+    encoder_size: int = setting(128, "Width of a recurrent encoder in each direction.", ge=1)
+    bidirectional: bool = setting(True, "A recurrent encoder also reads from right to left.")
+    decoder_layers: int = setting(1, "Depth of the decoder.", ge=1)
+    decoder_size: int = setting(
+        128, "Width of a recurrent decoder and its attentional state.", ge=1
+    )
+    attention: Literal["general", "dot", "concat"] = setting(
+        "general", "A recurrent decoder's attention score."
+    )
     attention_order: Literal["luong", "bahdanau"] = setting(
         "luong", "Whether the new state attends, or the previous one before the recurrent step."
     )
@@ -36,11 +70,67 @@ class ModelConfig(Section):
     tie_embeddings: bool = setting(
         False, "The output layer reuses the target embedding. Best with `unit_length`."
     )
-    dropout: float = setting(0.2, "Dropout after each recurrent layer.", ge=0, lt=1)
-    context_dropout: float = setting(0.0, "Dropout on the context vector.", ge=0, lt=1)
+    dropout: float = setting(
+        0.2, "Dropout after each recurrent layer or Transformer sublayer.", ge=0, lt=1
+    )
+    context_dropout: float = setting(
+        0.0, "Dropout on a recurrent decoder's context vector.", ge=0, lt=1
+    )
+
+    heads: int = setting(4, "A Transformer's attention heads in each layer.", ge=1)
+    head_size: int | None = setting(
+        None, "Width of each head. By default the heads share `embedding_size` evenly.", ge=1
+    )
+    feed_forward_size: int = setting(
+        512, "Inner width of a Transformer's feed-forward layers.", ge=1
+    )
+    feed_forward: Literal["relu", "gated_gelu"] = setting("relu", "Their activation.")
+    position_buckets: int = setting(32, "Distances that a Transformer tells apart.", ge=4)
+    max_distance: int = setting(128, "All distances from this one on share a bucket.", ge=2)
+
+    @property
+    def size_of_head(self) -> int:
+        return self.head_size or self.embedding_size // self.heads
+
+    @property
+    def attention_layout(self) -> AttentionLayout:
+        if self.type == "recurrent":
+            return AttentionLayout(1, 1)
+        return AttentionLayout(self.decoder_layers, self.heads)
+
+    @property
+    def has_dropout(self) -> bool:
+        return self.dropout > 0 or (self.type == "recurrent" and self.context_dropout > 0)
+
+    @classmethod
+    def of_architecture(cls, architecture: Mapping[str, Any]) -> Self:
+        """The settings among a stored network's arguments. An older one lacks some."""
+        return cls(**{key: architecture[key] for key in cls.model_fields if key in architecture})
+
+    def weight_settings(self) -> dict[str, Any]:
+        """Those that give this type's weights their shapes and their meaning."""
+        if self.type == "transformer":
+            keys = _SHARED_KEYS | _TRANSFORMER_KEYS
+            return self.model_dump(include=keys) | {"head_size": self.size_of_head}
+        return self.model_dump(exclude={*_TRANSFORMER_KEYS, "dropout", "context_dropout"})
 
     @model_validator(mode="after")
-    def _sizes_fit(self) -> Self:
+    def _transformer_sizes_fit(self) -> Self:
+        if self.type != "transformer":
+            return self
+        if self.head_size is None and self.embedding_size % self.heads:
+            raise ValueError(
+                f"{self.heads} heads cannot share a width of {self.embedding_size}; make "
+                "model.embedding_size a multiple of model.heads, or set model.head_size"
+            )
+        if self.max_distance <= self.position_buckets // 2:
+            raise ValueError("raise model.max_distance above half of model.position_buckets")
+        return self
+
+    @model_validator(mode="after")
+    def _recurrent_sizes_fit(self) -> Self:
+        if self.type != "recurrent":
+            return self
         width = self.encoder_size * (2 if self.bidirectional else 1)
         if self.attention == "dot" and width != self.decoder_size:
             raise ValueError(

@@ -12,19 +12,28 @@ from tfaf.config.study import EvaluationConfig, ExperimentConfig
 from tfaf.config.training import (
     FORCING_METHODS,
     ForcingConfig,
+    MinimumRiskConfig,
+    ProfessorForcingConfig,
     ScheduledSamplingConfig,
     TrainConfig,
 )
 from tfaf.errors import UserError
 
-_MAIN_PHASE_KEYS = ("train.method", "train.main_learning_rate", "train.teacher_checkpoint")
-_METHOD_SECTIONS = ("forcing", "scheduled_sampling")
+_MAIN_PHASE_KEYS = (
+    "train.method",
+    "train.main_learning_rate",
+    "train.main_warmup_steps",
+    "train.teacher_checkpoint",
+)
+_METHOD_SECTIONS = ("forcing", "scheduled_sampling", "minimum_risk", "professor_forcing")
 _READ_BY_METHOD = {
     "tf": (),
     "vaf": ("forcing",),
     "aaf": ("forcing",),
     "free_running": ("forcing.history",),
     "scheduled_sampling": ("forcing.history", "scheduled_sampling"),
+    "minimum_risk": ("minimum_risk",),
+    "professor_forcing": ("forcing.history", "professor_forcing"),
 }
 
 
@@ -36,6 +45,8 @@ class Config(Section):
     train: TrainConfig = TrainConfig()
     forcing: ForcingConfig = ForcingConfig()
     scheduled_sampling: ScheduledSamplingConfig = ScheduledSamplingConfig()
+    minimum_risk: MinimumRiskConfig = MinimumRiskConfig()
+    professor_forcing: ProfessorForcingConfig = ProfessorForcingConfig()
     search: SearchConfig = SearchConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
     experiment: ExperimentConfig = ExperimentConfig()
@@ -43,6 +54,11 @@ class Config(Section):
     @property
     def forces_attention(self) -> bool:
         return self.train.method in FORCING_METHODS
+
+    @property
+    def forces_teacher(self) -> bool:
+        """Whether the attention to force is a teacher's, and not word links."""
+        return self.forces_attention and self.forcing.reference == "teacher"
 
     def unread_settings(self, phase: str) -> tuple[str, ...]:
         """Keys and sections that have no effect on this phase's weights."""
@@ -64,9 +80,9 @@ class Config(Section):
 
     def require_teacher(self, given: bool) -> None:
         """`given` says whether a trained teacher stands in for pretraining."""
-        train, forcing = self.train, self.forcing
-        frozen = forcing.teacher == "frozen" and forcing.reference == "teacher"
-        if self.forces_attention and frozen and not (given or train.pretrain_epochs):
+        train, frozen = self.train, self.forcing.teacher == "frozen"
+        self.forcing.forced_heads(self.model.attention_layout)  # Refuses heads that are not there.
+        if self.forces_teacher and frozen and not (given or train.pretrain_epochs):
             raise UserError(
                 f"train.method={train.method} needs a trained teacher; raise "
                 "train.pretrain_epochs, pass --teacher=RUN, or set forcing.teacher to joint or tied"
@@ -77,8 +93,8 @@ class Config(Section):
     @model_validator(mode="after")
     def _can_work(self) -> Self:
         forcing, model = self.forcing, self.model
-        without_dropout = model.dropout == model.context_dropout == 0
-        if self.train.method == "aaf" and forcing.teacher == "tied" and without_dropout:
+        tied = self.forces_teacher and forcing.teacher == "tied"
+        if self.train.method == "aaf" and tied and not model.has_dropout:
             raise ValueError(
                 "forcing.teacher=tied without dropout gives KL_B = 0, so aaf would never take "
                 "pass A; set model.dropout above 0"
@@ -87,6 +103,10 @@ class Config(Section):
             raise ValueError(
                 "forcing.cache_attention needs a teacher that does not change; "
                 "set forcing.teacher=frozen or forcing.cache_attention=false"
+            )
+        if self.train.consistency and not model.has_dropout:
+            raise ValueError(
+                "train.consistency compares two dropout draws; set model.dropout above 0"
             )
         if self.train.epochs == self.train.pretrain_epochs == 0:
             raise ValueError("there is nothing to train; raise train.epochs")

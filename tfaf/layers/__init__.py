@@ -1,7 +1,7 @@
-"""Keras layers of the encoder-decoder. They see tensors only."""
+"""The networks, as Keras layers. They see tensors only."""
 
-from tfaf.layers.attention import Attention
-from tfaf.layers.decoder import Decoder
-from tfaf.layers.encoder import Encoder
+from tfaf.layers.recurrent.attention import Attention
+from tfaf.layers.recurrent.decoder import Decoder
+from tfaf.layers.recurrent.encoder import Encoder
 
 __all__ = ["Attention", "Decoder", "Encoder"]

@@ -1,10 +1,13 @@
-"""What the layers share: weights under mixed precision, and dropout that can be replayed."""
+"""What the layers share: weights under mixed precision, products, and replayable dropout."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
+
+# Finite, so that a row of padding alone gives a uniform distribution and not NaN.
+MASKED_SCORE = -1e9
 
 
 class Layer(keras.layers.Layer):
@@ -17,7 +20,11 @@ class Layer(keras.layers.Layer):
         # Keras casts weights inside `__call__` only, and the loops use other methods.
         return tf.cast(tf.convert_to_tensor(weight.value), self.compute_dtype)
 
-    def add_embedding(self, vocab_size: int, size: int, init: str) -> keras.Variable:
+    def add_embedding(
+        self, vocab_size: int, size: int, init: str, shared: keras.Variable | None = None
+    ) -> keras.Variable:
+        if shared is not None:
+            return shared
         deviation = {"unit_normal": 1.0, "unit_length": size**-0.5}[init]
         normal = keras.initializers.RandomNormal(stddev=deviation)
         return self.add_weight((vocab_size, size), normal, name="embedding", autocast=False)
@@ -33,6 +40,23 @@ def sizes(tensor: tf.Tensor) -> list[Any]:
     """
     dynamic = tf.shape(tensor)
     return [dynamic[axis] if size is None else size for axis, size in enumerate(tensor.shape)]
+
+
+def multiply(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """Multiplies the last axis of `inputs` by a kernel.
+
+    A kernel is `[in, out]`, or `[batch, in, out]` with one matrix for each sentence. Then the
+    inputs are `[batch * copies, in]`, where a sentence's copies (beams or passes) are adjacent.
+    """
+    if inputs.shape.rank == kernel.shape.rank == 2:
+        return tf.matmul(inputs, kernel)
+    *groups, width_in, width_out = sizes(kernel)
+    product = tf.matmul(tf.reshape(inputs, [*groups, -1, width_in]), kernel)
+    return tf.reshape(product, [*sizes(inputs)[:-1], width_out])
+
+
+def swap_batch_and_time(tensor: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(tensor, [1, 0, *range(2, tensor.shape.rank)])
 
 
 def fold(seed: tf.Tensor, number: int | tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""The two Keras models, and the training methods. They see tensors only."""
+"""The two Keras models, and their update. They see tensors only."""
 
 from tfaf.models.attention_forcing import AttentionForcingModel
 from tfaf.models.seq2seq import Seq2Seq

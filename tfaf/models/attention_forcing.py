@@ -1,35 +1,69 @@
 """A student, its teacher, and the choice of training method."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import keras
 import tensorflow as tf
 
 from tfaf.config.training import (
-    FORCING_METHODS,
     ForcingConfig,
+    MinimumRiskConfig,
+    ProfessorForcingConfig,
     ScheduledSamplingConfig,
     TrainConfig,
 )
-from tfaf.layers.base import fold
-from tfaf.models import methods
-from tfaf.models.governor import Governor, count_ratios
-from tfaf.models.methods import Batch, Losses
-from tfaf.models.schedules import reference_probability
+from tfaf.models.base import TrainableModel
 from tfaf.models.seq2seq import Seq2Seq
-from tfaf.models.stepping import SteppedModel, Totals
+from tfaf.objectives import Batch, Figure, Losses, ObjectiveSettings, find_objective
+from tfaf.objectives.attention_forcing import AutomaticAttentionForcing, reference_scores
+from tfaf.objectives.records import Adversary, Draw, Totals
+from tfaf.objectives.references import attention_mismatch
+from tfaf.objectives.teacher_forcing import teacher_forcing
 
-_FORCING_KEYS = ("k", "gamma", "max_gamma", "max_share", "epsilon", "history")
+# Each key of these sections is a keyword argument of the model, but for those about a run.
+METHOD_SECTIONS = {
+    "forcing": ForcingConfig,
+    "scheduled_sampling": ScheduledSamplingConfig,
+    "minimum_risk": MinimumRiskConfig,
+    "professor_forcing": ProfessorForcingConfig,
+}
+_ABOUT_A_RUN = {"teacher", "student_init", "cache_attention"}
+_SHARED_FIGURES = (
+    Figure("nll", tag="loss/nll", status="NLL {:.3f}"),
+    Figure("teacher_nll", tag="loss/teacher_nll"),
+    Figure("consistency_kl", tag="loss/consistency_kl"),
+)
+
+
+def method_arguments(settings: Any) -> dict[str, Any]:
+    """The model's keyword arguments, from anything that has the sections as attributes."""
+    dumps = (getattr(settings, name).model_dump(exclude=_ABOUT_A_RUN) for name in METHOD_SECTIONS)
+    return {key: value for dump in dumps for key, value in dump.items()}
 
 
 @keras.saving.register_keras_serializable("tfaf")
-class AttentionForcingModel(SteppedModel):
-    """Trains `student` on `(source_ids, target_ids)` under `teacher`'s attention.
+class AttentionForcingModel(TrainableModel):
+    """Trains `student` on batches of `(source_ids, target_ids)`, as `Seq2Seq` takes them.
 
-    The teacher stays as it is unless `train_teacher` is set. Pass the student itself to tie the
-    two. `tf`, `free_running` and `scheduled_sampling` need no teacher. Further keyword arguments
-    are `k`, `gamma`, `max_gamma`, `max_share`, `epsilon` and `history` of the `forcing.*`
-    settings, the `scheduled_sampling.*` settings, and those of `SteppedModel`.
+    Args:
+        student: The network to train.
+        teacher: Gives `vaf` and `aaf` the attention to force. Pass the student itself to tie the
+            two. With `reference="alignments"` there is none, and each batch has a third tensor:
+            the logarithms of the weights to force, `[batch, target, source]`.
+        method: Any value of `train.method`.
+        train_teacher: The teacher learns alongside, by teacher forcing.
+        **kwargs: The keys of the `forcing`, `scheduled_sampling`, `minimum_risk` and
+            `professor_forcing` settings, such as `k` and `gamma`; the training arguments of
+            `Seq2Seq`.
+
+    `k` and `gamma` can be set while it trains:
+
+        model = AttentionForcingModel(student, teacher, k=1.5, gamma=1.0)
+        model.compile(keras.optimizers.Adam(0.001))
+        raise_k = keras.callbacks.LambdaCallback(
+            on_epoch_end=lambda *_: setattr(model, "k", model.k + 0.5)
+        )
+        model.fit(dataset, epochs=3, callbacks=[raise_k])
     """
 
     def __init__(
@@ -40,27 +74,56 @@ class AttentionForcingModel(SteppedModel):
         train_teacher: bool = False,
         **kwargs: Any,
     ) -> None:
-        forcing, schedule = (
-            {key: kwargs.pop(key) for key in keys if key in kwargs}
-            for keys in (_FORCING_KEYS, ScheduledSamplingConfig.model_fields)
-        )
+        sections: dict[str, Any] = {}
+        for name, section in METHOD_SECTIONS.items():
+            keys = (section.model_fields.keys() - _ABOUT_A_RUN) & kwargs.keys()
+            sections[name] = section(**{key: kwargs.pop(key) for key in keys})
         super().__init__(**kwargs)
         self.method = TrainConfig.model_validate({"method": method}).method
-        self.forcing = ForcingConfig(**forcing)
-        self.schedule = ScheduledSamplingConfig(**schedule)
+        self.forcing: ForcingConfig = sections["forcing"]
+        self.schedule: ScheduledSamplingConfig = sections["scheduled_sampling"]
+        settings = ObjectiveSettings(self.label_smoothing, self.consistency, **sections)
+        objective = find_objective(method)(settings, student)
+        self.needs_teacher = objective.needs_reference and self.forcing.reference == "teacher"
         self.tied, self.train_teacher = teacher is student, train_teacher
-        _check_teacher(student, teacher, method, train_teacher)
+        self._check_teacher(student, teacher)
         self.student = student
         self.teacher = None if self.tied else teacher
-        self.governor = Governor(method, self.forcing)
-        if method in FORCING_METHODS:
-            self.track_means(attention_kl="tokens", pass_a="sentences", pass_a_differs="sentences")
+        # Checkpoints and .keras files hold the controller's state under this name.
+        forces = isinstance(objective, AutomaticAttentionForcing)
+        self.governor = objective.controller if forces else None
+        self.objective = objective
+        self.track_means(figure for figure in objective.figures if not figure.optional)
         self.built = True
 
     @property
+    def k(self) -> float:
+        return self.forcing.k
+
+    @k.setter
+    def k(self, value: float) -> None:
+        self._change_forcing(k=value)
+
+    @property
+    def gamma(self) -> float | Literal["auto"]:
+        return self.forcing.gamma
+
+    @gamma.setter
+    def gamma(self, value: float | Literal["auto"]) -> None:
+        self._change_forcing(gamma=value)
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [*_SHARED_FIGURES, *self.objective.figures]
+
+    @property
     def trainable_variables(self) -> list[keras.Variable]:
-        models = [self.student, *([self.teacher] if self.train_teacher else [])]
-        return [variable for model in models if model for variable in model.trainable_variables]
+        """What the compiled optimizer trains: neither a frozen teacher nor an adversary."""
+        adversary = self.adversary()
+        claimed = {id(variable) for variable in adversary.variables} if adversary else set()
+        layers = [self.student, self.objective, self.teacher if self.train_teacher else None]
+        variables = (each for layer in layers if layer for each in layer.trainable_variables)
+        return [variable for variable in variables if id(variable) not in claimed]
 
     @property
     def trainable_weights(self) -> list[keras.Variable]:
@@ -71,49 +134,44 @@ class AttentionForcingModel(SteppedModel):
         return self.student(inputs, training=training)
 
     def reference_scores(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
-        return methods.reference_scores(self.teacher or self.student, source_ids, target_ids)
-
-    def sentence_losses(self, batch: Batch, cached_scores: tf.Tensor | None = None) -> Losses:
-        smoothing, sample = self.label_smoothing, self.forcing.history == "sample"
-        if self.method == "tf":
-            return methods.teacher_forcing(self.student, batch, smoothing)
-        if self.method not in FORCING_METHODS:
-            probability = self.reference_probability()
-            return methods.scheduled_sampling(self.student, batch, probability, sample, smoothing)
-        reference = cached_scores
-        if reference is None:
-            reference = self.reference_scores(batch.source_ids, batch.target_ids)
-        k = None if self.method == "aaf" and self.forcing.k == 0 else self.governor.k()
-        gamma, epsilon = self.governor.gamma(), self.forcing.epsilon
-        losses = methods.attention_forcing(
-            self.student, batch, reference, k, gamma, epsilon, sample, smoothing
+        """`[batch, heads, target, source]`, without the axis of heads if one is forced."""
+        scores = reference_scores(
+            self.teacher or self.student, source_ids, target_ids, self.forcing
         )
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def sentence_losses(self, batch: Batch) -> Losses:
+        if self.objective.needs_reference and batch.reference is None:
+            if not self.needs_teacher:
+                raise ValueError("with reference='alignments', a batch needs its links as well")
+            teacher, ids = self.teacher or self.student, (batch.source_ids, batch.target_ids)
+            batch = batch._replace(reference=reference_scores(teacher, *ids, self.forcing))
+        losses = self.objective.sentence_losses(self.student, batch)
         if self.teacher and self.train_teacher:
-            own_batch = batch._replace(seed=fold(batch.seed, methods.JOINT_TEACHER))
-            own = methods.teacher_forcing(self.teacher, own_batch, smoothing)
-            losses.update(loss=losses["loss"] + own["loss"], teacher_nll=own["nll"])
+            own_batch = batch._replace(seed=batch.seed_for(Draw.JOINT_TEACHER))
+            own = teacher_forcing(self.teacher, own_batch, self.objective.settings)
+            losses = losses.plus(own.loss, teacher_nll=own.nll)
         return losses
 
-    def reference_probability(self) -> tf.Tensor:
-        if self.method == "free_running":
-            return tf.constant(0.0)
-        return reference_probability(step=self.steps_taken(), **self.schedule.model_dump())
-
-    def total(self, losses: Losses, real: tf.Tensor) -> Totals:
-        totals = super().total(losses, real)
-        if "pass_a_kl" in losses:
-            totals["ratio_counts"] = count_ratios(losses["pass_a_kl"], losses["pass_b_kl"], real)
-        return totals
+    def extra_totals(self, losses: Losses, real: tf.Tensor) -> Totals:
+        return self.objective.extra_totals(losses, real)
 
     def observe(self, totals: Totals, applied: tf.Tensor) -> None:
-        if self.method in FORCING_METHODS:
-            self.governor.observe(totals, applied)
+        self.objective.observe(totals, applied)
+
+    def adversary(self) -> Adversary | None:
+        return self.objective.adversary()
+
+    def reference_probability(self) -> tf.Tensor:
+        """For `scheduled_sampling` and `free_running`: the chance of reading a reference token."""
+        return self.objective.probability(self.steps_taken())
 
     def get_config(self) -> dict[str, Any]:
         return {
             **super().get_config(),
-            **self.forcing.model_dump(include=set(_FORCING_KEYS)),
-            **self.schedule.model_dump(),
+            **method_arguments(self.objective.settings),
+            "k": self.k,
+            "gamma": self.gamma,
             "student": keras.saving.serialize_keras_object(self.student),
             "teacher": "tied" if self.tied else keras.saving.serialize_keras_object(self.teacher),
             "method": self.method,
@@ -129,16 +187,32 @@ class AttentionForcingModel(SteppedModel):
             **{**config, "student": student, "teacher": student if teacher == "tied" else teacher}
         )
 
+    def _change_forcing(self, **change: Any) -> None:
+        self.forcing = ForcingConfig(**{**self.forcing.model_dump(), **change})
+        if self.governor is None:
+            return
+        probed = self.governor.may_take_pass_a
+        self.governor.set(self.k, self.gamma)
+        if self.compiled and self.governor.may_take_pass_a != probed:  # With k=0 there is no probe.
+            self._trace_anew()
+            self.make_train_function(force=True)
+            self.make_test_function(force=True)
 
-def _check_teacher(student: Seq2Seq, teacher: Seq2Seq | None, method: str, train: bool) -> None:
-    if train and (teacher is None or teacher is student or method not in FORCING_METHODS):
-        raise ValueError("train_teacher needs vaf or aaf, and a teacher other than the student")
-    if method not in FORCING_METHODS:
-        return
-    if teacher is None:
-        raise ValueError(f"{method} needs a teacher; pass a trained Seq2Seq")
-    own, other = student.architecture, teacher.architecture
-    if any(own[key] != other[key] for key in ("source_vocab_size", "target_vocab_size")):
-        raise ValueError("the teacher and the student must have the same vocabularies")
-    if method == "aaf" and teacher is student and own["dropout"] == own["context_dropout"] == 0:
-        raise ValueError("a tied teacher without dropout gives KL_B = 0, so aaf never takes pass A")
+    def _check_teacher(self, student: Seq2Seq, teacher: Seq2Seq | None) -> None:
+        if self.train_teacher and (teacher is None or self.tied or not self.needs_teacher):
+            raise ValueError("train_teacher needs vaf or aaf, and a teacher other than the student")
+        if not self.needs_teacher:
+            return
+        if teacher is None:
+            raise ValueError(f"{self.method} needs a teacher; pass a trained Seq2Seq")
+        own, other = student.architecture, teacher.architecture
+        if any(own[key] != other[key] for key in ("source_vocab_size", "target_vocab_size")):
+            raise ValueError("the teacher and the student must have the same vocabularies")
+        if own["source_prefix_ids"] != other["source_prefix_ids"]:
+            raise ValueError("the teacher and the student must have the same source prefix")
+        if mismatch := attention_mismatch(teacher.settings, student.settings):
+            raise ValueError(mismatch)
+        if self.method == "aaf" and self.tied and not student.settings.has_dropout:
+            raise ValueError(
+                "a tied teacher without dropout gives KL_B = 0, so aaf never takes pass A"
+            )

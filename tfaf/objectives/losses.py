@@ -1,4 +1,4 @@
-"""The losses of equations 15 and 16, as float32 sums over each sentence's real tokens."""
+"""The losses that methods share, as float32 sums over each sentence's real tokens."""
 
 from typing import Any
 
@@ -32,12 +32,15 @@ def output_losses(
 def attention_kl(
     reference_scores: tf.Tensor,
     scores: tf.Tensor,
-    source_ids: tf.Tensor,
+    source_mask: tf.Tensor,
     target_ids: tf.Tensor,
     epsilon: float,
 ) -> tf.Tensor:
-    """Σ_t KL(reference ‖ own), both smoothed towards uniform over the real source positions."""
-    real = tf.not_equal(source_ids, PAD_ID)[:, None]  # [batch, 1, source]
+    """Σ_t KL(reference ‖ own), both smoothed towards uniform over the real source positions.
+
+    Scores are `[batch, heads, target, source]`. The mean over heads keeps gamma's scale.
+    """
+    real = source_mask[:, None, None]
     length = tf.maximum(tf.reduce_sum(tf.cast(real, tf.float32), axis=-1, keepdims=True), 1.0)
 
     def smoothed(scores: tf.Tensor) -> tf.Tensor:
@@ -45,8 +48,16 @@ def attention_kl(
         return tf.where(real, (1 - epsilon) * tf.nn.softmax(scores) + epsilon / length, 1.0)
 
     reference, own = smoothed(reference_scores), smoothed(scores)
-    per_token = tf.reduce_sum(reference * tf.math.log(reference / own), axis=-1)
+    per_head = tf.reduce_sum(reference * tf.math.log(reference / own), axis=-1)
+    per_token = tf.reduce_mean(per_head, axis=1)
     return tf.maximum(sum_over_tokens(per_token, target_ids), 0.0)
+
+
+def symmetric_kl(logits: tf.Tensor, other_logits: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
+    """Σ_t of the mean of KL(p ‖ q) and KL(q ‖ p), in which the normalisers cancel."""
+    difference = tf.nn.softmax(logits) - tf.nn.softmax(other_logits)
+    per_token = tf.reduce_sum(difference * (logits - other_logits), axis=-1) / 2
+    return sum_over_tokens(per_token, target_ids)
 
 
 def _cross_entropy(logits: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:

@@ -1,10 +1,10 @@
 """Beam search."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfaf.search.common import IMPOSSIBLE, Hypotheses, Problem, run_search, write_at
+from tfaf.search.common import IMPOSSIBLE, Choice, Hypotheses, SearchProblem, run_search, write_at
 from tfaf.tokens import END_ID, PAD_ID
 
 _BLOCK = 64
@@ -16,7 +16,7 @@ class _Beams(NamedTuple):
     finished_ranks: tf.Tensor  # [batch, beam]: scores over the length penalty, falling
 
 
-def beam_search(problem: Problem, beam_size: int, length_penalty: float = 0.0) -> Hypotheses:
+def beam_search(problem: SearchProblem, beam_size: int, length_penalty: float = 0.0) -> Hypotheses:
     """Returns `beam_size` hypotheses, ranked by `score / ((5 + length) / 6) ** length_penalty`.
 
     A hypothesis finishes when it ends among the step's `beam_size` best candidates. A sentence is
@@ -25,7 +25,7 @@ def beam_search(problem: Problem, beam_size: int, length_penalty: float = 0.0) -
 
     def choose(
         log_probs: tf.Tensor, position: tf.Tensor, sentences: tf.Tensor, beams: _Beams
-    ) -> Any:
+    ) -> Choice:
         # Each hypothesis can end in one way only, so twice the beam leaves a full beam open.
         scores, parents, ids = _best_candidates(beams.open.scores, log_probs, 2 * beam_size)
         candidates = Hypotheses(write_at(_take(beams.open.ids, parents), position, ids), scores)
@@ -44,7 +44,7 @@ def beam_search(problem: Problem, beam_size: int, length_penalty: float = 0.0) -
         at_limit = position + 1 >= tf.gather(problem.max_lengths, sentences)
         done = (open_scores[:, 0] / penalty <= ranks[:, -1]) | at_limit
         beams = _Beams(Hypotheses(_take(candidates.ids, order), open_scores), finished, ranks)
-        return _take(ids, order), _take(parents, order), beams, done
+        return Choice(_take(ids, order), _take(parents, order), beams, done)
 
     batch, longest = tf.size(problem.max_lengths), tf.reduce_max(problem.max_lengths)
     none = Hypotheses(

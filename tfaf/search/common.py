@@ -13,7 +13,7 @@ IMPOSSIBLE = float("-inf")
 Step = Callable[[tf.Tensor, Any, Any, tf.Tensor], tuple[tf.Tensor, Any]]
 
 
-class Problem(NamedTuple):
+class SearchProblem(NamedTuple):
     step: Step
     state: Any  # Nest of `[batch, ...]`. The step gets and returns it as `[batch, copies, ...]`.
     memory: Any  # Nest of `[batch, ...]` that stays the same for all of a sentence's hypotheses.
@@ -28,40 +28,55 @@ class Hypotheses(NamedTuple):
     scores: tf.Tensor  # [batch, count]: natural log-probabilities, with the end token's
 
 
-# (log-probabilities, position, sentence numbers, notes) -> (ids, their parents, notes, done)
-Choose = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Any], tuple[tf.Tensor, Any, Any, tf.Tensor]]
+class Choice(NamedTuple):
+    """What a search makes of one step's log-probabilities."""
+
+    ids: tf.Tensor  # [batch, copies]: what each hypothesis reads next
+    parents: tf.Tensor | None  # [batch, copies]: the copy that it continues, if not its own
+    record: Any
+    done: tf.Tensor  # [batch]
 
 
-def run_search(problem: Problem, copies: int, notes: Any, choose: Choose) -> Any:
-    """Steps until every sentence is done, and returns each one's last notes.
+# (log-probabilities, position, sentence numbers, the search's record) -> its choice
+Choose = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Any], Choice]
 
-    `notes`, a nest of `[batch, ...]`, are the search's own record. Done sentences leave the
-    batch, so that one long hypothesis does not make the others pay for its steps.
+
+class _Unfinished(NamedTuple):
+    """The sentences that are still searched. Each field is a nest of `[batch, ...]`."""
+
+    sentences: tf.Tensor  # Their rows in the whole batch.
+    ids: tf.Tensor
+    state: Any
+    memory: Any
+    record: Any
+
+
+def run_search(problem: SearchProblem, copies: int, record: Any, choose: Choose) -> Any:
+    """Steps until every sentence is done, and returns each one's last record.
+
+    The record, a nest of `[batch, ...]`, is the search's own. Done sentences leave the batch, so
+    that one long hypothesis does not make the others pay for its steps.
     """
     batch = tf.size(problem.max_lengths)
-    first = {
-        "sentence": tf.range(batch),
-        "ids": tf.fill([batch, copies], START_ID),
-        "state": tf.nest.map_structure(lambda t: tf.repeat(t[:, None], copies, 1), problem.state),
-        "memory": problem.memory,
-        "notes": notes,
-    }
+    state = tf.nest.map_structure(lambda part: tf.repeat(part[:, None], copies, 1), problem.state)
+    ids = tf.fill([batch, copies], START_ID)
+    first = _Unfinished(tf.range(batch), ids, state, problem.memory, record)
 
-    def advance(position: tf.Tensor, live: dict[str, Any], results: Any) -> Any:
-        log_probs, state = problem.step(live["ids"], live["state"], live["memory"], position)
-        must_end = position + 1 >= tf.gather(problem.max_lengths, live["sentence"])
+    def advance(position: tf.Tensor, left: _Unfinished, results: Any) -> Any:
+        log_probs, state = problem.step(left.ids, left.state, left.memory, position)
+        must_end = position + 1 >= tf.gather(problem.max_lengths, left.sentences)
         log_probs += _bans(problem.never_produced, must_end, tf.shape(log_probs)[-1])[:, None]
-        ids, parents, notes, done = choose(log_probs, position, live["sentence"], live["notes"])
+        ids, parents, record, done = choose(log_probs, position, left.sentences, left.record)
         if parents is not None:
             state = tf.nest.map_structure(lambda t: tf.gather(t, parents, batch_dims=1), state)
-        live = {**live, "ids": ids, "state": state, "notes": notes}
+        left = left._replace(ids=ids, state=state, record=record)
         return position + 1, *tf.cond(
-            tf.reduce_any(done), lambda: _retire(done, live, results), lambda: (live, results)
+            tf.reduce_any(done), lambda: _retire(done, left, results), lambda: (left, results)
         )
 
-    loop = (tf.constant(0), first, notes)
+    loop = (tf.constant(0), first, record)
     return tf.while_loop(
-        lambda _, live, __: tf.size(live["sentence"]) > 0,
+        lambda _, left, __: tf.size(left.sentences) > 0,
         advance,
         loop,
         shape_invariants=tf.nest.map_structure(_loosened, loop),
@@ -81,17 +96,15 @@ def _bans(never_produced: Sequence[int], must_end: tf.Tensor, size: tf.Tensor) -
     return tf.gather(options, tf.cast(must_end, tf.int32))
 
 
-def _retire(done: tf.Tensor, live: dict[str, Any], results: Any) -> tuple[dict[str, Any], Any]:
+def _retire(done: tf.Tensor, left: _Unfinished, results: Any) -> tuple[_Unfinished, Any]:
     leaving, staying = tf.where(done)[:, 0], tf.where(~done)[:, 0]
-    places = tf.gather(live["sentence"], leaving)[:, None]
+    places = tf.gather(left.sentences, leaving)[:, None]
     results = tf.nest.map_structure(
-        lambda all_notes, notes: tf.tensor_scatter_nd_update(
-            all_notes, places, tf.gather(notes, leaving)
-        ),
+        lambda whole, part: tf.tensor_scatter_nd_update(whole, places, tf.gather(part, leaving)),
         results,
-        live["notes"],
+        left.record,
     )
-    return tf.nest.map_structure(lambda t: tf.gather(t, staying), live), results
+    return tf.nest.map_structure(lambda part: tf.gather(part, staying), left), results
 
 
 def _loosened(tensor: tf.Tensor) -> tf.TensorShape:

@@ -1,20 +1,20 @@
 """Searches that follow one hypothesis for each sentence: greedy search and sampling."""
 
 from collections.abc import Callable
-from typing import Any
 
 import tensorflow as tf
 
-from tfaf.search.common import IMPOSSIBLE, Hypotheses, Problem, run_search, write_at
+from tfaf.search.common import IMPOSSIBLE, Choice, Hypotheses, SearchProblem, run_search, write_at
+from tfaf.search.noise import uniform_by_row
 from tfaf.tokens import END_ID
 
 
-def greedy_search(problem: Problem) -> Hypotheses:
+def greedy_search(problem: SearchProblem) -> Hypotheses:
     return _follow_best(problem, lambda log_probs, *_: log_probs)
 
 
 def sample(
-    problem: Problem,
+    problem: SearchProblem,
     seeds: tf.Tensor,
     temperature: float = 1.0,
     top_k: int | None = None,
@@ -26,13 +26,11 @@ def sample(
     """
 
     def perturb(log_probs: tf.Tensor, position: tf.Tensor, sentences: tf.Tensor) -> tf.Tensor:
-        def draw(seed: tf.Tensor) -> tf.Tensor:
-            seed = tf.random.experimental.stateless_fold_in(seed, position)
-            return tf.random.stateless_uniform(tf.shape(log_probs)[1:], seed, minval=1e-20)
-
         # With Gumbel noise only a near tie of the two best can be decided by rounding, which
         # varies with the batch. A cumulative sum would have such an edge at every token.
-        uniform = tf.map_fn(draw, tf.gather(seeds, sentences), fn_output_signature=tf.float32)
+        uniform = uniform_by_row(tf.gather(seeds, sentences), position, tf.shape(log_probs)[-1])[
+            :, None
+        ]
         return _cut(log_probs / temperature, top_k, top_p) - tf.math.log(-tf.math.log(uniform))
 
     return _follow_best(problem, perturb)
@@ -51,16 +49,16 @@ def _cut(logits: tf.Tensor, top_k: int | None, top_p: float | None) -> tf.Tensor
 
 
 def _follow_best(
-    problem: Problem, preference: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
+    problem: SearchProblem, preference: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 ) -> Hypotheses:
     def choose(
         log_probs: tf.Tensor, position: tf.Tensor, sentences: tf.Tensor, so_far: Hypotheses
-    ) -> Any:
+    ) -> Choice:
         ids = tf.math.top_k(preference(log_probs, position, sentences)).indices[..., 0]
         scores = so_far.scores + tf.gather(log_probs, ids, batch_dims=2)
         at_limit = position + 1 >= tf.gather(problem.max_lengths, sentences)
         done = (ids[:, 0] == END_ID) | at_limit
-        return ids, None, Hypotheses(write_at(so_far.ids, position, ids), scores), done
+        return Choice(ids, None, Hypotheses(write_at(so_far.ids, position, ids), scores), done)
 
     batch, longest = tf.size(problem.max_lengths), tf.reduce_max(problem.max_lengths)
     empty = Hypotheses(tf.zeros([batch, 1, longest], tf.int32), tf.zeros([batch, 1]))

@@ -1,60 +1,72 @@
-"""Says so when training goes wrong."""
+"""Says so when training goes wrong, and stops a run that cannot recover."""
 
 import logging
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from tfaf.config import Config
 from tfaf.errors import UserError
-from tfaf.models.governor import MEMORY
+from tfaf.objectives.base import MEMORY
+from tfaf.objectives.records import Alarm
 from tfaf.storage.progress import Progress
 
 logger = logging.getLogger(__name__)
 
 MAX_FAILURES_IN_A_ROW = 10
-RUNAWAY_SHARE = 0.5
+_REMEDY = "train with a lower train.learning_rate or train.main_learning_rate"
 
 
-def watch_step(progress: Progress, totals: Mapping[str, np.ndarray], config: Config) -> None:
-    if not totals["applied"]:
-        _skip(progress)
-        return
-    progress.failures_in_a_row = 0
-    if (
-        "pass_a_differs" in totals
-        and config.train.method == "aaf"
-        and math.isfinite(config.forcing.k)
-    ):
-        # A history that equals the reference counts as pass A, and does no harm.
-        share = float(totals["pass_a_differs"] / totals["sentences"])
-        progress.recent_share = MEMORY * progress.recent_share + (1 - MEMORY) * share
-        if progress.recent_share > RUNAWAY_SHARE and "share" not in progress.warned:
-            progress.warned.append("share")
-            logger.warning(
-                "At step %d the share of pass A is running away: over half of the sentences train "
-                "on a history that differs from their reference, which usually costs BLEU. "
-                "Lower forcing.k or forcing.gamma, or set forcing.max_share=0.25.",
-                progress.step,
+@dataclass
+class Alarms:
+    progress: Progress
+    vocab_size: int
+    of_objective: Alarm | None = None
+
+    def watch_step(self, totals: Mapping[str, np.ndarray]) -> None:
+        if not totals["applied"]:
+            self._count_failure()
+            return
+        self.progress.failures_in_a_row = 0
+        self.watch_loss("NLL", float(totals["nll"] / totals["tokens"]))
+        if alarm := self.of_objective:
+            self._watch_share(alarm, float(totals[alarm.figure] / totals["sentences"]))
+
+    def watch_loss(self, name: str, per_token: float) -> None:
+        """The limit is far above what an untrained model or a batch of noise gives."""
+        guessing = math.log(self.vocab_size)
+        if not per_token < 5 * guessing + 10:
+            raise UserError(
+                f"training diverged at step {self.progress.step}: the {name} is {per_token:,.0f} a "
+                f"token, where guessing gives {guessing:.1f}; {_REMEDY}"
             )
 
+    def watch_bleu(self, bleu: float) -> None:
+        teachers = self.progress.teacher_bleu
+        if teachers is not None and round(bleu, 2) < round(teachers, 2):
+            logger.warning(
+                "At step %d the student is below its teacher: dev BLEU %.2f against %.2f.",
+                self.progress.step,
+                bleu,
+                teachers,
+            )
 
-def watch_bleu(progress: Progress, bleu: float) -> None:
-    if progress.teacher_bleu is not None and round(bleu, 2) < round(progress.teacher_bleu, 2):
+    def _watch_share(self, alarm: Alarm, share: float) -> None:
+        progress = self.progress
+        progress.recent_share = MEMORY * progress.recent_share + (1 - MEMORY) * share
+        if progress.recent_share > alarm.limit and "share" not in progress.warned:
+            progress.warned.append("share")
+            logger.warning("At step %d %s", progress.step, alarm.message)
+
+    def _count_failure(self) -> None:
+        progress = self.progress
+        progress.failures_in_a_row += 1
         logger.warning(
-            "At step %d the student is below its teacher: dev BLEU %.2f against %.2f.",
-            progress.step,
-            bleu,
-            progress.teacher_bleu,
+            "Step %d had a non-finite loss or gradient, and was not applied.", progress.step
         )
-
-
-def _skip(progress: Progress) -> None:
-    progress.failures_in_a_row += 1
-    logger.warning("Step %d had a non-finite loss or gradient, and was not applied.", progress.step)
-    if progress.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
-        raise UserError(
-            f"the loss or gradient was not finite {MAX_FAILURES_IN_A_ROW} times in a row, up to "
-            f"step {progress.step}; train a new run with a lower train.learning_rate"
-        )
+        if progress.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+            raise UserError(
+                f"the loss or gradient was not finite {MAX_FAILURES_IN_A_ROW} times in a row, "
+                f"up to step {progress.step}; {_REMEDY}"
+            )

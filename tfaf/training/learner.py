@@ -1,35 +1,32 @@
 """A phase's model and optimizer: building them, stepping them, and their stored state."""
 
-import logging
-from typing import Any
-
 import keras
 import numpy as np
 import tensorflow as tf
 
 from tfaf.config import Config
-from tfaf.config.model import ModelConfig
-from tfaf.config.training import FORCING_METHODS
-from tfaf.models import AttentionForcingModel, Seq2Seq
-from tfaf.models.stepping import Totals, split_rows
-from tfaf.models.weights import assign_variables, copy_weights, named_variables, read_variables
+from tfaf.models import AttentionForcingModel
+from tfaf.models.adam import FusedAdam
+from tfaf.models.attention_forcing import method_arguments
+from tfaf.models.gradients import split_rows
+from tfaf.models.weights import assign_variables, named_variables, read_variables
+from tfaf.objectives import find_objective
+from tfaf.objectives.records import Totals
 from tfaf.storage.checkpoints import Checkpoint, Weights
-from tfaf.storage.loading import build_network
 from tfaf.storage.progress import Progress
 from tfaf.storage.run import PHASES
-from tfaf.training.adam import FusedAdam
 from tfaf.training.cluster import Cluster
 from tfaf.training.inputs import TrainingData
-
-logger = logging.getLogger(__name__)
+from tfaf.training.learning_rate import learning_rate
+from tfaf.training.networks import make_student, make_teacher
 
 CPU_LANES = 2
-# Weights mean the same whatever these are, so a student may differ in them from its teacher.
-_ONLY_FOR_TRAINING = ("dropout", "context_dropout")
+PRETRAINING_METHOD = "tf"
+_STEP_KEYS = {"clip_norm", "label_smoothing", "consistency", "accumulation_steps"}
 
 
 class Learner:
-    """`trained` are the weights that the main phase inherits, if there are any."""
+    """`trained` are the weights that the phase inherits, if there are any."""
 
     def __init__(
         self,
@@ -39,49 +36,56 @@ class Learner:
         cluster: Cluster,
         trained: Weights | None,
     ) -> None:
-        train = config.train
-        self._config, self._strategy = config, cluster.strategy
-        self.method = "tf" if phase == "pretrain" else train.method
-        self.forces_attention = self.method in FORCING_METHODS
-        self.uses_cache = self.forces_attention and config.forcing.cache_attention
+        train, forcing = config.train, config.forcing
+        self._config, self._phase, self._strategy = config, phase, cluster.strategy
+        self.method = PRETRAINING_METHOD if phase == "pretrain" else train.method
+        needs_reference = find_objective(self.method).needs_reference
+        self.uses_links = needs_reference and forcing.reference == "alignments"
+        needs_teacher = needs_reference and not self.uses_links
+        self.uses_cache = needs_teacher and forcing.cache_attention
         self.xla = cluster.on_gpu if train.xla == "auto" else train.xla
         self.seed = int(
             np.random.SeedSequence([config.seed, PHASES.index(phase)]).generate_state(1)[0] >> 1
         )
         keras.utils.set_random_seed(self.seed)
+        inherits = phase == "pretrain" or forcing.student_init == "teacher"
         with self._strategy.scope():
-            student, inherited = self._student(data, trained)
-            joint = self.forces_attention and config.forcing.teacher == "joint"
+            student, self._inherited = make_student(config, data, trained if inherits else None)
             self.model = AttentionForcingModel(
                 student,
-                self._teacher(student, trained),
+                make_teacher(config, student, trained) if needs_teacher else None,
                 self.method,
-                train_teacher=joint,
+                train_teacher=needs_teacher and forcing.teacher == "joint",
                 seed=self.seed,
                 xla=self.xla,
                 lanes=1 if cluster.on_gpu or self.xla else CPU_LANES,
                 dtype=train.precision,
-                **train.model_dump(include={"clip_norm", "label_smoothing", "accumulation_steps"}),
-                **config.forcing.model_dump(exclude={"teacher", "student_init", "cache_attention"}),
-                **config.scheduled_sampling.model_dump(),
+                **train.model_dump(include=_STEP_KEYS),
+                **method_arguments(config),
             )
-            self._adam = FusedAdam(epsilon=1e-8)
+            self._adam = FusedAdam(train.learning_rate, *train.adam_betas, epsilon=1e-8)
             self.model.compile(self._adam, jit_compile=False)
-        self._first_rate = train.learning_rate / (2 if inherited else 1)
-        if phase == "main" and train.main_learning_rate:
-            self._first_rate = train.main_learning_rate
-        rows = None if train.batch_tokens else train.batch_size
+        self.learning_rate = train.learning_rate
+        # Rows of padding cost as much as pairs do, so no batch is larger than the corpus.
+        self.batch_size = min(train.batch_size, len(data.corpus.lengths))
+        rows = None if train.batch_tokens else self.batch_size
         self.batch_specs = [tf.TensorSpec([rows, None], tf.int32)] * 2
-        self.batch_specs += [tf.TensorSpec([rows, None, None])] * self.uses_cache
+        if self.uses_cache or self.uses_links:
+            heads = (
+                1 if self.uses_links else len(forcing.forced_heads(config.model.attention_layout))
+            )
+            self.batch_specs.append(tf.TensorSpec([rows, heads, None, None]))
         self._update = tf.function(self._update_everywhere, self.batch_specs, autograph=False)
+        self._total_shapes: dict[str, list[int]] = {}
         self._compiled: set[object] = set()
 
-    def start_epoch(self, epoch: int) -> float:
-        """Sets and returns the learning rate. Epochs count from 0."""
-        train = self._config.train
-        rate = self._first_rate * train.decay ** max(0, epoch + 1 - train.decay_after)
-        self._adam.learning_rate.assign(rate)
-        return rate
+    def schedule(self, progress: Progress) -> None:
+        """Sets the learning rate for the next step."""
+        train, inherited = self._config.train, self._inherited
+        rate = learning_rate(train, self._phase, inherited, progress.epoch, progress.step)
+        if rate != self.learning_rate:
+            self._adam.learning_rate.assign(rate)
+            self.learning_rate = rate
 
     def compile_for(self, batch: tuple[tf.Tensor, ...]) -> None:
         """Steps on padding alone, which changes nothing, so that compiling is timed apart."""
@@ -91,7 +95,12 @@ class Learner:
             self.step(tuple(tf.zeros_like(tensor) for tensor in batch))
 
     def step(self, batch: tuple[tf.Tensor, ...]) -> dict[str, np.ndarray]:
-        return {name: total.numpy() for name, total in self._update(*batch).items()}
+        """Updates the model, and returns the batch's totals."""
+        packed, totals = self._update(*batch).numpy(), {}
+        for name, shape in self._total_shapes.items():
+            values, packed = np.split(packed, [int(np.prod(shape))])
+            totals[name] = values.reshape(shape)
+        return totals
 
     def checkpoint(self, progress: Progress) -> Checkpoint:
         networks = {"student": self.model.student, "teacher": self.model.teacher}
@@ -99,9 +108,16 @@ class Learner:
         return Checkpoint(progress, architectures, read_variables(self._variables()))
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        assign_variables(self._variables(), checkpoint.arrays)
+        variables = self._variables()
+        # Format 1 stored the controller of attention forcing under every method.
+        unused = {name for name in checkpoint.arrays if name.startswith("governor/")} - set(
+            variables
+        )
+        assign_variables(variables, {n: a for n, a in checkpoint.arrays.items() if n not in unused})
 
-    def _update_everywhere(self, *batch: tf.Tensor) -> Totals:
+    def _update_everywhere(self, *batch: tf.Tensor) -> tf.Tensor:
+        """The totals come as one vector, since each copy from a GPU makes the host wait."""
+
         def update_own_rows(*batch: tf.Tensor) -> Totals:
             replica = tf.distribute.get_replica_context()
             shares = split_rows(batch, replica.num_replicas_in_sync)
@@ -110,7 +126,8 @@ class Learner:
         totals: Totals = self._strategy.experimental_local_results(
             self._strategy.run(update_own_rows, batch)
         )[0]
-        return totals
+        self._total_shapes = {name: total.shape.as_list() for name, total in totals.items()}
+        return tf.concat([tf.reshape(total, [-1]) for total in totals.values()], axis=0)
 
     def _variables(self) -> dict[str, keras.Variable]:
         variables = named_variables(self.model)
@@ -122,43 +139,7 @@ class Learner:
         if self.model.optimizer is not self._adam:
             for name in ("dynamic_scale", "step_counter"):
                 variables[f"loss_scale/{name}"] = getattr(self.model.optimizer, name)
+        if adversary := self.model.adversary():
+            for place, variable in enumerate(adversary.optimizer.variables):
+                variables[f"adversary_optimizer/{place}"] = variable
         return variables
-
-    def _student(self, data: TrainingData, trained: Weights | None) -> tuple[Seq2Seq, bool]:
-        """The student, and whether it starts from trained weights."""
-        config, (source, target) = self._config, data.tokenizers
-        student = Seq2Seq(
-            source.size, target.size, **config.model.model_dump(), dtype=config.train.precision
-        )
-        if trained and config.forcing.student_init == "teacher":
-            differences = _differences(trained.architecture, student.architecture)
-            if not differences:
-                assign_variables(named_variables(student), trained.arrays)
-                return student, True
-            logger.info(
-                "The teacher differs in %s: the student starts from random weights.", differences
-            )
-        student.set_unigram_bias(data.corpus.id_counts(1, target.size))
-        return student, False
-
-    def _teacher(self, student: Seq2Seq, trained: Weights | None) -> Seq2Seq | None:
-        if not self.forces_attention:
-            return None
-        if self._config.forcing.teacher == "tied":
-            return student
-        if trained:
-            return build_network(trained, self._config.train.precision)
-        teacher = Seq2Seq(**student.architecture, dtype=self._config.train.precision)
-        if self._config.forcing.student_init == "teacher":
-            copy_weights(student, teacher)
-        else:
-            teacher.decoder.output_bias.assign(student.decoder.output_bias.numpy())
-        return teacher
-
-
-def _differences(teacher: dict[str, Any], student: dict[str, Any]) -> str:
-    return ", ".join(
-        f"model.{key}"
-        for key, field in ModelConfig.model_fields.items()
-        if key not in _ONLY_FOR_TRAINING and teacher.get(key, field.default) != student[key]
-    )

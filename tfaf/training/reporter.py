@@ -1,45 +1,28 @@
-"""Everything that a phase writes: rows, TensorBoard, progress and checkpoints."""
+"""What a phase tells while it trains: the log, TensorBoard and the progress bar."""
 
-import copy
 import logging
-import math
 
 from tqdm import tqdm
 
-from tfaf.config import Config
-from tfaf.models.weights import named_variables, read_variables
 from tfaf.storage.progress import Progress
 from tfaf.storage.run import RunDirectory
-from tfaf.training.alarms import watch_bleu
 from tfaf.training.board import Board
-from tfaf.training.inputs import TrainingData
 from tfaf.training.learner import Learner
 from tfaf.training.logbook import Logbook, Row
-from tfaf.training.validation import Validator
+from tfaf.training.validation import DevScores, Example
+from tfaf.training.window import Window
 
 logger = logging.getLogger(__name__)
 
 
 class Reporter:
-    """Only the chief has one."""
-
     def __init__(
-        self,
-        run: RunDirectory,
-        phase: str,
-        config: Config,
-        data: TrainingData,
-        learner: Learner,
-        progress: Progress,
-        total_steps: int,
+        self, run: RunDirectory, phase: str, learner: Learner, progress: Progress, total_steps: int
     ) -> None:
-        self._phase, self._config, self._learner, self._progress = phase, config, learner, progress
-        self._checkpoints = run.checkpoints(phase)
-        self._saved = copy.deepcopy(progress)
+        self._phase, self._learner, self._progress = phase, learner, progress
         self._logbook = Logbook(run.metrics_path)
         self._logbook.rewind(progress.log_bytes)
         self._board = Board(run.tensorboard / phase)
-        self._validator = Validator(learner.model, data, config, learner.forces_attention)
         self._total_steps = total_steps
         self._bar = tqdm(
             desc=f"{phase} ({learner.method})",
@@ -55,15 +38,41 @@ class Reporter:
     def stepped(self) -> None:
         self._bar.update()
 
-    def log(self, row: Row, ratio_counts: list[float] | None) -> None:
-        row = {**row, **self._controls()}
-        self._record(row)
-        if ratio_counts:
-            self._board.ratios(self._progress.step, ratio_counts)
-        status = f"NLL {row['nll']:.3f}"
-        if "pass_a_share" in row:
-            status += f", KL {row['attention_kl']:.3f}, pass A {row['pass_a_share']:.0%}"
-        status += f", {row['target_tokens_per_second']:,.0f} tokens/s"
+    def log_training(self, window: Window) -> None:
+        model, step = self._learner.model, self._progress.step
+        means = window.close(model.figures)
+        if means is None:
+            return
+        controls = model.objective.controls(model.steps_taken())
+        row = {**means.row, "learning_rate": self._learner.learning_rate}
+        row |= {control.column: control.value for control in controls}
+        tags = {
+            each.column: each.tag or f"method/{each.column}" for each in [*means.figures, *controls]
+        }
+        self._record(row, tags)
+        for histogram in model.objective.histograms:
+            if histogram.name in means.vectors:
+                self._board.histogram(step, histogram, means.vectors[histogram.name])
+        shown = [each.status.format(row[each.column]) for each in means.figures if each.status]
+        self._show(row, ", ".join([*shown, f"{row['target_tokens_per_second']:,.0f} tokens/s"]))
+
+    def log_validation(self, scores: DevScores | None, examples: list[Example]) -> None:
+        progress = self._progress
+        for number, example in enumerate(examples, 1):
+            self._board.example(progress.step, number, example.lines, example.alignment)
+        if scores:
+            self._record({"dev_bleu": scores.bleu, "dev_loss": scores.loss}, {})
+            place = f"{self._phase} epoch {progress.epoch + 1}, step {progress.step}"
+            logger.info("%s: dev BLEU %.2f, dev loss %.3f", place, *scores)
+
+    def log_size(self) -> int:
+        return self._logbook.size()
+
+    def close(self) -> None:
+        self._bar.close()
+        self._board.close()
+
+    def _show(self, row: Row, status: str) -> None:
         self._bar.set_postfix_str(status, refresh=False)
         step = self._progress.step
         if self._bar.disable:  # Not a terminal, so lines take the bar's place.
@@ -76,41 +85,9 @@ class Reporter:
             )
         self._logged_step = step
 
-    def milestone(self) -> None:
-        """Validates, and keeps the student's weights."""
-        progress = self._progress
-        weights = read_variables(named_variables(self._learner.model.student))
-        self._checkpoints.save_weights(progress.step, weights)
-        bleu = self._validator.validate(self._board, progress.step)
-        progress.milestones.append((progress.step, bleu))
-        recent = [*progress.averaged_steps, progress.step]
-        progress.averaged_steps = recent[-self._config.train.average_epochs :]
-        if bleu is not None:
-            self._record({"dev_bleu": bleu})
-            logger.info("%s epoch %d: dev BLEU %.2f", self._phase, progress.epoch + 1, bleu)
-            watch_bleu(progress, bleu)
-
-    def save(self) -> None:
-        self._progress.log_bytes = self._logbook.size()
-        self._checkpoints.save(self._learner.checkpoint(self._progress), self._saved)
-        self._saved = copy.deepcopy(self._progress)
-
-    def close(self) -> None:
-        self._bar.close()
-        self._board.close()
-
-    def _controls(self) -> Row:
-        model = self._learner.model
-        if model.method == "scheduled_sampling":
-            return {"reference_probability": float(model.reference_probability())}
-        if not self._learner.forces_attention:
-            return {}
-        controls = {"gamma": float(model.governor.gamma()), "k": float(model.governor.k())}
-        return {name: value for name, value in controls.items() if math.isfinite(value)}
-
-    def _record(self, row: Row) -> None:
+    def _record(self, row: Row, tags: dict[str, str]) -> None:
         progress = self._progress
         self._logbook.append(
             {"phase": self._phase, "step": progress.step, "epoch": progress.epoch + 1, **row}
         )
-        self._board.scalars(progress.step, row)
+        self._board.scalars(progress.step, row, tags)

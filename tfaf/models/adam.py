@@ -1,11 +1,17 @@
 """Adam in one pass over each weight."""
 
+from typing import Any
+
 import keras
 import tensorflow as tf
 
 
 class FusedAdam(keras.optimizers.Adam):
     """Keras's update is a dozen operations, each of which reads and writes the whole weight."""
+
+    def _all_reduce_sum_gradients(self, gradients_and_variables: Any) -> Any:
+        """The model has summed them over the replicas already, in order to clip them."""
+        return gradients_and_variables
 
     def slots(self, variable: keras.Variable | tf.Variable) -> dict[str, keras.Variable]:
         index = self._get_variable_index(variable)

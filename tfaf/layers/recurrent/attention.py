@@ -5,11 +5,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tfaf.layers.base import Layer
-from tfaf.layers.scan import multiply
-
-# Finite, so that a row of padding alone gives a uniform distribution and not NaN.
-MASKED_SCORE = -1e9
+from tfaf.layers.base import MASKED_SCORE, Layer, multiply
 
 
 class Memory(NamedTuple):
@@ -26,6 +22,18 @@ class Attention(Layer):
 
     With state `s` and encoder state `h`, `dot` is `s·h`, `general` is `s·Wh`, and `concat` is
     `v·tanh(Us + Wh)`.
+
+    Args:
+        size: Width of the decoder's states.
+        memory_size: Width of the encoder's states.
+        score: `dot`, `general` or `concat`.
+        window: `global`, or `monotonic` or `predictive` for local attention.
+        window_radius: Source positions on each side of a window's centre.
+
+    Call it on queries `[batch, target, size]`, states `[batch, source, memory_size]` and a mask
+    `[batch, source]`:
+
+        weights = Attention(8, 16)(queries, states, mask)  # [batch, target, source]
     """
 
     def __init__(
@@ -57,13 +65,15 @@ class Attention(Layer):
 
     def call(self, queries: tf.Tensor, states: tf.Tensor, source_mask: tf.Tensor) -> tf.Tensor:
         """Weights `[batch, target, source]` for queries `[batch, target, size]`."""
-        memory = self.remember(states, source_mask)
+        memory = self.make_memory(states, source_mask)
         positions = tf.range(tf.shape(queries)[1])[None]
         return self.weigh(self.scores(queries, memory), queries, positions, source_mask)
 
-    def remember(self, states: tf.Tensor, mask: tf.Tensor) -> Memory:
+    def make_memory(self, states: tf.Tensor, mask: tf.Tensor) -> Memory:
         keys = states if self.score == "dot" else multiply(states, self.read(self.key_kernel))
         return Memory(states, tf.transpose(keys, [0, 2, 1]), mask)
+
+    remember = make_memory  # Its released name.
 
     def scores(self, queries: tf.Tensor, memory: Memory) -> tf.Tensor:
         """Scores `[batch, n, source]` for queries `[batch, n, size]`."""

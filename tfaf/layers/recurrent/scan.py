@@ -11,41 +11,24 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfaf.layers.base import sizes
+from tfaf.layers.base import multiply, sizes
 
 Kernels = Mapping[str, tf.Tensor]
 Product = Callable[[str, tf.Tensor], tf.Tensor]
 Step = Callable[[Product, tf.Tensor, Any, Any], tuple[Any, Any]]
 
 
-def multiply(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """Multiplies the last axis of `inputs` by a kernel.
-
-    A kernel is `[in, out]`, or `[batch, in, out]` with one matrix for each sentence. Then the
-    inputs are `[batch * copies, in]`, where a sentence's copies (beams or passes) are adjacent.
-    """
-    if inputs.shape.rank == kernel.shape.rank == 2:
-        return tf.matmul(inputs, kernel)
-    *groups, width_in, width_out = sizes(kernel)
-    product = tf.matmul(tf.reshape(inputs, [*groups, -1, width_in]), kernel)
-    return tf.reshape(product, [*sizes(inputs)[:-1], width_out])
-
-
 def product_with(kernels: Kernels) -> Product:
     return lambda name, inputs: multiply(inputs, kernels[name])
-
-
-def swap_batch_and_time(tensor: tf.Tensor) -> tf.Tensor:
-    return tf.transpose(tensor, [1, 0, *range(2, tensor.shape.rank)])
 
 
 def scan(step: Step, state: Any, inputs: Any, kernels: Kernels, reverse: bool = False) -> Any:
     """Runs `step(product, position, state, inputs[position]) -> (state, outputs)` over time.
 
-    Inputs and the stacked outputs are nests of `[time, rows, ...]`. A step may call
-    `product(name, x)` once for each kernel.
+    Inputs and the stacked outputs are nests of `[time, rows, ...]`, and an input may be None. A
+    step may call `product(name, x)` once for each kernel.
     """
-    steps, rows = sizes(tf.nest.flatten(inputs)[0])[:2]
+    steps, rows = sizes(next(each for each in tf.nest.flatten(inputs) if each is not None))[:2]
     factors: dict[str, tf.Tensor] = {}
     constants = {name: tf.stop_gradient(kernel) for name, kernel in kernels.items()}
     # Transposed once here: on a CPU, a product that transposes as it goes takes 2.5 times as long.
@@ -54,7 +37,7 @@ def scan(step: Step, state: Any, inputs: Any, kernels: Kernels, reverse: bool = 
         name: _gradient_tap(kernel, steps, rows, functools.partial(factors.get, name))
         for name, kernel in kernels.items()
     }
-    sequences = tf.nest.map_structure(_unstack, (inputs, zeros))
+    sequences = map_present(_unstack, (inputs, zeros))
 
     def advance(position: tf.Tensor, state: Any) -> tuple[Any, Any]:
         seen: dict[str, tf.Tensor] = {}
@@ -65,11 +48,15 @@ def scan(step: Step, state: Any, inputs: Any, kernels: Kernels, reverse: bool = 
                 result = multiply(factor, constants[name])
                 return result, lambda upstream: (multiply(upstream, transposed[name]), upstream)
 
+            if (
+                name in seen
+            ):  # One factor is recorded for each step, so the gradient would be wrong.
+                raise ValueError(f"a step may use the kernel {name} only once")
             seen[name] = tf.stop_gradient(factor)
             return tapped(factor, sequences[1][name].read(position))
 
-        now = tf.nest.map_structure(lambda array: array.read(position), sequences[0])
-        state, outputs = step(product, position, state, now)
+        current = map_present(lambda array: array.read(position), sequences[0])
+        state, outputs = step(product, position, state, current)
         return state, (outputs, seen)
 
     def body(count: tf.Tensor, state: Any, arrays: Any) -> tuple[tf.Tensor, Any, Any]:
@@ -89,6 +76,10 @@ def scan(step: Step, state: Any, inputs: Any, kernels: Kernels, reverse: bool = 
     outputs, seen = tf.nest.map_structure(lambda array: array.stack(), arrays)
     factors.update(seen)
     return outputs
+
+
+def map_present(function: Callable[[Any], Any], nest: Any) -> Any:
+    return tf.nest.map_structure(lambda leaf: None if leaf is None else function(leaf), nest)
 
 
 def _unstack(sequence: tf.Tensor) -> tf.TensorArray:

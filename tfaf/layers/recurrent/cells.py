@@ -10,7 +10,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfaf.layers.base import Layer
+from tfaf.layers.base import Layer, multiply, sizes
+from tfaf.layers.recurrent.scan import Product, scan
 
 CellState = tuple[tf.Tensor, ...]
 
@@ -36,6 +37,20 @@ class Cell(Layer):
         """The next state, given `x @ kernel + bias` and `state[0] @ recurrent_kernel`."""
         raise NotImplementedError
 
+    def run(self, inputs: tf.Tensor, real: tf.Tensor, reverse: bool = False) -> tf.Tensor:
+        """Outputs for inputs `[time, batch, in]`. `real`, `[time, batch, 1]`, is 0 at padding."""
+
+        def step(product: Product, _: tf.Tensor, state: CellState, current: Any) -> Any:
+            from_input, is_real = current
+            state = self.advance(from_input, product("recurrent", state[0]), state)
+            if reverse:  # Only this direction meets padding before the sentence.
+                state = tuple(part * is_real for part in state)
+            return state, state[0]
+
+        projected = multiply(inputs, self.read(self.kernel)) + self.read(self.bias)
+        kernels = {"recurrent": self.read(self.recurrent_kernel)}
+        return scan(step, self.zero_state(sizes(inputs)[1]), (projected, real), kernels, reverse)
+
 
 class LSTMCell(Cell):
     gates = 4
@@ -47,9 +62,10 @@ class LSTMCell(Cell):
         self.bias = self.add_weight((4 * size,), open_forget_gate, name="bias")
 
     def advance(self, from_input: tf.Tensor, from_state: tf.Tensor, state: CellState) -> CellState:
-        write, keep, candidate, show = tf.split(from_input + from_state, 4, axis=-1)
-        memory = tf.sigmoid(keep) * state[1] + tf.sigmoid(write) * tf.tanh(candidate)
-        return tf.sigmoid(show) * tf.tanh(memory), memory
+        gates = tf.split(from_input + from_state, 4, axis=-1)
+        input_gate, forget_gate, output_gate = (tf.sigmoid(gates[index]) for index in (0, 1, 3))
+        memory = forget_gate * state[1] + input_gate * tf.tanh(gates[2])
+        return output_gate * tf.tanh(memory), memory
 
 
 class GRUCell(Cell):
@@ -64,11 +80,12 @@ class GRUCell(Cell):
         self.recurrent_bias = self.add_weight((3 * size,), "zeros", name="recurrent_bias")
 
     def advance(self, from_input: tf.Tensor, from_state: tf.Tensor, state: CellState) -> CellState:
-        keep_x, reset_x, new_x = tf.split(from_input, 3, axis=-1)
-        keep_h, reset_h, new_h = tf.split(from_state + self.read(self.recurrent_bias), 3, axis=-1)
-        keep = tf.sigmoid(keep_x + keep_h)
-        candidate = tf.tanh(new_x + tf.sigmoid(reset_x + reset_h) * new_h)
-        return (keep * state[0] + (1 - keep) * candidate,)
+        from_state += self.read(self.recurrent_bias)
+        update_x, reset_x, candidate_x = tf.split(from_input, 3, axis=-1)
+        update_h, reset_h, candidate_h = tf.split(from_state, 3, axis=-1)
+        update_gate, reset_gate = tf.sigmoid(update_x + update_h), tf.sigmoid(reset_x + reset_h)
+        candidate = tf.tanh(candidate_x + reset_gate * candidate_h)
+        return (update_gate * state[0] + (1 - update_gate) * candidate,)
 
 
 CELLS: dict[str, type[Cell]] = {"lstm": LSTMCell, "gru": GRUCell}

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tfaf.layers.base import Layer, dropout_mask, dropout_seed, fold, sizes
-from tfaf.layers.cells import CELLS, Cell, CellState
-from tfaf.layers.scan import Product, multiply, scan, swap_batch_and_time
+from tfaf.layers.base import Layer, dropout_mask, dropout_seed, fold, sizes, swap_batch_and_time
+from tfaf.layers.recurrent.cells import CELLS
 from tfaf.tokens import PAD_ID
 
 
-class Encoding(NamedTuple):
+class RecurrentEncoding(NamedTuple):
     states: tf.Tensor  # [batch, source, width], zero at padding
     mask: tf.Tensor  # [batch, source], true at real tokens
     summary: tf.Tensor  # [batch, width]: the top layer's last output in each direction
@@ -19,7 +18,20 @@ class Encoding(NamedTuple):
 
 @keras.saving.register_keras_serializable("tfaf")
 class Encoder(Layer):
-    """Reads right-padded ids `[batch, source]`. `size` is per direction."""
+    """Stacked LSTM or GRU layers over right-padded ids `[batch, source]`.
+
+    Args:
+        vocab_size: Rows of the embedding.
+        embedding_size: Its width.
+        size: Width of each layer in each direction.
+        layers: Depth.
+        cell, bidirectional, dropout, embedding_init: As the `model.*` settings.
+
+    Example:
+
+        encoding = Encoder(100, 16, 8)(tf.constant([[7, 9, 3, 0]]))
+        encoding.states  # [batch, source, 16], with `.mask` and `.summary` beside it
+    """
 
     def __init__(
         self,
@@ -52,14 +64,14 @@ class Encoder(Layer):
 
     def call(
         self, source_ids: tf.Tensor, training: bool | None = False, seed: tf.Tensor | None = None
-    ) -> Encoding:
+    ) -> RecurrentEncoding:
         seed = dropout_seed(training and self.dropout > 0, seed)
         ids = tf.transpose(source_ids)  # [source, batch]
         real = tf.cast(tf.not_equal(ids, PAD_ID), self.compute_dtype)[..., None]
         states = self.embed(self.embedding, ids)
         for first in range(0, len(self.cells), len(self.directions)):
             outputs = [
-                self._run(self.cells[first + offset], states, real, direction == "backward")
+                self.cells[first + offset].run(states, real, direction == "backward")
                 for offset, direction in enumerate(self.directions)
             ]
             states = tf.concat(outputs, axis=-1)
@@ -69,26 +81,8 @@ class Encoder(Layer):
                 )
         is_last = real - tf.pad(real[1:], [[0, 1], [0, 0], [0, 0]])
         ends = [tf.reduce_sum(outputs[0] * is_last, axis=0), *(back[0] for back in outputs[1:])]
-        return Encoding(
+        return RecurrentEncoding(
             swap_batch_and_time(states * real),
             tf.not_equal(source_ids, PAD_ID),
             tf.concat(ends, axis=-1),
-        )
-
-    def _run(self, cell: Cell, inputs: tf.Tensor, real: tf.Tensor, reverse: bool) -> tf.Tensor:
-        def step(
-            product: Product, _: tf.Tensor, state: CellState, now: dict[str, tf.Tensor]
-        ) -> tuple[CellState, tf.Tensor]:
-            state = cell.advance(now["input"], product("recurrent", state[0]), state)
-            if reverse:  # Only this direction meets padding before the sentence.
-                state = tuple(part * now["real"] for part in state)
-            return state, state[0]
-
-        projected = multiply(inputs, self.read(cell.kernel)) + self.read(cell.bias)
-        return scan(
-            step,
-            cell.zero_state(sizes(inputs)[1]),
-            {"input": projected, "real": real},
-            {"recurrent": self.read(cell.recurrent_kernel)},
-            reverse,
         )

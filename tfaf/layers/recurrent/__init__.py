@@ -1,0 +1,1 @@
+"""The paper's network: stacked recurrent layers with one head of attention."""

@@ -1,0 +1,403 @@
+"""The attentional decoder: one step, and that step unrolled over a history."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tfaf.layers.base import dropout_mask, fold, multiply, sizes, swap_batch_and_time
+from tfaf.layers.network import BaseDecoder, ChooseToken, Decoding, Encoding, ForcedAttention
+from tfaf.layers.recurrent.attention import Attention, Memory
+from tfaf.layers.recurrent.cells import CELLS, CellState
+from tfaf.layers.recurrent.scan import Product, map_present, product_with, scan
+
+# (position, attentional states, the given next history) -> the next history, each `[batch, copies]`
+Feedback = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
+# With one head, plain scores `[batch, target, source]` will do as well.
+Forced = ForcedAttention | tf.Tensor | None
+
+
+class DecoderState(NamedTuple):
+    """Each tensor is `[batch * copies, size]`, with a sentence's copies adjacent."""
+
+    cells: tuple[CellState, ...]
+    output: tf.Tensor
+    attentional: tf.Tensor
+
+
+class RecurrentDecoding(NamedTuple):
+    attentional: tf.Tensor  # [batch, target, size]
+    scores: tf.Tensor  # [batch, target, source]: the decoder's own, also under forced attention
+    queries: tf.Tensor  # [batch, target, size]
+    history: tf.Tensor  # [batch, target]: the ids that it read
+
+    @property
+    def states(self) -> tf.Tensor:
+        return self.attentional
+
+    @property
+    def attention(self) -> tf.Tensor:
+        return self.scores[:, None]
+
+
+class StepInputs(NamedTuple):
+    """What a step is given. Over a whole history each tensor is `[target, batch, ...]`."""
+
+    token: tf.Tensor | None = None  # The embedding's share of the first cell's input product.
+    layer_masks: tuple[tf.Tensor, ...] = ()
+    context_mask: tf.Tensor | None = None
+    # Forced attention comes in the first of these forms that can be computed before the loop.
+    forced_combined: tf.Tensor | None = None  # The context's share of the attentional state.
+    forced_context: tf.Tensor | None = None  # In Bahdanau's order the cell reads it too.
+    forced_scores: tf.Tensor | None = None  # A window is the decoder's own, so that it can learn.
+
+
+@keras.saving.register_keras_serializable("tfaf")
+class Decoder(BaseDecoder):
+    """A recurrent stack with attention, residuals around its inner layers, and an output layer.
+
+    In Luong's order the new state attends. In Bahdanau's the previous state attends, and the
+    context is an input of the recurrent step.
+
+    Args:
+        vocab_size: Rows of the embedding and columns of the logits.
+        embedding_size: Width of the embedding.
+        size: Width of each layer and of the attentional state.
+        memory_size: Width of the encoder's states.
+        layers: Depth.
+        shared_embedding: The encoder's table, to use in place of one of its own.
+
+    The other arguments are the `model.*` settings of the same names. Example:
+
+        decoder = Decoder(100, 16, 32, memory_size=encoder.width)
+        decoding = decoder(tf.constant([[2, 8, 5]]), encoder(source_ids))
+        decoder.logits(decoding.states)  # [batch, target, 100]
+        decoding.attention  # Scores, [batch, 1, target, source]
+    """
+
+    output_bias: keras.Variable
+
+    def __init__(
+        self,
+        vocab_size: int,
+        embedding_size: int,
+        size: int,
+        memory_size: int,
+        layers: int = 1,
+        cell: str = "lstm",
+        attention: str = "general",
+        attention_order: str = "luong",
+        window: str = "global",
+        window_radius: int = 10,
+        attentional_activation: str = "tanh",
+        input_feeding: bool = True,
+        bridge: str = "zeros",
+        tie_embeddings: bool = False,
+        dropout: float = 0.0,
+        context_dropout: float = 0.0,
+        embedding_init: str = "unit_normal",
+        shared_embedding: keras.Variable | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.size, self.memory_size, self.embedding_size = size, memory_size, embedding_size
+        self.attends_first = {"luong": False, "bahdanau": True}[attention_order]
+        self.bridged = {"zeros": False, "encoder": True}[bridge]
+        self.input_feeding, self.tie_embeddings = input_feeding, tie_embeddings
+        self.dropout, self.context_dropout = dropout, context_dropout
+        self.embedding_init = embedding_init
+        self.activation = keras.activations.get(attentional_activation)
+        policy = self.dtype_policy
+        self.embedding = self.add_embedding(
+            vocab_size, embedding_size, embedding_init, shared_embedding
+        )
+        first_input = embedding_size + input_feeding * size + self.attends_first * memory_size
+        self.cells = [
+            CELLS[cell](size if depth else first_input, size, name=f"cell_{depth}", dtype=policy)
+            for depth in range(layers)
+        ]
+        self.attention = Attention(
+            size, memory_size, attention, window, window_radius, name="attention", dtype=policy
+        )
+        self.combine_kernel = self.add_weight((memory_size + size, size), name="combine_kernel")
+        if self.bridged:
+            width = layers * self.cells[0].state_parts * size
+            self.bridge_kernel = self.add_weight((memory_size, width), name="bridge_kernel")
+            self.bridge_bias = self.add_weight((width,), "zeros", name="bridge_bias")
+        if not tie_embeddings:
+            self.output_kernel = self.add_weight((size, vocab_size), name="output_kernel")
+        self.output_bias = self.add_weight(
+            (vocab_size,), "zeros", name="output_bias", autocast=False
+        )
+        self.built = True
+
+    def logits(self, attentional: tf.Tensor) -> tf.Tensor:
+        if self.tie_embeddings:
+            kernel = tf.transpose(self.read(self.embedding))
+            if self.embedding_init == "unit_normal":  # Too large for a kernel.
+                attentional *= self.size**-0.5
+        else:
+            kernel = self.read(self.output_kernel)
+        return tf.cast(multiply(attentional, kernel), tf.float32) + self.output_bias.value
+
+    def start(self, encoding: Any, copies: int = 1) -> tuple[Memory, DecoderState]:
+        rows = sizes(encoding.mask)[0] * copies
+        cells = tuple(cell.zero_state(rows) for cell in self.cells)
+        zeros = cells[0][0]
+        if self.bridged:
+            summary = tf.repeat(encoding.summary, copies, axis=0)
+            first = tf.tanh(summary @ self.read(self.bridge_kernel) + self.read(self.bridge_bias))
+            parts = tf.split(first, len(tf.nest.flatten(cells)), axis=-1)
+            cells = tf.nest.pack_sequence_as(cells, parts)
+        memory = self.attention.make_memory(encoding.states, encoding.mask)
+        return memory, DecoderState(cells, cells[-1][0], zeros)
+
+    def step(
+        self, ids: tf.Tensor, state: DecoderState, memory: Memory, position: tf.Tensor
+    ) -> DecoderState:
+        product = product_with(self._kernels(memory))
+        return self._advance(product, position, state, StepInputs(self._project(ids)), memory)[0]
+
+    def next_logits(self, state: DecoderState) -> tf.Tensor:
+        return self.logits(state.attentional)
+
+    def unroll(
+        self,
+        history: tf.Tensor,
+        encoding: Encoding,
+        seed: tf.Tensor | None = None,
+        forced_scores: Forced = None,
+    ) -> RecurrentDecoding:
+        memory, state = self.start(encoding)
+        inputs = self._known_inputs(history, memory, seed, forced_scores)
+        inputs = inputs._replace(token=self._project(tf.transpose(history)))
+
+        def step(product: Product, position: tf.Tensor, state: Any, given: StepInputs) -> Any:
+            state, query = self._advance(product, position, state, given, memory)
+            return state, (state.attentional, query)
+
+        outputs = scan(step, state, inputs, self._kernels(memory))
+        attentional, queries = map(swap_batch_and_time, outputs)
+        scores = self.attention.scores(queries, memory)
+        return RecurrentDecoding(attentional, scores, queries, history)
+
+    def generate(
+        self,
+        given: tf.Tensor,
+        encoding: Encoding,
+        choose: ChooseToken,
+        seed: tf.Tensor | None = None,
+        forced: ForcedAttention | None = None,
+    ) -> tf.Tensor:
+        return self.probe(given, encoding, self._first_copy(choose), 1, seed, forced)[0].history
+
+    def generate_beside(
+        self,
+        given: tf.Tensor,
+        encoding: Encoding,
+        choose: ChooseToken,
+        seed: tf.Tensor | None = None,
+        forced: ForcedAttention | None = None,
+    ) -> tuple[Decoding, Decoding]:
+        """One loop serves both, since twice the rows cost a small product little more."""
+        own, other = self.probe(given, encoding, self._first_copy(choose), 2, seed, forced)
+        return own, other
+
+    def probe(
+        self,
+        history: tf.Tensor,
+        encoding: Encoding,
+        feedback: Feedback,
+        copies: int = 1,
+        seed: tf.Tensor | None = None,
+        forced_scores: Forced = None,
+    ) -> list[RecurrentDecoding]:
+        """Like `unroll`, for several copies of each sentence whose history `feedback` chooses.
+
+        The copies share the dropout masks that `unroll` draws from the same seed. It is not
+        meant to be differentiated.
+        """
+        memory, state = self.start(encoding, copies)
+        inputs = self._known_inputs(history, memory, seed, forced_scores)
+        next_ids = tf.transpose(tf.roll(history, -1, axis=1))
+        product = product_with(self._kernels(memory))
+        sentences = tf.range(sizes(history)[0] * copies) // copies
+
+        def by_copy(rows: tf.Tensor) -> tf.Tensor:
+            return tf.reshape(rows, [-1, copies, *rows.shape[1:]])
+
+        def step(_: Product, position: tf.Tensor, carried: Any, current: Any) -> Any:
+            ids, state = carried
+            given_ids, given = map_present(lambda each: tf.gather(each, sentences), current)
+            given = given._replace(token=self._project(ids))
+            state, query = self._advance(product, position, state, given, memory)
+            chosen = feedback(position, by_copy(state.attentional), by_copy(given_ids))
+            outputs = by_copy(state.attentional), by_copy(query), by_copy(ids)
+            carried_on = tf.reshape(chosen, [-1]), state
+            return tf.nest.map_structure(_shaped_like, carried_on, carried), outputs
+
+        outputs = scan(step, (tf.gather(history[:, 0], sentences), state), (next_ids, inputs), {})
+        decodings = []
+        for copy in range(copies):
+            attentional, queries, ids = (swap_batch_and_time(part[:, :, copy]) for part in outputs)
+            scores = self.attention.scores(queries, memory)
+            decodings.append(RecurrentDecoding(attentional, scores, queries, ids))
+        return decodings
+
+    def alignment(
+        self, history: tf.Tensor, encoding: Encoding, heads: tuple[int, ...]
+    ) -> tf.Tensor:
+        """The weights of each context, after any window."""
+        queries, layer = self.unroll(history, encoding).queries, self.attention
+        memory = layer.make_memory(encoding.states, encoding.mask)
+
+        def at(position: tf.Tensor) -> tf.Tensor:
+            query = queries[:, position, None]
+            return layer.weigh(layer.scores(query, memory), query, position, encoding.mask)[:, 0]
+
+        # One position at a time: all at once, a long line's concat scores would take gigabytes.
+        positions = tf.range(tf.shape(history)[1])
+        return swap_batch_and_time(tf.map_fn(at, positions, fn_output_signature=tf.float32))
+
+    def _advance(
+        self,
+        product: Product,
+        position: tf.Tensor,
+        state: DecoderState,
+        given: StepInputs,
+        memory: Memory,
+    ) -> tuple[DecoderState, tf.Tensor]:
+        """One step. Returns the new state, and the state that attended."""
+        fed = [state.attentional] if self.input_feeding else []
+        if self.attends_first:
+            query = state.output
+            context = self._context(product, position, query, given, memory)
+            cells, output = self._recur(product, state.cells, [*fed, context], given)
+            from_context = product("combine_context", context)
+        else:
+            cells, output = self._recur(product, state.cells, fed, given)
+            query = output
+            from_context = given.forced_combined
+            if from_context is None:
+                context = self._context(product, position, query, given, memory)
+                from_context = product("combine_context", context)
+        attentional = self.activation(from_context + product("combine_output", output))
+        new_state = DecoderState(cells, output, attentional)
+        return tf.nest.map_structure(_shaped_like, new_state, state), query
+
+    def _recur(
+        self,
+        product: Product,
+        states: tuple[CellState, ...],
+        fed: list[tf.Tensor],
+        given: StepInputs,
+    ) -> tuple[tuple[CellState, ...], tf.Tensor]:
+        from_input = given.token + product("input_0", tf.concat(fed, -1)) if fed else given.token
+        new_states, output = [], None
+        for depth, (cell, state) in enumerate(zip(self.cells, states, strict=True)):
+            if depth:
+                from_input = product(f"input_{depth}", output) + self.read(cell.bias)
+            state = cell.advance(from_input, product(f"recurrent_{depth}", state[0]), state)
+            output = state[0] + output if 0 < depth < len(self.cells) - 1 else state[0]
+            if given.layer_masks:
+                output *= given.layer_masks[depth]
+            new_states.append(state)
+        return tuple(new_states), output
+
+    def _context(
+        self,
+        product: Product,
+        position: tf.Tensor,
+        query: tf.Tensor,
+        given: StepInputs,
+        memory: Memory,
+    ) -> tf.Tensor:
+        if given.forced_context is not None:
+            return given.forced_context
+        batch, source = sizes(memory.mask)
+        rows = sizes(query)[0]
+        copies = rows // batch
+        queries = tf.reshape(query, [batch, copies, self.size])
+        if given.forced_scores is not None:
+            scores = tf.reshape(given.forced_scores, [batch, copies, source])
+        elif self.attention.score == "concat":
+            scores = self.attention.scores(queries, memory)
+        else:
+            scores = tf.reshape(product("keys", query), [batch, copies, source])
+            scores = self.attention.mask_scores(scores, memory.mask)
+        weights = self.attention.weigh(scores, queries, position, memory.mask)
+        context = product("states", tf.cast(tf.reshape(weights, [rows, source]), query.dtype))
+        return context if given.context_mask is None else context * given.context_mask
+
+    def _known_inputs(
+        self, history: tf.Tensor, memory: Memory, seed: tf.Tensor | None, forced: Forced
+    ) -> StepInputs:
+        """What the steps need that does not depend on the history."""
+        batch, length = sizes(history)
+
+        def mask(number: int, width: int, rate: float) -> tf.Tensor:
+            return dropout_mask(
+                [length, batch, width], rate, fold(seed, number), self.compute_dtype
+            )
+
+        inputs, depth = StepInputs(), len(self.cells)
+        if seed is not None and self.dropout > 0:
+            masks = tuple(mask(layer, self.size, self.dropout) for layer in range(depth))
+            inputs = inputs._replace(layer_masks=masks)
+        if seed is not None and self.context_dropout > 0:
+            inputs = inputs._replace(
+                context_mask=mask(depth, self.memory_size, self.context_dropout)
+            )
+        if forced is None:
+            return inputs
+        scores = forced.scores[:, 0] if isinstance(forced, ForcedAttention) else forced
+        return self._force(inputs, scores, memory)
+
+    def _force(self, inputs: StepInputs, scores: tf.Tensor, memory: Memory) -> StepInputs:
+        """Equation 20: the reference attention, and not the decoder's own, makes each context."""
+        if self.attention.window != "global":
+            return inputs._replace(forced_scores=swap_batch_and_time(scores))
+        weights = tf.cast(tf.nn.softmax(scores), self.compute_dtype)
+        context = swap_batch_and_time(tf.matmul(weights, memory.states))
+        if inputs.context_mask is not None:
+            context *= inputs.context_mask
+        if self.attends_first:
+            return inputs._replace(context_mask=None, forced_context=context)
+        combined = multiply(context, self.read(self.combine_kernel)[: self.memory_size])
+        return inputs._replace(context_mask=None, forced_combined=combined)
+
+    def _first_copy(self, choose: ChooseToken) -> Feedback:
+        """The first copy reads what is chosen, and any other the given history."""
+
+        def feedback(position: tf.Tensor, attentional: tf.Tensor, given: tf.Tensor) -> tf.Tensor:
+            chosen = choose(position, self.logits(attentional[:, 0]), given[:, 0])
+            return tf.concat([chosen[:, None], given[:, 1:]], axis=1)
+
+        return feedback
+
+    def _project(self, ids: tf.Tensor) -> tf.Tensor:
+        """The embedding's share of the first cell's input product."""
+        first = self.cells[0]
+        kernel = self.read(first.kernel)[: self.embedding_size]
+        return multiply(self.embed(self.embedding, ids), kernel) + self.read(first.bias)
+
+    def _kernels(self, memory: Memory) -> dict[str, tf.Tensor]:
+        combine = self.read(self.combine_kernel)
+        kernels = {
+            "keys": memory.keys,
+            "states": memory.states,
+            "combine_context": combine[: self.memory_size],
+            "combine_output": combine[self.memory_size :],
+        }
+        for depth, cell in enumerate(self.cells):
+            kernel = self.read(cell.kernel)
+            kernels[f"input_{depth}"] = kernel if depth else kernel[self.embedding_size :]
+            kernels[f"recurrent_{depth}"] = self.read(cell.recurrent_kernel)
+        return kernels
+
+
+def _shaped_like(value: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
+    """Restores the static shape, which a loop variable must keep and reshaping loses."""
+    value.set_shape(model.shape)
+    return value

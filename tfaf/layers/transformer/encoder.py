@@ -1,0 +1,39 @@
+"""The Transformer's encoder."""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfaf.config.model import ModelConfig
+from tfaf.layers.base import dropout_seed, sizes
+from tfaf.layers.transformer.stack import Dropout, Stack
+from tfaf.layers.transformer.sublayers import padding_bias
+from tfaf.tokens import PAD_ID
+
+
+class TransformerEncoding(NamedTuple):
+    states: tf.Tensor  # [batch, source, size]
+    mask: tf.Tensor  # [batch, source], true at real tokens
+
+
+class TransformerEncoder(Stack):
+    """Reads right-padded ids `[batch, source]`."""
+
+    def __init__(self, vocab_size: int, settings: ModelConfig, **kwargs: Any) -> None:
+        super().__init__(vocab_size, settings, is_decoder=False, **kwargs)
+        self.built = True
+
+    def call(
+        self, source_ids: tf.Tensor, training: bool | None = False, seed: tf.Tensor | None = None
+    ) -> TransformerEncoding:
+        drop = Dropout(self.dropout_masks(source_ids, dropout_seed(training, seed)))
+        mask, length = tf.not_equal(source_ids, PAD_ID), sizes(source_ids)[1]
+        bias = self.position_bias.between(tf.range(length), length) + padding_bias(mask)
+        states = drop(self.embedded(source_ids))
+        for block in self.blocks:
+            attention = block.self_attention
+            normalised = attention.norm.apply(states)
+            keys, values = attention.keys_and_values(normalised)
+            states += drop(attention.residual(attention.scores(normalised, keys, bias), values))
+            states += drop(block.feed_forward.residual(states))
+        return TransformerEncoding(self.final_norm.apply(states), mask)

@@ -1,0 +1,60 @@
+"""Minimum-risk training (Shen et al. 2016), as Wang and Sennrich (2020) use it."""
+
+import tensorflow as tf
+
+from tfaf.layers.base import MASKED_SCORE, sizes
+from tfaf.layers.network import BaseDecoder, Encoding, Network
+from tfaf.objectives.base import Objective
+from tfaf.objectives.histories import own_tokens
+from tfaf.objectives.losses import output_losses, reference_history
+from tfaf.objectives.records import Batch, Figure, Losses
+from tfaf.objectives.sentence_bleu import sentence_bleu
+from tfaf.tokens import END_ID, PAD_ID, START_ID
+
+
+class MinimumRisk(Objective, method="minimum_risk"):
+    """The risk is 1 - BLEU, expected over a few sampled translations of the sentence."""
+
+    figures = (Figure("risk", "sentences", "loss/risk", status="risk {:.3f}"),)
+
+    def sentence_losses(self, network: Network, batch: Batch) -> Losses:
+        settings, decoder, seed = self.settings.minimum_risk, network.decoder, batch.decoder_seed
+        count, encoding = settings.samples, batch.encode(network)
+        repeated = tf.nest.map_structure(lambda part: tf.repeat(part, count, axis=0), encoding)
+        samples = self.sample(decoder, repeated, batch)  # [batch * count, length]
+        decoding = decoder.unroll(reference_history(samples), repeated, seed)
+        log_probability = -output_losses(decoder.logits(decoding.states), samples)[0]
+        cost = 1 - sentence_bleu(samples, tf.repeat(batch.target_ids, count, axis=0))
+
+        scores = settings.sharpness * tf.reshape(log_probability, [-1, count])
+        weights = tf.nn.softmax(tf.where(_repeats_earlier(samples, count), MASKED_SCORE, scores))
+        risk = tf.reduce_sum(weights * tf.reshape(cost, [-1, count]), axis=1)
+
+        # The reference's NLL is only watched, so that a run that diverges shows.
+        states = decoder.unroll(batch.history, encoding, seed).states
+        nll = output_losses(decoder.logits(states), batch.target_ids)[0]
+        # An update is divided by its tokens, and corpus BLEU too weighs a sentence by length.
+        tokens = batch.sum_over_tokens(tf.ones_like(batch.target_ids, tf.float32))
+        return Losses(risk * tokens, tf.stop_gradient(nll), {"risk": risk})
+
+    def sample(self, decoder: BaseDecoder, encoding: Encoding, batch: Batch) -> tf.Tensor:
+        """Right-padded ids, cut off at a quarter more than the batch's longest reference."""
+        draw = own_tokens(batch, sample=True)
+
+        def choose(position: tf.Tensor, logits: tf.Tensor, given: tf.Tensor) -> tf.Tensor:
+            ids = tf.range(sizes(logits)[-1])
+            never_written = (ids == PAD_ID) | (ids == START_ID)
+            return draw(position, tf.where(never_written, MASKED_SCORE, logits), given)
+
+        length = sizes(batch.target_ids)[1]
+        starts = tf.fill([sizes(encoding.mask)[0], 1 + length + length // 4], START_ID)
+        ids = decoder.generate(starts, encoding, choose, batch.decoder_seed)[:, 1:]
+        ended = tf.cumsum(tf.cast(ids == END_ID, tf.int32), axis=1, exclusive=True) > 0
+        return tf.where(ended, PAD_ID, ids)
+
+
+def _repeats_earlier(samples: tf.Tensor, count: int) -> tf.Tensor:
+    """`[batch, count]`. A translation that is drawn twice is weighed once."""
+    by_sentence = tf.reshape(samples, [-1, count, sizes(samples)[1]])
+    same = tf.reduce_all(by_sentence[:, :, None] == by_sentence[:, None], axis=-1)
+    return tf.reduce_any(same & (tf.range(count) < tf.range(count)[:, None]), axis=-1)
