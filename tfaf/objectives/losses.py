@@ -21,11 +21,7 @@ def output_losses(
     logits: tf.Tensor, target_ids: tf.Tensor, label_smoothing: float = 0.0
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The NLL, and the same with label smoothing."""
-    nll = smoothed = _cross_entropy(logits, target_ids)
-    if label_smoothing:
-        # The mean of -log p over all tokens is the NLL plus this gap, so no second softmax.
-        gap = tf.gather(logits, target_ids, batch_dims=2) - tf.reduce_mean(logits, axis=-1)
-        smoothed = nll + label_smoothing * gap
+    nll, smoothed = _cross_entropies(logits, target_ids, label_smoothing)
     return sum_over_tokens(nll, target_ids), sum_over_tokens(smoothed, target_ids)
 
 
@@ -60,19 +56,31 @@ def symmetric_kl(logits: tf.Tensor, other_logits: tf.Tensor, target_ids: tf.Tens
     return sum_over_tokens(per_token, target_ids)
 
 
-def _cross_entropy(logits: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-    """TensorFlow's own operation for this is not vectorised on a CPU, and a softmax is."""
+def _cross_entropies(logits: tf.Tensor, ids: tf.Tensor, smoothing: float) -> list[tf.Tensor]:
+    """Without and with smoothing, in few passes over the logits.
+
+    TensorFlow's own operation for this is not vectorised on a CPU, and a softmax is.
+    """
+    vocab_size = tf.shape(logits)[-1]
 
     @tf.custom_gradient
     def from_rows(rows: tf.Tensor) -> Any:
         places = tf.stack([tf.range(tf.size(ids)), tf.reshape(ids, [-1])], axis=1)
-        probabilities = tf.nn.softmax(rows)
+        probabilities, correct = tf.nn.softmax(rows), tf.gather_nd(rows, places)
         # Read off at the likeliest token, whose probability cannot underflow.
-        normaliser = tf.reduce_max(rows, 1) - tf.math.log(tf.reduce_max(probabilities, 1))
+        nll = tf.reduce_max(rows, 1) - tf.math.log(tf.reduce_max(probabilities, 1)) - correct
+        # The mean of -log p over all tokens is the NLL plus this gap.
+        gap = smoothing * (correct - tf.reduce_mean(rows, 1)) if smoothing else 0.0
 
-        def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            return tf.tensor_scatter_nd_sub(probabilities * upstream[:, None], places, upstream)
+        def gradient(of_nll: tf.Tensor, of_smoothed: tf.Tensor) -> tf.Tensor:
+            upstream, spread = of_nll + of_smoothed, smoothing * of_smoothed
+            dense = probabilities * upstream[:, None]
+            if smoothing:
+                dense -= (spread / tf.cast(vocab_size, tf.float32))[:, None]
+            return tf.tensor_scatter_nd_sub(dense, places, upstream - spread)
 
-        return normaliser - tf.gather_nd(rows, places), gradient
+        return (nll, nll + gap), gradient
 
-    return tf.reshape(from_rows(tf.reshape(logits, [-1, tf.shape(logits)[-1]])), tf.shape(ids))
+    return [
+        tf.reshape(each, tf.shape(ids)) for each in from_rows(tf.reshape(logits, [-1, vocab_size]))
+    ]
