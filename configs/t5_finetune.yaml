@@ -1,0 +1,17 @@
+# For fine-tuning an imported T5 on your own raw text, with --init_from. See docs/fine-tuning.md.
+train:
+  method: aaf
+  pretrain_epochs: 1
+  epochs: 0
+  batch_tokens: 1024
+  learning_rate: 0.0003
+  warmup_steps: 10
+  after_warmup: constant
+  validate_steps: 500
+  keep: best
+forcing:
+  k: 1.5
+  gamma: 0.1
+  rounds: 1
+evaluation:
+  tokenize: auto
