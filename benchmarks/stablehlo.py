@@ -16,7 +16,7 @@ from tfaf.text.batching import Batcher
 from tfaf.text.corpus import ParallelText
 from tfaf.text.encoded import EncodedCorpus, encode_corpus
 from tfaf.text.vocabulary import make_tokenizers
-from tfaf.training.loop import XLA_SHAPES
+from tfaf.training.batches import XLA_SHAPES
 
 
 def write_step(text: ParallelText, folder: Path) -> None:

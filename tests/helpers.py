@@ -5,6 +5,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import pytest
 
 from tfaf import Seq2Seq, load_config
 from tfaf.storage.run import RunDirectory
@@ -22,6 +23,18 @@ def small_model(seed=0, **settings):
     keras.utils.set_random_seed(seed)
     sizes = {"embedding_size": 6, "encoder_size": 4, "decoder_size": 8, "dropout": 0.0}
     return Seq2Seq(VOCAB, VOCAB, **{**sizes, **settings})
+
+
+def small_transformer(seed=0, **settings):
+    sizes = {"embedding_size": 8, "heads": 2, "feed_forward_size": 12, "decoder_layers": 2}
+    return small_model(seed, **{"type": "transformer", **sizes, **settings})
+
+
+NETWORKS = {"recurrent": small_model, "transformer": small_transformer}
+
+
+def losses_of(model, batch):
+    return {name: value.numpy() for name, value in model.sentence_losses(batch).by_name().items()}
 
 
 def random_batch(rows=6, seed=0, source=7, target=6):
@@ -90,6 +103,21 @@ def assert_same_arrays(first, second, tolerance=0.0):
     assert first.keys() == second.keys()
     for name in first:
         np.testing.assert_allclose(first[name], second[name], 0, tolerance, err_msg=name)
+
+
+def assert_gradients_match(loss, variables, gradients, step=0.01):
+    """Against finite differences: along each gradient, and along a random direction, which also
+    shows a part that the gradient lacks."""
+    generator = np.random.default_rng(0)
+    for variable, gradient in zip(variables, gradients, strict=True):
+        gradient, start = keras.ops.convert_to_numpy(gradient), variable.numpy()
+        for direction in (gradient, generator.normal(size=start.shape)):
+            direction, values = direction / np.linalg.norm(direction), []
+            for distance in (step, -step, 0):
+                variable.assign(start + distance * direction)
+                values.append(float(loss()))
+            slope, expected = (values[0] - values[1]) / (2 * step), np.sum(gradient * direction)
+            assert slope == pytest.approx(expected, rel=0.02, abs=1e-5 / step), variable.path
 
 
 def run_process(command, **options):

@@ -8,9 +8,9 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import DATA
-from tfaf import AttentionForcingModel, Seq2Seq
-from tfaf.models import methods
+from tfaf import AttentionForcingModel, Batch, Seq2Seq
 from tfaf.models.weights import assign_variables, named_variables, read_variables
+from tfaf.objectives.attention_forcing import ForcedStudent
 
 STEP = json.loads((DATA / "published-code-step.json").read_text())
 EXPECTED = STEP["expected"]
@@ -62,40 +62,43 @@ def close(actual, expected, tolerance=1e-4):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
 
 
-def check_update(model, step, tolerance=1e-4):
-    """With plain descent at this rate, a weight moves by the gradient of the batch's sum."""
+def stepped(model, step):
+    """The loss and the gradients. At this rate, a weight moves by that of the batch's sum."""
     model.compile(keras.optimizers.SGD(float(TOKENS)))
     before = read_variables(named_variables(model.student))
     loss_sum = step()
     after = read_variables(named_variables(model.student))
+    return loss_sum, {name: before[name] - after[name] for name in before}
+
+
+def check_update(model, step, tolerance=1e-4):
+    loss_sum, actual = stepped(model, step)
     close(loss_sum, EXPECTED["loss_sum"], tolerance)
     gradients = renamed(EXPECTED["student_gradients"])
-    assert gradients.keys() == before.keys()
+    assert gradients.keys() == actual.keys()
     for name, gradient in gradients.items():
-        close(before[name] - after[name], gradient, tolerance)
+        close(actual[name], gradient, tolerance)
 
 
 def test_attention_tokens_losses_and_selection():
-    model, batch = published_model(), methods.Batch(*IDS, tf.constant([0, 0]))
+    model, batch = published_model(), Batch(*IDS, tf.constant([0, 0]))
     reference = model.reference_scores(*IDS)
     close(tf.nn.softmax(reference), EXPECTED["reference_attention"])
-    close(methods.teacher_forcing(model.teacher, batch)["nll"], EXPECTED["teacher_nll"])
+    close(model.teacher.sentence_losses(batch).nll, EXPECTED["teacher_nll"])
 
-    losses = model.sentence_losses(batch)
+    losses = model.sentence_losses(batch).figures
     close(losses["pass_a_kl"], EXPECTED["pass_a_kl"])
     close(losses["pass_b_kl"], EXPECTED["pass_b_kl"])
     assert (losses["pass_a"] == 1).numpy().tolist() == EXPECTED["uses_pass_a"]
-    for name, k in (("pass_a_nll", tf.constant(np.inf)), ("pass_b_nll", tf.constant(0.0))):
-        alone = methods.attention_forcing(model.student, batch, reference, k, 10.0, 1e-10)
-        close(alone["nll"], EXPECTED[name])
+    for name, k in (("pass_a_nll", np.inf), ("pass_b_nll", 0.0)):
+        model.k = k
+        close(model.sentence_losses(batch).nll, EXPECTED[name])
 
-    decoder = model.student.decoder
-    passes = methods.probe_passes(
-        decoder, batch.encode(model.student), batch, reference, 1e-10, False
-    )
+    decoder, forced = model.student.decoder, batch._replace(reference=reference[:, None])
+    passes = ForcedStudent(model.student, forced, model.forcing).probe()
     tokens = np.array(EXPECTED["pass_a_tokens"])
     np.testing.assert_array_equal(passes.a.history[:, 1:], tokens[:, :-1])
-    np.testing.assert_array_equal(tf.argmax(decoder.logits(passes.a.attentional), -1), tokens)
+    np.testing.assert_array_equal(tf.argmax(decoder.logits(passes.a.states), -1), tokens)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +119,10 @@ def test_cached_attention(storage, tolerance):
 
 
 def test_half_precision_with_loss_scaling():
-    """Rounding the weights to float16 alone moves these gradients by up to 0.09."""
+    """Each weight's gradient is within a small share of its own length, however short that is."""
     model = published_model("mixed_float16")
-    check_update(model, lambda: tf.function(model.update)(*IDS)["loss"], tolerance=0.3)
+    loss_sum, actual = stepped(model, lambda: tf.function(model.update)(*IDS)["loss"])
+    assert loss_sum == pytest.approx(EXPECTED["loss_sum"], rel=2e-3)
+    for name, gradient in renamed(EXPECTED["student_gradients"]).items():
+        assert np.linalg.norm(actual[name] - gradient) < 0.02 * np.linalg.norm(gradient), name
     assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)

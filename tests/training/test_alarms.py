@@ -1,15 +1,18 @@
 import pytest
 
-from tfaf import load_config
+from tests.helpers import small_model
+from tfaf import AttentionForcingModel
 from tfaf.storage.progress import Progress
-from tfaf.training.alarms import watch_step
+from tfaf.training.alarms import Alarms
 
 
 @pytest.mark.parametrize(
     ("method", "differs", "warnings"), [("aaf", 40, 1), ("aaf", 15, 0), ("vaf", 50, 0)]
 )
 def test_a_runaway_share_is_reported_once(method, differs, warnings, caplog):
-    config, progress = load_config("demo", {"train.method": method}), Progress()
+    objective = AttentionForcingModel(small_model(0), small_model(1), method).objective
+    alarms = Alarms(Progress(), 12, objective.alarm())
+    totals = {"applied": 1, "nll": 900, "tokens": 400, "sentences": 50, "pass_a_differs": differs}
     for _ in range(200):
-        watch_step(progress, {"applied": 1, "sentences": 50, "pass_a_differs": differs}, config)
+        alarms.watch_step(totals)
     assert caplog.text.count("running away") == warnings

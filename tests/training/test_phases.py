@@ -14,6 +14,7 @@ from tfaf.errors import Interrupted
 from tfaf.storage.checkpoints import under
 from tfaf.storage.run import RunDirectory
 from tfaf.training.learner import Learner
+from tfaf.training.validation import DevScores
 
 STATEFUL = {"forcing__gamma": "auto", "forcing__max_share": 0.5, "train__decay": 0.5}
 
@@ -159,7 +160,9 @@ def test_training_from_scratch(changes, column, tmp_path):
 
 def test_patience_ends_a_phase(tmp_path, monkeypatch):
     scores = iter([1.0, 3.0, 2.0, 3.0, 9.0])
-    monkeypatch.setattr("tfaf.training.validation.Validator.validate", lambda *_: next(scores))
+    monkeypatch.setattr(
+        "tfaf.training.validation.Validator.validate", lambda *_: (DevScores(next(scores), 1.0), [])
+    )
     config = tiny_config(tmp_path, train__pretrain_epochs=9, train__epochs=0, train__patience=2)
     train(config, tmp_path / "run")
     progress = latest(tmp_path / "run", "pretrain").progress
@@ -174,7 +177,7 @@ def test_a_loss_that_stays_non_finite_stops_the_run(tmp_path, monkeypatch, caplo
             kernel.assign(np.where(kernel.numpy() > 0, 3e38, -3e38))
 
     after_each_step(monkeypatch, overflow)
-    monkeypatch.setattr("tfaf.training.validation.Validator.validate", lambda *_: None)
+    monkeypatch.setattr("tfaf.training.validation.Validator.validate", lambda *_: (None, []))
     with pytest.raises(UserError, match="10 times in a row, up to step 13"):
         train(tiny_config(tmp_path, train__pretrain_epochs=5), tmp_path / "run")
     assert "Step 4 had a non-finite loss" in caplog.text

@@ -22,7 +22,10 @@ def test_output_loss_and_gradient_match_tensorflows(smoothing):
 
 
 def test_kl_is_smoothed_over_real_source_positions_only():
-    reference = tf.constant([[[0.0, -1e9, -1e9]] * 2])
-    own = tf.constant([[[-1e9, 0.0, -1e9]] * 2])
-    kl = attention_kl(reference, own, tf.constant([[5, 3, 0]]), tf.constant([[3, 0]]), 0.2)
+    reference = tf.constant([[[[0.0, -1e9, -1e9]] * 2]])
+    own = tf.constant([[[[-1e9, 0.0, -1e9]] * 2]])
+    real, target_ids = tf.constant([[True, True, False]]), tf.constant([[3, 0]])
+    kl = attention_kl(reference, own, real, target_ids, 0.2)
     assert float(kl[0]) == pytest.approx(0.9 * np.log(9) + 0.1 * np.log(1 / 9))
+    with_an_exact_head = [tf.concat([each, reference], axis=1) for each in (reference, own)]
+    np.testing.assert_allclose(attention_kl(*with_an_exact_head, real, target_ids, 0.2), kl / 2)

@@ -1,11 +1,13 @@
 """The two models as a Keras user meets them."""
 
+import json
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import assert_same_arrays, random_batch, small_model
+from tests.helpers import STORED, assert_same_arrays, random_batch, small_model, small_transformer
 from tfaf import AttentionForcingModel
 from tfaf.models.weights import named_variables, read_variables
 
@@ -24,8 +26,42 @@ def test_every_variable_has_a_name():
     student = small_model(
         cell="gru", decoder_layers=2, attention="concat", window="predictive", bridge="encoder"
     )
-    model = AttentionForcingModel(student, small_model(encoder_layers=2))
-    assert {id(v) for v in named_variables(model).values()} == {id(v) for v in model.weights}
+    hiding = small_transformer(feed_forward="gated_gelu", shared_embedding=True)
+    hiding.decoder._private = keras.layers.Dense(2)
+    hiding.decoder._private.build((1, 2))
+    for model in (
+        AttentionForcingModel(student, small_model(encoder_layers=2)),
+        AttentionForcingModel(hiding, method="professor_forcing"),
+    ):
+        named = named_variables(model).values()
+        assert sorted(map(id, named)) == sorted(map(id, model.weights))
+
+
+@pytest.mark.parametrize("name", ["seq2seq", "forced"])
+def test_a_keras_file_of_the_first_release_loads_and_trains_on(name):
+    recorded = json.loads((STORED / "keras/expected.json").read_text())
+    source, target = (np.array(recorded[side], np.int32) for side in ("source", "target"))
+    model = keras.saving.load_model(STORED / f"keras/{name}.keras")
+    np.testing.assert_allclose(model((source, target)), recorded[name]["logits"], atol=1e-5)
+    losses = model.fit(source, target, epochs=2, verbose=0, shuffle=False).history["loss"]
+    np.testing.assert_allclose(losses, recorded[name]["next_losses"], rtol=1e-4)
+
+
+def test_k_and_gamma_can_be_scheduled_while_it_trains():
+    model = AttentionForcingModel(small_model(0), small_model(1), k=0, gamma=0.0)
+    model.compile(keras.optimizers.SGD(0.0))
+    schedule = iter([(1e9, 0.0), (1e-9, 2.0), (1.0, 1.0)])
+
+    def advance(*_):
+        model.k, model.gamma = next(schedule)
+
+    callback = keras.callbacks.LambdaCallback(on_epoch_end=advance)
+    history = model.fit(*IDS, epochs=3, callbacks=[callback], verbose=0).history
+    assert history["pass_a_share"] == [0, 1, 0]
+    weighted = np.subtract(history["loss"], history["nll"]) / history["attention_kl"]
+    np.testing.assert_allclose(weighted, [0, 0, 2], atol=1e-3)
+    with pytest.raises(ValueError, match="greater than or equal to 0"):
+        model.k = -1
 
 
 def test_fit_on_a_dataset_trains_the_student_and_never_the_teacher(tmp_path):
@@ -97,6 +133,11 @@ def test_a_joint_teacher_learns_by_teacher_forcing_alone():
         (lambda m: AttentionForcingModel(m), "needs a teacher"),
         (lambda m: AttentionForcingModel(m, m), "never takes pass A"),
         (lambda m: AttentionForcingModel(m, method="other"), "free_running"),
+        (lambda m: AttentionForcingModel(m, small_transformer()), "type=transformer against rec"),
+        (
+            lambda _: AttentionForcingModel(small_transformer(), small_transformer(heads=4)),
+            "model.heads=4 against 2",
+        ),
         (lambda m: m.compile("adam", loss="mse"), "its own loss"),
     ],
 )
@@ -137,9 +178,10 @@ def test_the_whole_step_is_numeric_and_compiles_with_xla():
     assert moved(before, weights(student)) == set(before)
 
 
-def test_bfloat16_keeps_weights_and_losses_in_float32():
+@pytest.mark.parametrize("network", [small_model, small_transformer])
+def test_bfloat16_keeps_weights_and_losses_in_float32(network):
     exact, mixed = (
-        AttentionForcingModel(small_model(0, dtype=t), small_model(1, dtype=t), k=0, dtype=t)
+        AttentionForcingModel(network(0, dtype=t), network(1, dtype=t), k=0, dtype=t)
         for t in ("float32", "mixed_bfloat16")
     )
     assert mixed.student.encoder(IDS[0]).states.dtype == tf.bfloat16

@@ -2,10 +2,9 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from tfaf.models.methods import Batch
 
-from tests.helpers import VOCAB, random_batch, small_model
-from tfaf import AttentionForcingModel, Translator, load_config
+from tests.helpers import VOCAB, assert_gradients_match, random_batch, small_model
+from tfaf import AttentionForcingModel, Batch, Translator, load_config
 from tfaf.inference.export import export
 from tfaf.text.tokenizers import WhitespaceTokenizer
 from tfaf.text.vocabulary import Tokenizers
@@ -59,7 +58,9 @@ def test_with_a_window_the_kl_is_taken_before_it():
     kls = [
         AttentionForcingModel(
             small_model(0, input_feeding=False, window=window, window_radius=1), small_model(1), k=0
-        ).sentence_losses(batch)
+        )
+        .sentence_losses(batch)
+        .by_name()
         for window in ("global", "monotonic")
     ]
     np.testing.assert_allclose(kls[0]["attention_kl"], kls[1]["attention_kl"], atol=1e-6)
@@ -72,19 +73,12 @@ def test_gradients_through_the_loop_match_finite_differences(name):
         **{**VARIANTS[name], "embedding_size": 8, "decoder_layers": 3, "window_radius": 9}
     )
     batch = Batch(*map(tf.constant, random_batch(3)), tf.constant([0, 0]))
-    loss = tf.function(lambda: tf.reduce_sum(model.sentence_losses(batch)["loss"]), autograph=False)
+    loss = tf.function(lambda: tf.reduce_sum(model.sentence_losses(batch).loss), autograph=False)
     with tf.GradientTape() as tape:
-        value = tf.reduce_sum(model.sentence_losses(batch)["loss"])
-    variables = model.trainable_variables
-    for variable, gradient in zip(variables, tape.gradient(value, variables), strict=True):
-        gradient, start = tf.convert_to_tensor(gradient).numpy(), variable.numpy()
-        norm, values = np.linalg.norm(gradient), []
-        for step in (0.02, -0.02, 0):
-            variable.assign(start + step * gradient / norm)
-            values.append(float(loss()))
-        assert (values[0] - values[1]) / 0.04 == pytest.approx(norm, rel=0.02, abs=5e-4), (
-            variable.path
-        )
+        value = tf.reduce_sum(model.sentence_losses(batch).loss)
+    assert_gradients_match(
+        loss, model.trainable_variables, tape.gradient(value, model.trainable_variables)
+    )
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -111,13 +105,13 @@ def test_each_variant_learns_to_reorder_and_works_everywhere(name, tmp_path):
     assert export(translator, tmp_path, beam_size=3).name == "1"
 
     batch = Batch(tf.constant(source[:50]), tf.constant(target[:50]), tf.constant([0, 0]))
-    forced = np.median(model.sentence_losses(batch)["nll"])
+    forced = np.median(model.sentence_losses(batch).nll)
     twin = small_model(**SIZES, **VARIANTS[name])
     twin.set_weights(model.get_weights())
     for method in ("vaf", "aaf", "free_running", "scheduled_sampling"):
         # A model that writes the reference has the same loss under every method.
         losses = AttentionForcingModel(model, twin, method).sentence_losses(batch)
-        assert np.median(losses["loss"]) == pytest.approx(forced, rel=0.3), method
+        assert np.median(losses.loss) == pytest.approx(forced, rel=0.3), method
 
 
 @pytest.mark.parametrize(("init", "length"), [("unit_normal", 20), ("unit_length", 1)])

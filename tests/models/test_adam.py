@@ -1,6 +1,7 @@
 import keras
 import numpy as np
-from tfaf.training.adam import FusedAdam
+
+from tfaf.models.adam import FusedAdam
 
 
 def test_it_takes_the_steps_of_keras_adam():

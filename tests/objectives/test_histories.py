@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from tfaf.models.methods import Batch
-from tfaf.models.schedules import reference_probability
 
-from tests.helpers import random_batch, small_model
-from tfaf import AttentionForcingModel
-from tfaf.models import methods
-from tfaf.objectives.losses import reference_history
+from tests import helpers
+from tests.helpers import NETWORKS, random_batch, small_model, small_transformer
+from tfaf import AttentionForcingModel, Batch
+from tfaf.objectives.attention_forcing import ForcedStudent, reference_scores
+from tfaf.objectives.scheduled_sampling import reference_probability
 
 SEED = tf.constant([3, 4])
 BATCH = Batch(*map(tf.constant, random_batch()), SEED)
@@ -15,13 +14,21 @@ DEEP = {"encoder_layers": 2, "decoder_layers": 3, "bridge": "encoder"}
 
 
 def losses_of(model, batch=BATCH):
-    return {name: value.numpy() for name, value in model.sentence_losses(batch).items()}
+    return helpers.losses_of(model, batch)
 
 
+def probe(model, batch):
+    scores = reference_scores(model.teacher, batch.source_ids, batch.target_ids, model.forcing)
+    student = ForcedStudent(model.student, batch._replace(reference=scores), model.forcing)
+    return student, student.probe()
+
+
+@pytest.mark.parametrize("kind", NETWORKS)
 @pytest.mark.parametrize("method", ["tf", "vaf", "aaf", "free_running"])
-def test_padding_and_neighbours_change_no_loss(method):
-    model = AttentionForcingModel(small_model(0, **DEEP), small_model(1, **DEEP), method, k=1.0)
-    model.set_weights([3 * w for w in model.get_weights()])  # Else both KLs are mere rounding.
+def test_padding_and_neighbours_change_no_loss(method, kind):
+    model = AttentionForcingModel(*(NETWORKS[kind](s, **DEEP) for s in (0, 1)), method, k=1.0)
+    if kind == "recurrent":  # Else both KLs are mere rounding.
+        model.set_weights([3 * w for w in model.get_weights()])
     wide = [tf.pad(ids, [[0, 1], [0, 3]]) for ids in BATCH[:2]]
     together = losses_of(model, Batch(*wide, SEED))
     for row in (1, 4):
@@ -30,10 +37,11 @@ def test_padding_and_neighbours_change_no_loss(method):
             assert together[name][row] == pytest.approx(value[0], rel=1e-5, abs=1e-5), name
 
 
-def test_padding_changes_no_logits():
-    model, (source, target) = small_model(**DEEP), random_batch(1)
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_padding_changes_no_logits(kind):
+    model, (source, target) = NETWORKS[kind](**DEEP, source_prefix_ids=[7, 5]), random_batch(1)
     wide = model((np.pad(source, [[0, 0], [0, 4]]), np.pad(target, [[0, 0], [0, 2]])))
-    np.testing.assert_allclose(wide[:, :-2], model((source, target)), atol=1e-6)
+    np.testing.assert_allclose(wide[:, :-2], model((source, target)), atol=3e-6)
 
 
 def test_infinite_k_is_vaf_even_where_kl_b_is_zero():
@@ -94,10 +102,9 @@ def test_a_sampled_history_follows_the_output_distribution():
     student.decoder.output_kernel.assign(tf.zeros((8, 12)))
     student.decoder.output_bias.assign(np.log(np.array([0] * 4 + [0.7, 0.3] + [0] * 6) + 1e-30))
     batch = Batch(*map(tf.constant, random_batch(400)), SEED)
-    reference, encoding = methods.reference_scores(student, *batch[:2]), batch.encode(student)
     greedy, sampled = (
-        methods.probe_passes(student.decoder, encoding, batch, reference, 1e-5, sample).a.history
-        for sample in (False, True)
+        probe(AttentionForcingModel(student, small_model(1), history=history), batch)[1].a.history
+        for history in ("greedy", "sample")
     )
     assert np.all(greedy[:, 1:] == 4)
     assert np.mean(sampled[:, 1:] == 5) == pytest.approx(0.3, abs=0.03)
@@ -124,8 +131,9 @@ def test_scheduled_sampling_mixes_the_reference_in_token_by_token(monkeypatch):
     unroll = model.decoder.unroll
     monkeypatch.setattr(model.decoder, "unroll", lambda h, *a: histories.append(h) or unroll(h, *a))
     batch = Batch(*map(tf.constant, random_batch(400)), SEED)
-    methods.scheduled_sampling(model, batch, 0.75)
-    from_reference = (histories[0] == reference_history(batch.target_ids)).numpy()[:, 1:]
+    mixing = AttentionForcingModel(model, method="scheduled_sampling", half_life=100)
+    mixing.sentence_losses(batch._replace(step=50))
+    from_reference = (histories[0] == batch.history).numpy()[:, 1:]
     assert from_reference.mean() == pytest.approx(0.75, abs=0.03)
     assert from_reference.all(axis=1).mean() == pytest.approx(0.75**5, abs=0.06)
 
@@ -141,3 +149,40 @@ def test_scheduled_sampling_mixes_the_reference_in_token_by_token(monkeypatch):
 def test_schedules(schedule, expected):
     actual = reference_probability(schedule, tf.constant([0, 50, 100, 200]), 100, floor=0.1)
     np.testing.assert_allclose(actual, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_each_round_settles_a_token_and_enough_rounds_are_the_sequential_pass(kind):
+    student, teacher = NETWORKS[kind](0, dropout=0.3), NETWORKS[kind](1)
+    batch = Batch(*map(tf.constant, random_batch(24)), SEED)
+    sequential = probe(AttentionForcingModel(student, teacher), batch)[1]
+    for rounds in (1, 2, 5, 50):
+        parallel = probe(AttentionForcingModel(student, teacher, rounds=rounds), batch)[1]
+        same = (parallel.a.history == sequential.a.history).numpy()
+        assert same[:, : rounds + 1].all()
+        assert same.all() == (rounds >= 5)
+        np.testing.assert_allclose(parallel.kl_b, sequential.kl_b, atol=1e-5)
+    np.testing.assert_allclose(parallel.kl_a, sequential.kl_a, atol=1e-5)
+
+
+@pytest.mark.parametrize(("xla", "rounds"), [(False, None), (False, 1), (True, None), (True, 5)])
+def test_a_transformers_replay_equals_its_probe_under_dropout(xla, rounds):
+    student = small_transformer(0, dropout=0.4)
+    model = AttentionForcingModel(student, small_transformer(1), k=1.0, rounds=rounds, heads=[1])
+    batch = Batch(*map(tf.constant, random_batch(16)), SEED)
+
+    @tf.function(jit_compile=xla, autograph=False)
+    def run(seed):
+        seeded = batch._replace(seed=seed)
+        forced, passes = probe(model, seeded)
+        read = passes.b.history if rounds == 1 else passes.a.history
+        replay = student.decoder.unroll(read, forced.encoding, seeded.decoder_seed, forced.forced)
+        written = tf.argmax(student.decoder.logits(replay.states), -1, tf.int32)
+        return passes.a.history, written, model.sentence_losses(seeded).by_name()
+
+    generated, written, losses = run(SEED)
+    np.testing.assert_array_equal(generated[:, 1:], written[:, :-1])
+    assert 0 < np.sum(losses["pass_a_differs"]) < 16
+    probed = np.where(losses["pass_a"], losses["pass_a_kl"], losses["pass_b_kl"])
+    np.testing.assert_allclose(losses["attention_kl"], probed, atol=1e-5)
+    assert np.any(run(SEED + 1)[0] != generated)

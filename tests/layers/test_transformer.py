@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.helpers import losses_of, random_batch, small_transformer
+from tfaf import AttentionForcingModel, Batch, Translator, UserError, load_config
+from tfaf.config.model import AttentionLayout
+from tfaf.config.training import ForcingConfig
+from tfaf.layers.network import ForcedAttention
+from tfaf.text.tokenizers import WhitespaceTokenizer
+from tfaf.text.vocabulary import Tokenizers
+
+BATCH = Batch(*map(tf.constant, random_batch(target=9)), tf.constant([0, 0]))
+
+
+@pytest.mark.parametrize(
+    "variant", [{"tie_embeddings": True}, {"feed_forward": "gated_gelu", "head_size": 3}], ids=str
+)
+def test_cached_steps_equal_the_unrolled_decoder(variant):
+    network = small_transformer(**variant, position_buckets=4, max_distance=5)
+    decoder, encoding = network.decoder, network.encode(BATCH.source_ids)
+    expected = decoder.logits(decoder.unroll(BATCH.history, encoding).states)
+    memory, state = decoder.start(encoding)
+    for position in range(9):
+        state = decoder.step(BATCH.history[:, position], state, memory, tf.constant(position))
+        np.testing.assert_allclose(decoder.next_logits(state), expected[:, position], atol=1e-5)
+
+
+def test_beams_keep_their_own_caches_and_scoring_agrees():
+    tokenizer = WhitespaceTokenizer(list("abcdefgh"))
+    network = small_transformer(source_prefix_ids=[9, 4], shared_embedding=True)
+    translator = Translator(network, Tokenizers(tokenizer, tokenizer), load_config("paper"))
+    lines = ["a b c d e", "h", "c c a"]
+    found = list(translator.search(lines, beam_size=3, n_best=3))
+    pairs = [(line, each) for line, row in zip(lines, found, strict=True) for each in row]
+    assert max(len(each.ids) for _, each in pairs) > 3
+    scored = [row.log_probability for row in translator.likelihoods(pairs)]
+    np.testing.assert_allclose(scored, [each.score for _, each in pairs], atol=1e-4)
+
+
+def test_a_source_prefix_is_read_and_is_no_part_of_the_alignment():
+    plain, prefixed = small_transformer(), small_transformer(source_prefix_ids=[9, 4])
+    by_hand = tf.concat([tf.tile([[9, 4]], [6, 1]), BATCH.source_ids], axis=1)
+    np.testing.assert_array_equal(prefixed(BATCH[:2]), plain((by_hand, BATCH.target_ids)))
+    whole = plain.alignment(by_hand, BATCH.target_ids).numpy()[..., 2:]
+    expected = whole / whole.sum(axis=-1, keepdims=True)
+    np.testing.assert_allclose(prefixed.alignment(*BATCH[:2]), expected, atol=1e-6)
+
+
+def test_only_the_forced_heads_take_the_reference():
+    network = small_transformer()
+    decoder, encoding = network.decoder, network.encode(BATCH.source_ids)
+    own = decoder.unroll(BATCH.history, encoding)
+
+    def forced(heads, scores_of):
+        scores = tf.gather(own.attention, scores_of, axis=1)
+        return decoder.unroll(BATCH.history, encoding, None, ForcedAttention(scores, heads))
+
+    np.testing.assert_allclose(forced((1, 2), [1, 2]).states, own.states, atol=1e-6)
+    in_last_layer, in_first = forced((3,), [0]), forced((1,), [0])
+    assert not np.allclose(in_last_layer.states, own.states, atol=1e-3)
+    np.testing.assert_array_equal(in_last_layer.attention, own.attention)
+    assert not np.allclose(in_first.attention[:, 2:], own.attention[:, 2:], atol=1e-3)
+
+
+def test_the_kl_is_the_mean_over_the_chosen_heads():
+    student, teacher = small_transformer(0), small_transformer(1)
+
+    def kl(**chosen):
+        model = AttentionForcingModel(student, teacher, k=0, context="own", **chosen)
+        return losses_of(model, BATCH)["attention_kl"]
+
+    singles = [kl(layers=[layer], heads=[head]) for layer in (0, -1) for head in (0, 1)]
+    assert len({float(each[0]) for each in singles}) == 4
+    np.testing.assert_allclose(kl(), np.mean(singles, axis=0), rtol=1e-5)
+    np.testing.assert_allclose(kl(layers=1), np.mean(singles[2:], axis=0), rtol=1e-5)
+
+
+def test_heads_are_numbered_through_the_layers():
+    layout = AttentionLayout(layers=3, heads=4)
+    assert ForcingConfig(layers=[-1, 0], heads=[1]).forced_heads(layout) == (1, 9)
+    assert ForcingConfig().aligning_heads(layout) == (4, 5, 6, 7)
+    with pytest.raises(UserError, match=r"forcing\.heads cannot be \[4\].*from 0 to 3"):
+        ForcingConfig(heads=[4]).forced_heads(layout)
