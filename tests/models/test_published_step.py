@@ -122,7 +122,7 @@ def test_half_precision_with_loss_scaling():
     """Each weight's gradient is within a small share of its own length, however short that is."""
     model = published_model("mixed_float16")
     loss_sum, actual = stepped(model, lambda: tf.function(model.update)(*IDS)["loss"])
-    assert loss_sum == pytest.approx(EXPECTED["loss_sum"], rel=2e-3)
+    assert float(loss_sum) == pytest.approx(EXPECTED["loss_sum"], rel=2e-3)
     for name, gradient in renamed(EXPECTED["student_gradients"]).items():
         assert np.linalg.norm(actual[name] - gradient) < 0.02 * np.linalg.norm(gradient), name
     assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)

@@ -29,6 +29,7 @@ class Batches:
             learner.batch_size,
             train.batch_tokens and min(train.batch_tokens, whole_corpus),
             XLA_SHAPES if learner.xla else None,
+            weights=corpus.weights,
         )
 
     def plan(self, epoch: int) -> list[PlannedBatch]:
