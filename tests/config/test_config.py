@@ -60,6 +60,7 @@ def test_a_file_as_windows_saves_it(tmp_path):
         ("data.train=a.csv", "data.train cannot be 'a.csv'; name its file"),
         ("data.train.fiel=a", "did you mean data.train.file"),
         ("data.train.0.file=a data.train.0.weight=0", "data.train.0.weight cannot be 0"),
+        ("data.train.0.file=a data.train.weight=2", "is a list.* data.train.0.weight"),
         ("data.train.1.file=a", "counted from 0"),
         ("data.train.file=a data.train.columns=en", "two names, or two numbers"),
         ("data.train.file=a data.train.columns=[en,EN]", "one column twice"),
@@ -155,6 +156,14 @@ def test_lists_of_corpora_and_named_tests_can_be_overridden(tmp_path):
         "news.2014": Split(tsv=tmp_path.parent / "news.tsv"),
         "ted": Split(file=Path.cwd() / "e: f"),
     }
+
+
+def test_a_new_form_replaces_the_inherited_one(tmp_path):
+    (tmp_path / "a.yaml").write_text("data: {dev: {file: a.csv, columns: [en, fr]}}")
+    config = load_config(tmp_path / "a.yaml", ["data.dev.tsv=b"])
+    assert config.data.dev == Split(tsv=Path.cwd() / "b")
+    with pytest.raises(UserError, match="or file alone"):
+        override(config, ["data.dev.file=c", "data.dev.tsv=d", "data.dev.source=e"])
 
 
 def test_settings_stored_with_relative_paths_move_with_their_data(tmp_path):

@@ -15,6 +15,7 @@ EXTRA_TESTS = "data.extra_tests"
 SECTIONS = frozenset(Config.model_fields) - {"seed"}
 # Under these keys the user chooses a name, and one of these fields follows it.
 _NAMED = {ARMS: Config.model_fields, EXTRA_TESTS: Split.model_fields}
+_FORM_KEYS = {key for form in FORMS for key in form}
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -100,6 +101,10 @@ def _group(settings: dict[str, Any], names: list[str], key: str) -> Any:
         inner = place.get(name)
         if following.isdecimal() and key.startswith(f"data.train.{following}"):
             inner = list(inner) if isinstance(inner, list | tuple) else [inner] if inner else []
+        elif name == "train" and isinstance(inner, list | tuple) and following not in _FORM_KEYS:
+            raise UserError(
+                f"data.train is a list; name one of its corpora, as in data.train.0.{following}"
+            )
         elif not isinstance(inner, dict):
             inner = {}
         place[name] = inner
@@ -119,11 +124,12 @@ def _position(items: list[Any], number: str, key: str) -> int:
 def _forget_other_forms(settings: dict[str, Any], key: str) -> None:
     """Naming a split's `file` replaces an inherited `source` and `target`, and so on."""
     *outer, name = _split(key)
-    if outer[:1] != ["data"] or not any(name in form for form in FORMS):
+    if outer[:1] != ["data"] or name not in _FORM_KEYS:
         return
     split = _group(settings, outer, key)
-    if not split.get(name):
-        for other in (other for form in FORMS if name not in form for other in form):
+    others = [other for form in FORMS if name not in form for other in form if split.get(other)]
+    if others and not split.get(name):
+        for other in (*others, "columns"):
             split.pop(other, None)
 
 
