@@ -1,3 +1,4 @@
+import configparser
 import contextlib
 import os
 import resource
@@ -55,3 +56,9 @@ def test_a_full_device_is_named(tfaf, tmp_path, stored_translator):
 def test_a_fault_in_the_program_keeps_its_traceback():
     assert explain(KeyError("x")) is None
     assert explain(tf.errors.InvalidArgumentError(None, None, "shapes differ")) is None
+
+
+def test_the_version_is_the_packages(tfaf):
+    setup = configparser.ConfigParser()
+    setup.read(STORED.parents[2] / "setup.cfg")
+    assert tfaf("--version") == f"tfaf {setup['metadata']['version']}\n"

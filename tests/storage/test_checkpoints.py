@@ -102,5 +102,6 @@ def test_one_writer_at_a_time_and_never_among_other_files(tmp_path):
     run = RunDirectory(tmp_path / "run")
     with run.writing(), pytest.raises(UserError, match="another process"), run.writing():
         pass
+    (tmp_path / "notes.txt").touch()
     with pytest.raises(UserError, match="holds something else"), RunDirectory(tmp_path).writing():
         pass

@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from tests.helpers import STORED, latest
-from tfaf import Translator, UserError, load_config, train
+from tests.helpers import STORED, latest, log_rows
+from tfaf import Translator, UserError, train
 from tfaf.storage.formats import FORMAT
+from tfaf.storage.resuming import config_for
 
 RECORDED = json.loads((STORED / "translations.json").read_text(encoding="utf-8"))
 
@@ -20,11 +21,15 @@ def test_format_1_gives_the_translations_that_it_gave(name):
     assert [each.score for each in found] == pytest.approx(scores, abs=1e-3)
 
 
-def test_a_format_1_run_can_be_trained_further(stored_run):
-    before = latest(stored_run).progress
+@pytest.mark.parametrize("name", ["words", "subwords"])
+def test_a_format_1_run_can_be_trained_further(name, tmp_path):
+    run = shutil.copytree(STORED / name, tmp_path / name)
+    before = latest(run).progress
     changes = {"train.epochs": before.epoch + 1, "train.max_steps": before.step + 2}
-    assert train(load_config(stored_run / "config.yaml", changes), stored_run).trained
-    assert latest(stored_run).arrays["adam/iterations"] == before.step + 2
+    assert train(config_for(run, "demo", changes), run).trained
+    assert latest(run).arrays["adam/iterations"] == before.step + 2
+    assert log_rows(run)[:-2] == log_rows(STORED / name)
+    assert log_rows(run)[-1]["dev_bleu"] > before.milestones[-1][1] - 10
 
 
 @pytest.mark.parametrize(

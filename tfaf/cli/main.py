@@ -17,7 +17,18 @@ from tfaf.cli.failures import explain
 from tfaf.cli.runtime import set_runtime_defaults
 from tfaf.errors import Interrupted, UserError
 
-COMMANDS = ("prepare", "train", "translate", "score", "evaluate", "align", "export", "experiment")
+COMMANDS = (
+    "prepare",
+    "import",
+    "train",
+    "translate",
+    "score",
+    "evaluate",
+    "align",
+    "export",
+    "experiment",
+)
+_MODULES = {"import": "import_model"}  # No module can be imported under a keyword's name.
 _HELP = {"--help", "-help", "-h"}
 
 
@@ -83,7 +94,7 @@ def _dispatch(argv: Sequence[str]) -> None:
 
 
 def _command(name: str) -> ModuleType:
-    return importlib.import_module(f"tfaf.cli.{name}")
+    return importlib.import_module(f"tfaf.cli.{_MODULES.get(name, name)}")
 
 
 def _flag_help(values: flags.FlagValues) -> str:

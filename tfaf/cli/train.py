@@ -1,33 +1,48 @@
 """Train a model, or resume its training."""
 
 import shlex
-from pathlib import Path
 
 from absl import flags
 
 from tfaf.cli import common
 from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.config import Config
+from tfaf.storage.names import StoredModel, find_model
+from tfaf.storage.resuming import DEFAULT_PRESET, config_for, preset_behind
 from tfaf.storage.run import RunDirectory
-from tfaf.text.corpus import find_held_out, find_training_text
+from tfaf.storage.starting import find_start
+from tfaf.text.corpus import find_extra_tests, find_held_out, find_training_text
 
 
 def define_flags(values: flags.FlagValues) -> None:
     common.define_config_flags(values)
     common.define_text(values, "run_dir", "Give the folder for this run.")
     common.define_text(values, "teacher", "A trained model that stands in for pretraining.")
+    common.define_text(
+        values,
+        "init_from",
+        "A model to fine-tune, named as for --model. The run takes its weights, architecture and "
+        "tokenizers.",
+    )
 
 
 def run(values: flags.FlagValues) -> None:
-    config, run_dir = common.chosen_config(values), common.required(values, "run_dir")
-    import_tensorflow_quietly()
-    from tfaf.training.phases import train
+    run_dir = common.required(values, "run_dir")
+    directory = RunDirectory(run_dir)
+    start = find_start(directory, values.teacher, values.init_from)
+    config = config_for(run_dir, values.config, values.set, start)
+    if values.config is None and directory.exists():
+        preset = directory.manifest().preset
+    else:
+        preset = preset_behind(values.config or DEFAULT_PRESET)
+    import_tensorflow_quietly(names_gpu=False)  # Training names all of its devices.
+    from tfaf.training.phases import train_run
 
-    outcome = train(config, run_dir, values.teacher)
+    outcome = train_run(directory, config, start, preset)
     if not outcome.is_chief:
         return
     if outcome.trained:
-        _print_scores(config, outcome.run_dir)
+        _print_scores(config, directory)
     else:
         print(f"{run_dir} is already finished. To extend it, raise train.epochs.")
     folder = shlex.quote(run_dir)
@@ -41,27 +56,45 @@ def run(values: flags.FlagValues) -> None:
     )
 
 
-def _print_scores(config: Config, run_dir: Path) -> None:
+def _print_scores(config: Config, run: RunDirectory) -> None:
     from tfaf.evaluation.bleu import Scorer
     from tfaf.inference.translator import Translator
     from tfaf.text.vocabulary import chunks
 
-    splits = find_held_out(config)
+    splits = {**find_held_out(config), **find_extra_tests(config)}
     held_out = {name: split.held_out() for name, split in splits.items()}
-    labels = {"pretrain": "teacher (tf)", "main": f"student ({config.train.method})"}
-    phases = RunDirectory(run_dir).phases()
-    for phase in phases:
-        taught = phase == "pretrain" and "main" in phases
-        which = config.train.teacher_checkpoint if taught else "best"
-        translator, scores = Translator.load(f"{run_dir}:{phase}:{which}"), []
-        for name, text in held_out.items():
-            scorer = Scorer(config, text)
-            scores.append(f"{name} BLEU {scorer.bleu(translator.translate(text.sources)):.2f}")
-        print(f"{labels[phase]:<30}{'   '.join(scores) or 'not scored: set data.dev'}")
-    if held_out:
-        print(f"{'Tokenised BLEU' if scorer.tokenised else 'BLEU'} signature: {scorer.signature}")
+    scorers = {name: Scorer(config, text) for name, text in held_out.items()}
     shown = next(iter(splits.values()), None) or find_training_text(config)
     pairs = next(chunks((p for p in shown.pairs() if all(p) and len(p[0]) <= 200), 3), [])
-    translations = translator.translate([source for source, _ in pairs])
+    kept = find_model(run.path)
+    models = _models_to_score(config, run, kept)
+    for name, label in models.items():
+        translator = Translator.load(name)
+        scores = [
+            f"{split} BLEU {scorers[split].bleu(translator.translate(text.sources)):.2f}"
+            for split, text in held_out.items()
+        ]
+        print(f"{label:<30}{'   '.join(scores) or 'not scored: set data.dev'}")
+        if name == str(kept):
+            translations = translator.translate([source for source, _ in pairs])
+    if scorer := next(iter(scorers.values()), None):
+        print(f"{'Tokenised BLEU' if scorer.tokenised else 'BLEU'} signature: {scorer.signature}")
+    if len(models) > 1:
+        by_dev = config.train.keep == "best" and "dev" in splits
+        reason = "the best on dev" if by_dev else "the last phase"
+        print(f"{run.path} stands for {kept}, the {models[str(kept)]}, which is {reason}.")
     for (source, reference), translation in zip(pairs, translations, strict=True):
         print(f"\nsource:      {source}\nreference:   {reference}\ntranslation: {translation}")
+
+
+def _models_to_score(config: Config, run: RunDirectory, kept: StoredModel) -> dict[str, str]:
+    """Labels by name: the checkpoint that taught, the student, and the one that the run keeps."""
+    phases, models = run.phases(), {}
+    if "pretrain" in phases:
+        pretrained = "pretrain" in run.trained_phases()
+        which = config.train.teacher_checkpoint if pretrained and "main" in phases else "best"
+        models[f"{run.path}:pretrain:{which}"] = f"teacher ({'tf' if pretrained else 'given'})"
+    if "main" in phases:
+        models[f"{run.path}:main:best"] = f"student ({config.train.method})"
+    models.setdefault(str(kept), "best pretraining epoch (tf)")
+    return models

@@ -78,10 +78,10 @@ class Checkpoints:
     def can_resume(self) -> bool:
         return bool(self._steps("state"))
 
-    def header(self) -> Header:
+    def header(self, warns: bool = False) -> Header:
         """That of the latest checkpoint, without the wait for its arrays."""
         for step in self._steps("state"):
-            if stored := self._read("state", step, only_header=True):
+            if stored := self._read("state", step, only_header=True, warns=warns):
                 return Header.parse(stored["header"].tobytes())
         try:
             return Header.parse(self._header_path.read_bytes())
@@ -104,7 +104,7 @@ class Checkpoints:
 
     def weights(self, which: str) -> Weights:
         """`best` is the latest where nothing was validated."""
-        progress, architectures = self.header()
+        progress, architectures = self.header(warns=True)
         architecture = architectures["student"]
         if which == "average" and (steps := progress.averaged_steps):
             total: Arrays = {}
@@ -169,7 +169,9 @@ class Checkpoints:
         with written_aside(self._path(kind, step)) as aside, aside.open("wb") as file:
             np.savez(file, allow_pickle=False, **contents, **arrays)
 
-    def _read(self, kind: str, step: int, only_header: bool = False) -> Arrays | None:
+    def _read(
+        self, kind: str, step: int, only_header: bool = False, warns: bool = True
+    ) -> Arrays | None:
         path = self._path(kind, step)
         try:  # Zip's checksums catch a changed byte as well as a cut file.
             with zipfile.ZipFile(path) as archive:
@@ -181,7 +183,8 @@ class Checkpoints:
                     for name in names
                 }
         except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
-            logger.warning("%s is damaged (%s); looking for the one before it.", path, error)
+            if warns:
+                logger.warning("%s is damaged (%s); looking for the one before it.", path, error)
             return None
 
     def _student(self, steps: list[int]) -> Arrays:

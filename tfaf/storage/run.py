@@ -107,7 +107,7 @@ class RunDirectory:
     def require_trainable(self) -> None:
         if (origin := self.manifest().origin) is not None:
             raise UserError(
-                f"{self.path} holds a model from {origin}, with no training to resume; to train "
+                f"{self.path} holds a model ({origin}) with no training to resume; to train "
                 f"it further, pass --init_from={self.path} with a new --run_dir"
             )
 

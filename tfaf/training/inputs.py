@@ -1,34 +1,31 @@
-"""Checks what a run is to train on, and puts it into the run directory."""
+"""Reads and checks what a run is to train on."""
 
 import hashlib
 import logging
-import shutil
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from tfaf.config import Config
 from tfaf.errors import UserError
-from tfaf.files import written_aside
+from tfaf.evaluation.bleu import Scorer
 from tfaf.inference.translator import encode_lines
-from tfaf.storage.checkpoints import Checkpoint, Weights
-from tfaf.storage.loading import read_weights
-from tfaf.storage.names import find_model
-from tfaf.storage.progress import Progress
-from tfaf.storage.resuming import check_resume
-from tfaf.storage.run import RunDirectory, RunManifest
-from tfaf.text.corpus import HeldOut, ParallelText, find_split, find_training_text
-from tfaf.text.encoded import EncodedCorpus, encode_corpus
-from tfaf.text.vocabulary import (
-    SIDES,
-    Tokenizers,
-    given_tokenizer,
-    load_tokenizers,
-    make_tokenizers,
+from tfaf.storage.run import RunDirectory
+from tfaf.storage.starting import Start, started_by
+from tfaf.text.corpus import (
+    HeldOut,
+    ParallelText,
+    find_extra_tests,
+    find_split,
+    find_training_text,
 )
+from tfaf.text.encoded import EncodedCorpus
+from tfaf.text.vocabulary import SIDES, Tokenizers, given_tokenizer, load_tokenizers
+from tfaf.training.given import GivenModel
 
 logger = logging.getLogger(__name__)
 
-TEACHER = "--teacher"
+LINKS = "data.train.alignments"
+RAW_REFERENCE = "data.dev.raw_reference"
 
 
 class TrainingData(NamedTuple):
@@ -38,78 +35,62 @@ class TrainingData(NamedTuple):
     examples: list[tuple[str, ...]]  # A few pairs to show.
 
 
-class ImportedTeacher(NamedTuple):
-    weights: Weights
-    tokenizers: Tokenizers
-
-
 @dataclass(frozen=True)
 class Inputs:
     """Making one reads every file, so bad input stops a run before anything is written."""
 
     config: Config
     text: ParallelText
-    held_out: dict[ParallelText, HeldOut]
+    links_fingerprint: str | None
+    held_out: list[tuple[ParallelText, HeldOut]]
     dev: HeldOut | None
-    teacher: ImportedTeacher | None
+    given: GivenModel | None
     fingerprints: dict[str, str]
 
     @classmethod
-    def check(cls, config: Config, run: RunDirectory, teacher_name: str | None) -> "Inputs":
-        if origin := run.manifest().origin:
-            raise UserError(
-                f"{run.path} holds a model from {origin}, with no training to resume; to train it "
-                f"further, pass --init_from={run.path} with a new --run_dir"
-            )
+    def check(cls, config: Config, run: RunDirectory, start: Start | None) -> Self:
         text = find_training_text(config)
         fingerprints = {"data.train": text.fingerprint()}
-        dev, test = find_split(config, "dev"), find_split(config, "test")
-        held_out = {split: split.held_out() for split in (dev, test) if split}
-        if dev:
-            fingerprints["data.dev"] = dev.fingerprint()
+        links = text.links_fingerprint()
+        if config.forces_attention and config.forcing.reference == "alignments":
+            if links is None:
+                raise UserError(
+                    f"forcing.reference=alignments needs word links; set {LINKS} to a Pharaoh "
+                    "file, or set forcing.reference=teacher"
+                )
+            fingerprints[LINKS] = links
+        dev_text, test_text = find_split(config, "dev"), find_split(config, "test")
+        splits = filter(None, [dev_text, test_text, *find_extra_tests(config).values()])
+        held_out, dev = [(split, split.held_out()) for split in splits], None
+        if dev_text:
+            dev = held_out[0][1]
+            fingerprints["data.dev"] = dev_text.fingerprint()
+            fingerprints[RAW_REFERENCE] = raw_reference_fingerprint(dev)
         elif config.train.patience:
             raise UserError("train.patience watches dev BLEU; set data.dev, or train.patience=null")
+        if held_out:
+            Scorer(config, held_out[0][1])  # Refuses scoring that could not work.
         for side in SIDES:
             if tokenizer := given_tokenizer(config, side):
-                fingerprints[f"text.{side}_vocab"] = hashlib.sha256(
-                    tokenizer.serialize()
-                ).hexdigest()
-        teacher = None
-        copied = run.fingerprints().get(TEACHER) if run.exists() and run.phases() else None
-        if teacher_name and (not copied or _still_exists(teacher_name)):
-            teacher = _import_teacher(teacher_name, config)
-            fingerprints[TEACHER] = _hash_weights(teacher.weights)
-        elif copied:  # The run has its own copy, so the original may be gone.
-            fingerprints[TEACHER] = copied
-        return cls(config, text, held_out, held_out[dev] if dev else None, teacher, fingerprints)
+                digest = hashlib.sha256(tokenizer.serialize())
+                fingerprints[f"text.{side}_vocab"] = digest.hexdigest()
+        given = GivenModel.read(start) if start else None
+        if given:
+            fingerprints[given.start.flag] = given.fingerprint()
+        elif flag := started_by(run):  # The run has its own copy.
+            fingerprints[flag] = run.fingerprints()[flag]
+        return cls(config, text, links, held_out, dev, given, fingerprints)
 
-    def store(self, run: RunDirectory) -> None:
-        """Each part appears whole or not at all, so this can be cut off and repeated."""
-        if run.phases():
-            check_resume(run, self.config, run.fingerprints(), self.fingerprints)
-        else:
-            for folder in (run.vocabulary, run.cache, run.tensorboard):
-                shutil.rmtree(folder, ignore_errors=True)
-        run.describe(self.config, RunManifest(self.fingerprints))
-        if not run.phases():
-            made = (
-                self.teacher.tokenizers if self.teacher else make_tokenizers(self.config, self.text)
-            )
-            with written_aside(run.vocabulary) as aside:
-                made.save(aside)
-        tokenizers = load_tokenizers(run.vocabulary, self.config.text)
-        self._check_lengths(tokenizers)
-        if not (run.cache / "pairs").exists():
-            encode_corpus(self.text, tokenizers, self.config.data.max_length, run.cache / "pairs")
-        if self.teacher and not run.phases():
-            architecture, arrays = self.teacher.weights
-            arrays = {f"student/{name}": array for name, array in arrays.items()}
-            run.checkpoints("pretrain").save(
-                Checkpoint(Progress(), {"student": architecture}, arrays)
-            )
+    def check_lengths(self, tokenizers: Tokenizers) -> None:
+        for split, held_out in self.held_out:
+            try:
+                encode_lines(tokenizers.source, held_out.sources)
+                encode_lines(tokenizers.target, held_out.targets)
+            except UserError as error:
+                raise UserError(f"{split}: {error}") from None
 
     def load(self, run: RunDirectory) -> TrainingData:
-        corpus = EncodedCorpus(run.cache / "pairs")
+        corpus = EncodedCorpus(run.encoded_pairs)
         tokenizers = load_tokenizers(run.vocabulary, self.config.text)
         logger.info("%s.", corpus.counts)
         logger.info("Vocabularies of %s and %s.", *(f"{side.size:,}" for side in tokenizers))
@@ -124,40 +105,6 @@ class Inputs:
                 break
         return TrainingData(tokenizers, corpus, self.dev, examples)
 
-    def _check_lengths(self, tokenizers: Tokenizers) -> None:
-        for split, held_out in self.held_out.items():
-            try:
-                encode_lines(tokenizers.source, held_out.sources)
-                encode_lines(tokenizers.target, held_out.targets)
-            except UserError as error:
-                raise UserError(f"{split}: {error}") from None
 
-
-def _still_exists(name: str) -> bool:
-    try:
-        find_model(name)
-    except UserError:
-        return False
-    return True
-
-
-def _import_teacher(name: str, config: Config) -> ImportedTeacher:
-    model = find_model(name, prefer="pretrain")
-    for key in ("tokenizer", "lowercase"):
-        if (theirs := getattr(model.config.text, key)) != getattr(config.text, key):
-            raise UserError(
-                f"the teacher splits text differently; set text.{key}={str(theirs).lower()}"
-            )
-    tokenizers = load_tokenizers(model.vocabulary, model.config.text)
-    for side, theirs in zip(SIDES, tokenizers, strict=True):
-        own = getattr(config.text, f"{side}_vocab") and given_tokenizer(config, side)
-        if own and own.serialize() != theirs.serialize():
-            raise UserError(f"text.{side}_vocab is not the teacher's vocabulary; set it to null")
-    return ImportedTeacher(read_weights(model), tokenizers)
-
-
-def _hash_weights(weights: Weights) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(weights.arrays):
-        digest.update(weights.arrays[name].tobytes())
-    return digest.hexdigest()
+def raw_reference_fingerprint(dev: HeldOut) -> str:
+    return hashlib.sha256("\n".join(dev.raw_references or ()).encode()).hexdigest()

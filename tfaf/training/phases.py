@@ -6,18 +6,22 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from tfaf.config import Config, load_config
+from tfaf.config import Config
 from tfaf.inference.translator import Translator
 from tfaf.storage.checkpoints import Weights
 from tfaf.storage.loading import build_network
 from tfaf.storage.progress import Progress
+from tfaf.storage.resuming import config_for, preset_behind, with_inherited_settings
 from tfaf.storage.run import RunDirectory
-from tfaf.training.attention_cache import AttentionCache, write_attention_cache
+from tfaf.storage.starting import INIT_FROM, TEACHER, Start, find_start
+from tfaf.training.attention_cache import AttentionCache, ensure_attention_cache
 from tfaf.training.cluster import Cluster
-from tfaf.training.inputs import TEACHER, Inputs, TrainingData
+from tfaf.training.inputs import Inputs, TrainingData
 from tfaf.training.learner import Learner
 from tfaf.training.loop import Loop, is_finished
-from tfaf.training.validation import dev_bleu
+from tfaf.training.preparing import prepare_run
+from tfaf.training.remaining import remaining_phases
+from tfaf.training.validation import score_dev
 
 logger = logging.getLogger(__name__)
 
@@ -32,70 +36,102 @@ def train(
     config: Config | str | os.PathLike[str],
     run_dir: str | os.PathLike[str],
     teacher: str | os.PathLike[str] | None = None,
+    *,
+    init_from: str | os.PathLike[str] | None = None,
 ) -> Outcome:
-    """Trains a run, or resumes it. `teacher` names a model that stands in for pretraining."""
-    config = config if isinstance(config, Config) else load_config(config)
-    run, cluster = RunDirectory(run_dir), Cluster()
-    inputs = Inputs.check(config, run, os.fspath(teacher) if teacher else None)
-    imported = TEACHER in inputs.fingerprints
-    config.require_teacher(given=imported)
+    """Trains a run, or resumes it.
+
+    Args:
+        config: A preset, a settings file, or the result of `load_config`.
+        run_dir: The run's folder.
+        teacher: A model that stands in for pretraining.
+        init_from: A model to fine-tune. Its architecture and tokenizers replace those of `config`.
+    """
+    run = RunDirectory(run_dir)
+    run.require_trainable()
+    start = find_start(run, teacher, init_from)
+    if isinstance(config, Config):
+        return train_run(run, with_inherited_settings(config, run, start), start)
+    return train_run(run, config_for(run_dir, config, (), start), start, preset_behind(config))
+
+
+def train_run(
+    run: RunDirectory, config: Config, start: Start | None, preset: str | None = None
+) -> Outcome:
+    """`config` is final: it holds whatever the run inherits."""
+    cluster = Cluster()
+    inputs = Inputs.check(config, run, start)
+    starts_as_teacher = INIT_FROM in inputs.fingerprints and not config.train.pretrain_epochs
+    config.require_teacher(given=TEACHER in inputs.fingerprints or starts_as_teacher)
     writing = run.writing() if cluster.is_chief else contextlib.nullcontext()
     with writing, cluster.reporting_lost_workers():
         if cluster.is_chief:
-            inputs.store(run)
+            prepare_run(run, inputs, preset)
         cluster.wait_for_chief()
-        data = inputs.load(run)
-        phases = ["main"] if imported else ["pretrain", "main"]
-        trained = [_train_phase(run, phase, config, data, cluster) for phase in phases]
-    return Outcome(run.path, any(trained), cluster.is_chief)
+        _warn_if_pretraining_is_cut_short(run, config)
+        if phases := remaining_phases(run, config):
+            _announce(run, config, cluster)
+            data = inputs.load(run)
+            for phase in phases:
+                _train_phase(run, phase, config, data, cluster)
+    return Outcome(run.path, bool(phases), cluster.is_chief)
 
 
-def _train_phase(
-    run: RunDirectory, phase: str, config: Config, data: TrainingData, cluster: Cluster
-) -> bool:
-    """Returns whether there was anything left to train."""
-    checkpoints, pretraining = run.checkpoints(phase), run.checkpoints("pretrain")
-    checkpoint = checkpoints.latest() if checkpoints.exist() else None
-    progress = checkpoint.progress if checkpoint else Progress()
-    if is_finished(config, phase, progress):
-        return False
-    if phase == "pretrain" and "main" in run.phases():
+def _announce(run: RunDirectory, config: Config, cluster: Cluster) -> None:
+    xla = cluster.on_gpu if config.train.xla == "auto" else config.train.xla
+    logger.info(
+        "Training on %s, %s XLA, in %s.",
+        cluster,
+        "with" if xla else "without",
+        config.train.precision,
+    )
+    manifest = run.manifest()
+    if manifest.teacher:
+        logger.info("The teacher is a copy of %s.", manifest.teacher)
+    if manifest.init_from:
+        logger.info("The first weights and the tokenizers are those of %s.", manifest.init_from)
+
+
+def _warn_if_pretraining_is_cut_short(run: RunDirectory, config: Config) -> None:
+    progress = run.checkpoints("pretrain").progress()
+    if progress.step and "main" in run.phases() and not is_finished(config, "pretrain", progress):
         logger.warning(
             "Pretraining stays at step %d, since the main phase has started from it. "
             "For a longer one, choose a new --run_dir.",
             progress.step,
         )
-        return False
 
-    trained = None
-    if phase == "main" and pretraining.exist():
-        trained = pretraining.weights(config.train.teacher_checkpoint)
+
+def _train_phase(
+    run: RunDirectory, phase: str, config: Config, data: TrainingData, cluster: Cluster
+) -> None:
+    checkpoints = run.checkpoints(phase)
+    checkpoint = checkpoints.latest() if checkpoints.can_resume() else None
+    progress = checkpoint.progress if checkpoint else Progress()
+    trained = _inherited_weights(run, phase, config)
     learner = Learner(config, phase, data, cluster, trained)
     if checkpoint:
         logger.info("Resuming %s at step %d.", phase, progress.step)
         learner.restore(checkpoint)
         del checkpoint
-    elif trained and cluster.is_chief:
-        progress.log_bytes = pretraining.latest().progress.log_bytes
-        translator = Translator(build_network(trained), data.tokenizers, config)
-        progress.teacher_bleu = dev_bleu(translator, data)
-    cache = _attention_cache(run, data, cluster, trained, progress) if learner.uses_cache else None
+    elif trained and phase == "main" and cluster.is_chief:
+        progress.log_bytes = run.checkpoints("pretrain").progress().log_bytes
+        if scores := score_dev(Translator(build_network(trained), data.tokenizers, config), data):
+            progress.teacher_bleu, progress.teacher_loss = scores.bleu, scores.loss
+            logger.info("The teacher has dev BLEU %.2f.", scores.bleu)
+    cache = None
+    if learner.uses_cache:
+        assert trained
+        if cluster.is_chief:
+            ensure_attention_cache(
+                build_network(trained), data.corpus, run.attention_cache, config.forcing
+            )
+        cluster.wait_for_chief()
+        cache = AttentionCache(data.corpus, run.attention_cache)
     Loop(run, phase, config, data, cluster, learner, progress, cache).train()
     cluster.wait_for_chief()
-    return True
 
 
-def _attention_cache(
-    run: RunDirectory,
-    data: TrainingData,
-    cluster: Cluster,
-    teacher: Weights | None,
-    progress: Progress,
-) -> AttentionCache:
-    assert teacher
-    path = run.cache / "attention"
-    # Until the phase has a checkpoint, its teacher may still change.
-    if cluster.is_chief and not (progress.step and path.exists()):
-        write_attention_cache(build_network(teacher), data.corpus, path)
-    cluster.wait_for_chief()
-    return AttentionCache(data.corpus, path)
+def _inherited_weights(run: RunDirectory, phase: str, config: Config) -> Weights | None:
+    earlier = run.initial if phase == "pretrain" else run.checkpoints("pretrain")
+    return earlier.weights(config.train.teacher_checkpoint) if earlier.exist() else None

@@ -1,0 +1,126 @@
+"""Reads the model of `--teacher` or `--init_from`, and fits it to the new run."""
+
+import hashlib
+import json
+import logging
+import shlex
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import tensorflow as tf
+
+from tfaf.config import Config
+from tfaf.errors import UserError
+from tfaf.models import Seq2Seq
+from tfaf.models.for_text import architecture_for
+from tfaf.models.weights import named_variables
+from tfaf.objectives.references import require_fitting_teacher
+from tfaf.storage.checkpoints import Weights
+from tfaf.storage.loading import read_weights
+from tfaf.storage.starting import TEACHER, Start
+from tfaf.text.corpus import ParallelText
+from tfaf.text.vocabulary import (
+    SIDES,
+    Tokenizers,
+    extend_tokenizers,
+    given_tokenizer,
+    load_tokenizers,
+)
+
+logger = logging.getLogger(__name__)
+
+NEW_ROW_SPREAD = 0.01  # Around the mean of the old rows, in their standard deviations.
+
+
+class GivenModel(NamedTuple):
+    start: Start
+    weights: Weights
+    tokenizers: Tokenizers
+
+    @classmethod
+    def read(cls, start: Start) -> Self:
+        model = start.model
+        weights = read_weights(model)
+        tokenizers = load_tokenizers(model.vocabulary, model.config.text)
+        sizes = [weights.architecture[f"{side}_vocab_size"] for side in SIDES]
+        if sizes != [tokenizer.size for tokenizer in tokenizers]:
+            raise UserError(f"{model.vocabulary} does not fit the weights; restore it from a copy")
+        return cls(start, weights, tokenizers)
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for name in sorted(self.weights.arrays):
+            digest.update(self.weights.arrays[name].tobytes())
+        return digest.hexdigest()
+
+    def fitted_to(self, config: Config, text: ParallelText) -> Self:
+        """A teacher stays as it is. First weights grow by the tokens that the text needs."""
+        if self.start.flag == TEACHER:
+            self._require_same_tokens(config)
+            check_teacher(self.weights.architecture, self.tokenizers, config)
+            return self
+        tokenizers = extend_tokenizers(self.tokenizers, config, text)
+        added = [new.size - old.size for new, old in zip(tokenizers, self.tokenizers, strict=True)]
+        if any(added):
+            logger.info("The vocabularies grow by %s and %s.", *(f"{n:,}" for n in added))
+        architecture = architecture_for(config, tokenizers)
+        weights = Weights(architecture, self.weights.arrays)
+        if any(added):
+            weights = _grown(weights, np.random.default_rng(config.seed))
+        return self._replace(weights=weights, tokenizers=tokenizers)
+
+    def _require_same_tokens(self, config: Config) -> None:
+        theirs, ours = self.start.model.config.text, config.text
+        for key in ("tokenizer", "lowercase"):
+            if (value := getattr(theirs, key)) != getattr(ours, key):
+                raise UserError(
+                    f"the teacher splits text differently; set text.{key}={str(value).lower()}"
+                )
+        for side, tokenizer in zip(SIDES, self.tokenizers, strict=True):
+            own = getattr(ours, f"{side}_vocab") and given_tokenizer(config, side)
+            if own and own.serialize() != tokenizer.serialize():
+                raise UserError(
+                    f"text.{side}_vocab is not the teacher's vocabulary; set it to null"
+                )
+        source, target = self.tokenizers
+        if ours.shared_vocab and source.serialize() != target.serialize():
+            raise UserError(
+                "the student takes the teacher's two vocabularies; set text.shared_vocab=false"
+            )
+
+
+def check_teacher(architecture: dict[str, Any], tokenizers: Tokenizers, config: Config) -> None:
+    """Its attention covers the source prefix too, so forcing it needs the same one."""
+    require_fitting_teacher(architecture, config)
+    ids = list(architecture.get("source_prefix_ids", ()))
+    if ids == architecture_for(config, tokenizers)["source_prefix_ids"]:
+        return
+    prefix = tokenizers.source.decode(tf.ragged.constant([ids], tf.int32)).numpy()[0].decode()
+    setting = f"text.source_prefix={json.dumps(prefix, ensure_ascii=False)}"
+    remedy = f"pass --set={shlex.quote(setting)}"
+    if config.forces_teacher and config.forcing.teacher != "tied":
+        raise UserError(f"the teacher reads another prefix before each source; {remedy}")
+    logger.warning("The teacher reads another prefix before each source. To match it, %s.", remedy)
+
+
+def _grown(weights: Weights, generator: np.random.Generator) -> Weights:
+    """Pads each array to the shape that the architecture gives it."""
+    variables = named_variables(Seq2Seq(**weights.architecture))
+    arrays = {}
+    for name, array in weights.arrays.items():
+        for axis, size in enumerate(variables[name].shape):
+            if added := size - array.shape[axis]:
+                array = np.concatenate([array, _new_entries(array, axis, added, generator)], axis)
+        arrays[name] = array
+    return Weights(weights.architecture, arrays)
+
+
+def _new_entries(
+    old: np.ndarray, axis: int, count: int, generator: np.random.Generator
+) -> np.ndarray:
+    """A new token starts as an average one that is never written, so translations stay."""
+    if old.ndim == 1:
+        return np.full(count, old.min(), old.dtype)
+    shape = (*old.shape[:axis], count, *old.shape[axis + 1 :])
+    mean, spread = old.mean(axis, keepdims=True), NEW_ROW_SPREAD * old.std(axis, keepdims=True)
+    return generator.normal(mean, spread, shape).astype(old.dtype)
