@@ -1,21 +1,33 @@
 """Writing files so that a failure leaves nothing half-written and destroys nothing."""
 
+import bz2
 import contextlib
+import gzip
+import io
+import lzma
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, Any
 
 from tfaf.errors import UserError
 
 _SUFFIX = ".partial"
+_DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
+_MAX_LINKS = 40  # As many as Linux follows.
 
 
 @contextlib.contextmanager
 def written_aside(path: Path) -> Iterator[Path]:
-    """Yields a place for a file or folder, which becomes `path` if the block succeeds."""
+    """Yields a place for a file or folder, which becomes `path` if the block succeeds.
+
+    If it fails, the folders that were made for it go too.
+    """
     path = path.resolve()
+    new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_SUFFIX}")
     try:
@@ -31,11 +43,41 @@ def written_aside(path: Path) -> Iterator[Path]:
         raise
     finally:
         _remove(aside)
+        for folder in new_folders:
+            with contextlib.suppress(OSError):  # It holds something.
+                folder.rmdir()
 
 
 def write_text(path: Path, text: str) -> None:
     with written_aside(path) as aside:
         aside.write_text(text, encoding="utf-8", errors="surrogateescape", newline="\n")
+
+
+@contextlib.contextmanager
+def text_output(path: Path) -> Iterator[IO[str]]:
+    """Opens a place that the user named for UTF-8 text, compressed as its ending says.
+
+    An ordinary file is replaced only once the text is complete. A pipe, a device, or a name for an
+    open file such as `/dev/stdout`, is written to as it is.
+    """
+    with contextlib.ExitStack() as stack:
+        place: Path | int = path
+        if descriptor := _open_descriptor(path):
+            if int(descriptor["process"] or os.getpid()) == os.getpid() and path.exists():
+                place = os.dup(int(descriptor["number"]))  # The copy shares the file's position.
+        elif path.is_file() or not path.exists():
+            place = stack.enter_context(written_aside(path))
+        file: Any = stack.enter_context(open(place, "ab"))
+        match path.suffix.lower():
+            case ".gz":
+                file = stack.enter_context(gzip.GzipFile(path.name, "wb", fileobj=file, mtime=0))
+            case ".bz2":
+                file = stack.enter_context(bz2.BZ2File(file, "wb"))
+            case ".xz":
+                file = stack.enter_context(lzma.LZMAFile(file, "wb"))
+            case ".zip":
+                raise UserError(f"cannot write {path} as a zip archive; end it in .gz, .bz2 or .xz")
+        yield stack.enter_context(io.TextIOWrapper(file, "utf-8", newline="\n"))
 
 
 def name_for_tensorflow(path: Path) -> str:
@@ -60,6 +102,16 @@ def remove_leftovers(folder: Path) -> None:
     """Removes what a killed process was writing. The caller holds the folder's lock."""
     for path in list(folder.rglob(f".*{_SUFFIX}")):
         _remove(path)
+
+
+def _open_descriptor(path: Path) -> re.Match[str] | None:
+    """Follows links one at a time, since the last of them hides that the file is already open."""
+    for _ in range(_MAX_LINKS):
+        path = path.parent.resolve() / path.name
+        if (match := _DESCRIPTOR.fullmatch(str(path))) or not path.is_symlink():
+            return match
+        path = path.parent / path.readlink()
+    raise UserError(f"{path} is a link that leads back to itself; name another place")
 
 
 def _remove(path: Path) -> None:
