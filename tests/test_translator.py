@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from tests.helpers import DEV_SOURCES, small_model
 from tfaf import Translator, UserError, load_config
+from tfaf.inference.limits import BatchLimit
+from tfaf.inference.lines import in_batches
 from tfaf.inference.options import SearchOptions
 from tfaf.text.reading import clean
 from tfaf.text.tokenizers import WhitespaceTokenizer
@@ -64,14 +66,106 @@ def test_it_reads_only_a_window_ahead(translators):
 
 def test_long_lines_are_whole_up_to_the_limit_and_named_above_it(translators):
     translator = translators["words"]
-    scores = translator.score(["cat " * 700 + end for end in ("dog", "king")], ["chat " * 700] * 2)
-    assert scores[0] < -700 * 0.5
+    # Each pair differs from the first only after its 700th word, on one side.
+    sources = ["cat " * 700 + end for end in ("dog", "king", "dog")]
+    targets = ["chat " * 700 + end for end in ("chien", "chien", "roi")]
+    first, other_source, other_target = translator.score(sources, targets)
+    assert abs(first - other_source) > 0.01
+    assert abs(first - other_target) > 0.01
     with pytest.raises(UserError, match="line 2 is longer than 4,096 tokens"):
         translator.translate(["fine", "a " * 4097])
     with pytest.raises(UserError, match="line 1 is longer than 50,000 characters"):
         translator.translate(["a" * 50_001])
-    with pytest.raises(TypeError, match="list of lines"):
-        translator.translate("one string")
+    with pytest.raises(UserError, match=r"line 1 is longer than 65 tokens.*lower beam_size"):
+        translator.translate(["a " * 66], beam_size=1000)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message", "released_type"),
+    [
+        (lambda t: t.translate("one string"), "list of lines", TypeError),
+        (lambda t: t.translate(["a", None]), "line 2 is NoneType", TypeError),
+        (lambda t: t.search([], beams=2), "unknown search option beams", TypeError),
+        (lambda t: t.score(["a", "b"], ["c"]), "2 sources and 1 targets", ValueError),
+        (lambda t: list(t.align(["a"], [])), "1 sources and 0 targets", ValueError),
+        (lambda t: t.translate(["a", "\ud800"]), "line 2 has a lone surrogate", ValueError),
+        (lambda t: t.score(["a"], ["caf\udce9"]), "line 1 has a lone surrogate", ValueError),
+        (lambda t: t.search([], beam_size=10**10), "beam_size .* 1000", UserError),
+        (lambda t: t.search([], sample=True, n_best=10**9), "n_best .* 1000", UserError),
+        (lambda t: t.search([], sample=True, top_k=10**10), "top_k", UserError),
+        (lambda t: t.search([], length_penalty=1e9), "length_penalty", UserError),
+        (lambda t: t.search([], batch_size=10**9), "from 1 to 10,000", UserError),
+        (lambda t: t.score(["a"], ["b"], batch_size=0), "from 1 to 10,000", UserError),
+        (lambda t: Translator(small_model(), t.tokenizers), "vocabulary sizes", UserError),
+    ],
+)
+def test_a_mistake_in_a_call_is_a_user_error(translators, mistake, message, released_type):
+    with pytest.raises(UserError, match=message) as raised:
+        mistake(translators["words"])
+    assert isinstance(raised.value, released_type)
+
+
+def test_batches_shrink_as_the_beam_grows():
+    sizes = {
+        beam: in_batches(lambda b: [len(b)] * len(b), range(64), [30] * 64, limit)[0]
+        for beam in (1, 5, 100, 1000)
+        for limit in [BatchLimit.for_search(64, beam)]
+    }
+    assert sizes == {1: 64, 5: 64, 100: 13, 1000: 1}
+
+
+def test_details_describe_each_hypothesis(translators):
+    translator, options = translators["subwords"], SEARCHES["beam"]
+    lines = [*LINES[28:33], "a " * 4097]
+    asked = {"token_scores": True, "alignments": True, "flag_long_lines": True}
+    *results, too_long = translator.search_in_detail(lines, **asked, **options)
+    assert too_long == ([], "longer than 4,096 tokens; split it into sentences")
+    for line, result, plain in zip(
+        lines, results, translator.search(lines[:-1], **options), strict=False
+    ):
+        assert [each.ids for each in result.hypotheses] == [each.ids for each in plain]
+        for each in result.hypotheses:
+            assert len(each.token_scores) == len(each.ids)
+            assert sum(each.token_scores) == pytest.approx(each.score, abs=1e-3)
+            assert [target for _, target in each.links] == list(range(len(each.text.split())))
+            assert all(source < len(line.split()) for source, _ in each.links)
+
+
+def test_a_limit_on_the_output_ends_the_translation(translators):
+    (whole,), (cut,), (same,) = (
+        next(translators["words"].search(LINES[:1], max_output_length=limit))
+        for limit in (None, 2, 2**31 - 2)
+    )
+    assert cut.ids == (*whole.ids[:2], 3) != whole.ids
+    assert same == whole
+
+
+def test_split_sentences_are_translated_as_if_each_were_a_line(translators):
+    translator = translators["subwords"]
+    first, second, third = translator.search_in_detail(LINES[:3], alignments=True)
+    lines = [f"{LINES[0]}  {LINES[1]}", "", LINES[2]]
+    both, blank, alone = translator.search_in_detail(lines, alignments=True, split_sentences=True)
+    (one,), (two,), (joined,) = first.hypotheses, second.hypotheses, both.hypotheses
+    assert joined.text == f"{one.text} {two.text}"
+    assert joined.score == pytest.approx(one.score + two.score, abs=1e-4)
+    shift = len(LINES[0].split()), len(one.text.split())
+    assert joined.links == (*one.links, *((s + shift[0], t + shift[1]) for s, t in two.links))
+    assert (blank.hypotheses[0].text, alone.hypotheses[0].text) == ("", third.hypotheses[0].text)
+
+
+def test_a_network_and_its_tokenizers_become_a_stored_run(tmp_path):
+    tokenizer = WhitespaceTokenizer(list("abcdefgh"), lowercase=True)
+    network = small_model(cell="gru")
+    translator = Translator(network, (tokenizer, tokenizer))
+    assert translator.network is network
+    loaded = Translator.load(translator.save(tmp_path / "run"))
+    assert loaded.config == translator.config
+    assert (loaded.config.model.cell, loaded.config.text.lowercase) == ("gru", True)
+    assert loaded.score(["A b"], ["c D"]) == translator.score(["a b"], ["c d"])
+
+    network.set_weights([np.nan * each for each in network.get_weights()])
+    with pytest.raises(UserError, match=r"train\.learning_rate"):
+        Translator.load(translator.save(tmp_path / "diverged"))
 
 
 def test_replace_unknown_copies_the_most_attended_real_word():

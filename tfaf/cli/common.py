@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -14,7 +14,9 @@ from tfaf.config.data import text_encoding
 from tfaf.config.loading import presets
 from tfaf.config.search import SearchConfig
 from tfaf.errors import UserError
-from tfaf.files import written_aside
+from tfaf.files import text_output
+from tfaf.inference.formats import check_ctranslate2_search, is_ctranslate2, only_translates
+from tfaf.inference.limits import MAX_BATCH_SIZE
 from tfaf.inference.options import DEFAULT_BATCH_SIZE, SearchOptions
 from tfaf.storage.names import find_model
 
@@ -26,6 +28,7 @@ _SEARCH_FLAGS = {
     "length_penalty": flags.DEFINE_float,
     "replace_unknown": flags.DEFINE_boolean,
     "n_best": flags.DEFINE_integer,
+    "max_output_length": flags.DEFINE_integer,
     "sample": flags.DEFINE_boolean,
     "temperature": flags.DEFINE_float,
     "top_k": flags.DEFINE_integer,
@@ -67,7 +70,12 @@ def define_model_flags(values: flags.FlagValues, reads_text: bool = True) -> Non
     if reads_text:
         define_text(values, "encoding", "The encoding of the input. Output is UTF-8.", "utf-8")
         flags.DEFINE_integer(
-            "batch_size", DEFAULT_BATCH_SIZE, "Lines at a time.", 1, flag_values=values
+            "batch_size",
+            DEFAULT_BATCH_SIZE,
+            "Lines at a time.",
+            1,
+            MAX_BATCH_SIZE,
+            flag_values=values,
         )
 
 
@@ -78,40 +86,44 @@ def chosen_encoding(values: flags.FlagValues) -> str:
         raise UserError(str(error)) from None
 
 
-def define_search_flags(values: flags.FlagValues) -> None:
-    for name, define in _SEARCH_FLAGS.items():
+def define_search_flags(values: flags.FlagValues, names: Iterable[str] = _SEARCH_FLAGS) -> None:
+    for name in names:
         field = SearchOptions.model_fields[name]
         default = (
             f"the model's search.{name}" if name in SearchConfig.model_fields else field.default
         )
         text = f"{field.description} Default: {default}." if default else field.description
-        define(name, None, text, flag_values=values)  # type: ignore[operator]
+        define_search_flag(values, name, text)
+
+
+def define_search_flag(values: flags.FlagValues, name: str, text: str | None) -> None:
+    _SEARCH_FLAGS[name](name, None, text, flag_values=values)  # type: ignore[operator]
 
 
 def search_options(values: flags.FlagValues) -> dict[str, Any]:
-    return {name: values[name].value for name in _SEARCH_FLAGS}
+    return {name: values[name].value for name in _SEARCH_FLAGS if name in values}
 
 
 def load_translator(
-    values: flags.FlagValues, options: dict[str, Any] | None = None
+    values: flags.FlagValues, options: dict[str, Any] | None = None, needs_network: bool = True
 ) -> "Translator":
-    """Refuses a bad name or search before the wait for TensorFlow."""
+    """Refuses a bad name or search before the wait for TensorFlow.
+
+    A command that only translates does not need the network, and so takes a CTranslate2 export.
+    """
     name = required(values, "model")
-    SearchOptions.resolve(find_model(name).config.search, **(options or {}))
+    model = find_model(name)
+    search = SearchOptions.resolve(model.config.search, **(options or {}))
+    if is_ctranslate2(model):
+        if needs_network:
+            raise only_translates(model.path)
+        check_ctranslate2_search(search, model.config.text.tokenizer == "whitespace")
     import_tensorflow_quietly()
     from tfaf.inference.translator import Translator
 
     return Translator.load(name)
 
 
-@contextlib.contextmanager
-def output_file(name: str) -> Iterator[IO[str]]:
-    """Standard output for `-`. An ordinary file is replaced only once it is complete."""
-    path = Path(name)
-    with contextlib.ExitStack() as stack:
-        if name == "-":
-            yield sys.stdout
-            return
-        if path.is_file() or not path.exists():
-            path = stack.enter_context(written_aside(path))
-        yield stack.enter_context(path.open("w", encoding="utf-8", newline="\n"))
+def output_file(name: str) -> contextlib.AbstractContextManager[IO[str]]:
+    """Standard output for `-`."""
+    return contextlib.nullcontext(sys.stdout) if name == "-" else text_output(Path(name))

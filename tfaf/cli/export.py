@@ -1,21 +1,34 @@
-"""Write a SavedModel that translates raw text."""
+"""Write a model for serving: a SavedModel, or one for CTranslate2."""
 
 from pathlib import Path
 
 from absl import flags
 
 from tfaf.cli import common
+from tfaf.inference.formats import FORMATS, QUANTIZATIONS, SAVED_MODEL, check_export
+from tfaf.storage.names import find_model
+
+# No export samples. These have no help, so they are not listed, and are known only to be refused.
+_SAMPLING_FLAGS = ("sample", "temperature", "top_k", "top_p", "seed")
 
 
 def define_flags(values: flags.FlagValues) -> None:
     common.define_model_flags(values, reads_text=False)
     common.define_text(values, "output_dir", "Give the folder that gets the next numbered version.")
-    common.define_search_flags(values)
+    flags.DEFINE_enum("format", SAVED_MODEL, FORMATS, "ctranslate2 is for Transformers.", values)
+    flags.DEFINE_enum("quantization", None, QUANTIZATIONS, "For CTranslate2's weights.", values)
+    common.define_search_flags(values, ["beam_size", "length_penalty", "replace_unknown"])
+    common.define_search_flag(
+        values, "n_best", "Hypotheses in a SavedModel's detailed signature. Default: every beam."
+    )
+    for name in _SAMPLING_FLAGS:
+        common.define_search_flag(values, name, None)
 
 
 def run(values: flags.FlagValues) -> None:
     folder, options = Path(common.required(values, "output_dir")), common.search_options(values)
+    config = find_model(common.required(values, "model")).config
+    check_export(config, values.format, values.quantization, options)
     translator = common.load_translator(values, options)
-    from tfaf.inference.export import export
-
-    print(export(translator, folder, **options))
+    kind = {"format": values.format, "quantization": values.quantization}
+    print(translator.export(folder, **kind, **options))

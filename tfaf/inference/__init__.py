@@ -1,1 +1,1 @@
-"""The graph from text to text, and its export as a SavedModel."""
+"""From text to text: the translator, the graph behind it, and its exports."""

@@ -9,14 +9,12 @@ from tfaf import search
 from tfaf.config.training import ForcingConfig
 from tfaf.inference.options import SearchOptions
 from tfaf.inference.stepping import search_problem
+from tfaf.inference.words import most_attended_words, word_numbers_of_ids, word_numbers_of_text
 from tfaf.models import Seq2Seq
 from tfaf.objectives.losses import output_losses, sum_over_tokens
 from tfaf.text.tokenizers import WhitespaceTokenizer, close_and_pad, split_words
 from tfaf.text.vocabulary import Tokenizers
 from tfaf.tokens import END_ID, PAD_ID
-
-MAX_TOKENS = 4096  # Of one line.
-BATCH_TOKENS = 8192  # A batch of long lines has fewer rows, so that its memory stays bounded.
 
 
 class Translations(NamedTuple):
@@ -33,9 +31,10 @@ class Likelihood(NamedTuple):
     tokens: tf.Tensor
 
 
-def max_output_length(source_tokens: tf.Tensor) -> tf.Tensor:
-    """With the end token. A blank source can only be ended."""
-    return tf.where(source_tokens > 0, 3 * source_tokens + 10, 1)
+def max_output_length(source_tokens: tf.Tensor, limits: tf.Tensor | int = 0) -> tf.Tensor:
+    """With the end token, which `limits` do not count; 0 is no limit. A blank can only end."""
+    own = tf.where(source_tokens > 0, 3 * source_tokens + 10, 1)
+    return tf.where(limits > 0, tf.minimum(own - 1, limits) + 1, own)
 
 
 class TextGraph:
@@ -44,14 +43,20 @@ class TextGraph:
     def __init__(self, network: Seq2Seq, tokenizers: Tokenizers, forcing: ForcingConfig) -> None:
         self.network, self.tokenizers, self._forcing = network, tokenizers, forcing
 
-    def translate(self, text: tf.Tensor, lines: tf.Tensor, options: SearchOptions) -> Translations:
-        """Translates strings `[batch]`. `lines`, `[batch, 2]`, are the seeds for sampling."""
+    def translate(
+        self, text: tf.Tensor, seeds: tf.Tensor, options: SearchOptions, limits: tf.Tensor | int = 0
+    ) -> Translations:
+        """Translates strings `[batch]`, each into at most its number of tokens in `limits`.
+
+        `seeds`, `[batch, 2]`, are read only when sampling.
+        """
         tokens = self.tokenizers.source.encode(text)
         lengths = tf.cast(tokens.row_lengths(), tf.int32)
         source_ids, banned = close_and_pad(tokens), self.tokenizers.target.never_produced
-        problem = search_problem(self.network, source_ids, max_output_length(lengths), banned)
+        max_lengths = max_output_length(lengths, limits)
+        problem = search_problem(self.network, source_ids, max_lengths, banned)
         if options.sample:
-            found = search.sample(problem, lines, options.temperature, options.top_k, options.top_p)
+            found = search.sample(problem, seeds, options.temperature, options.top_k, options.top_p)
         elif options.beam_size > 1:
             found = search.beam_search(problem, options.beam_size, options.length_penalty)
         else:
@@ -60,7 +65,7 @@ class TextGraph:
         ids = ids[..., : tf.reduce_max(tf.math.count_nonzero(ids, axis=-1, dtype=tf.int32))]
         scores = tf.where((lengths == 0)[:, None] & tf.math.is_finite(scores), 0.0, scores)
         return Translations(
-            self._spell(ids, text, source_ids, options.replace_unknown), scores, ids
+            self._detokenize(ids, text, source_ids, options.replace_unknown), scores, ids
         )
 
     def likelihood(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> Likelihood:
@@ -80,7 +85,30 @@ class TextGraph:
         """What the network attends to while writing `target_ids`: `[batch, target, source]`."""
         return self.network.alignment(source_ids, target_ids, self._forcing)
 
-    def _spell(
+    def token_scores(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
+        """The log-probability of each target token, `[batch, target]`; 0 for padding."""
+        log_probs = tf.nn.log_softmax(self.network((source_ids, target_ids)))
+        blank = (source_ids[:, :1] == END_ID) & (target_ids[:, :1] == END_ID)
+        scores = tf.gather(log_probs, target_ids, batch_dims=2)
+        return tf.where(blank | (target_ids == PAD_ID), 0.0, scores)
+
+    def links(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+        """Each target word's source word, `[batch, words]`, padded with `NO_WORD`.
+
+        `source` is text. `target` is text, or the ids that a search wrote.
+        """
+        source_side, target_side = self.tokenizers
+        source_ids = close_and_pad(source_side.encode(source))
+        if target.dtype == tf.string:
+            target_ids = close_and_pad(target_side.encode(target))
+            target_words = word_numbers_of_text(target_side, target, target_ids)
+        else:
+            target_ids, target_words = target, word_numbers_of_ids(target_side, target)
+        source_words = word_numbers_of_text(source_side, source, source_ids)
+        weights = self.attention(source_ids, target_ids)
+        return most_attended_words(weights, source_words, target_words)
+
+    def _detokenize(
         self, ids: tf.Tensor, text: tf.Tensor, source_ids: tf.Tensor, replace_unknown: bool
     ) -> tf.Tensor:
         target = self.tokenizers.target

@@ -4,20 +4,34 @@ from typing import Any, Self
 
 import pydantic
 
-from tfaf.config.search import SearchConfig
+from tfaf.config.search import MAX_HYPOTHESES, SearchConfig
 from tfaf.config.section import Seed, setting
 from tfaf.errors import UserError
 
 DEFAULT_BATCH_SIZE = 64
 
 
+class WrongTypeError(UserError, TypeError):
+    """A mistake in a call, which callers may catch as either."""
+
+
+class WrongValueError(UserError, ValueError):
+    """A mistake in a call, which callers may catch as either."""
+
+
 class SearchOptions(SearchConfig):
     n_best: int = setting(
-        1, "Hypotheses for each line: the best beams, or that many samples.", ge=1
+        1,
+        "Hypotheses for each line: the best beams, or that many samples.",
+        ge=1,
+        le=MAX_HYPOTHESES,
+    )
+    max_output_length: int | None = setting(
+        None, "End a translation after this many tokens.", ge=1, lt=2**31 - 1
     )
     sample: bool = setting(False, "Draw each token at random.")
-    temperature: float = setting(1.0, "Divides the logits when sampling.", ge=1e-6)
-    top_k: int | None = setting(None, "Sample from this many best tokens only.", ge=1)
+    temperature: float = setting(1.0, "Divides the logits when sampling.", ge=1e-6, le=1e6)
+    top_k: int | None = setting(None, "Sample from this many best tokens only.", ge=1, lt=2**31)
     top_p: float | None = setting(
         None, "Sample from the fewest tokens that hold this much probability.", gt=0, le=1
     )
@@ -33,7 +47,7 @@ class SearchOptions(SearchConfig):
         except pydantic.ValidationError as error:
             problem = error.errors()[0]
             if problem["type"] == "extra_forbidden":
-                raise TypeError(f"unknown search option {problem['loc'][0]}") from None
+                raise WrongTypeError(f"unknown search option {problem['loc'][0]}") from None
             wanted = problem["msg"].replace("Input", "it")
             raise UserError(f"{problem['loc'][0]} cannot be {problem['input']}; {wanted}") from None
         if options.sample and options.beam_size > 1:
@@ -45,3 +59,7 @@ class SearchOptions(SearchConfig):
                 f"--n_best={options.n_best} needs as many beams; add --beam_size={options.n_best}"
             )
         return options
+
+    def rank(self, score: float, length: int) -> float:
+        """What beams are ordered by. `length` counts the end token."""
+        return float(score / ((5 + length) / 6) ** self.length_penalty)
