@@ -70,9 +70,18 @@ def test_help_and_bad_settings_do_not_import_tensorflow(arguments):
         (["translate", MODEL, "--sample", "--beam_size=2"], "drop --beam_size or --sample"),
         (["evaluate", MODEL, "--source=a"], "--reference is missing"),
         (["export", MODEL, "--output_dir=x", "--sample"], "greedy or beam"),
+        (["export", MODEL, "--output_dir=x", "--top_k=2"], "drop --top_k"),
+        (["export", MODEL, "--output_dir=x", "--format=ctranslate2"], "this model is recurrent"),
+        (["export", MODEL, "--output_dir=x", "--quantization=int8"], "add --format=ctranslate2"),
+        (["translate", MODEL, "--beam_size=10000000000"], "equal to 1000"),
+        (["translate", MODEL, "--sample", "--n_best=1000000000"], "equal to 1000"),
+        (["translate", MODEL, "--batch_size=1000000000"], "10000"),
+        (["translate", MODEL, "--alignments"], "add --format=jsonl"),
+        (["translate", MODEL, "--output=new/x.zip"], "end it in .gz"),
+        (["align", MODEL, "--source=a", "--gold=b"], "--target is missing"),
     ],
 )
-def test_a_mistake_is_one_line(tfaf, arguments, message, tmp_path, monkeypatch):
+def test_a_mistake_is_one_line(tfaf, stored_translator, arguments, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert message in tfaf(*arguments, fails=True)
     assert not list(tmp_path.iterdir())
@@ -134,7 +143,32 @@ def test_translate_score_and_evaluate_agree(tfaf, translators, tmp_path):
     assert {"signature", "perplexity", "entropy"} < set(figures)
 
 
-def test_a_failure_leaves_the_old_output(tfaf, tmp_path):
+def test_jsonl_gives_details_and_flags_a_long_line(tfaf, stored_translator, tmp_path, caplog):
+    source = write_lines(tmp_path / "in", ["a " * 5000, DEV_SOURCES[0]])
+    flags = ["--format=jsonl", "--token_scores", "--alignments", "--max_output_length=3"]
+    printed = tfaf("translate", MODEL, f"--input={source}", *flags)
+    too_long, row = map(json.loads, printed.splitlines())
+    assert too_long["hypotheses"] == []
+    assert "4,096 tokens" in too_long["error"]
+    assert "line 1 was not translated" in caplog.text
+    (best,) = row["hypotheses"]
+    assert (len(best["tokens"]), best["tokens"][-1]) == (4, "</s>")
+    assert sum(best["token_scores"]) == pytest.approx(best["score"], abs=1e-3)
+    assert len(best["alignment"].split()) == len(best["text"].split())
+
+
+def test_paragraphs_are_split_or_warned_of(tfaf, stored_translator, tmp_path, caplog):
+    source = write_lines(
+        tmp_path / "in", [" ".join(DEV_SOURCES[:3]), "", " ".join(DEV_SOURCES[:3])]
+    )
+    joined = " ".join(stored_translator.translate(DEV_SOURCES[:3]))
+    printed = tfaf("translate", MODEL, f"--input={source}", "--split_sentences")
+    assert (printed.splitlines(), caplog.text) == ([joined, "", joined], "")
+    assert len(tfaf("translate", MODEL, f"--input={source}").splitlines()) == 3
+    assert caplog.text.count("add --split_sentences") == 1
+
+
+def test_a_failure_leaves_the_old_output(tfaf, stored_translator, tmp_path):
     (tmp_path / "in").write_bytes(b"The cat\n" * 3 + b"caf\xe9\n")
     output = write_lines(tmp_path / "out", ["precious"])
     flags = [f"--input={tmp_path}/in", f"--output={output}", "--batch_size=1"]

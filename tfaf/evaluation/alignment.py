@@ -1,5 +1,7 @@
-"""What each target word attended to, as plain data for pictures, pages and word alignments."""
+"""What each target word attended to, as plain data for pictures and pages."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,11 +9,15 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.inference.graph import TextGraph
-from tfaf.inference.translator import Hypothesis, encode_lines, pad_ids
+from tfaf.inference.lines import encode_lines, pad_ids
+from tfaf.inference.results import Hypothesis
+from tfaf.inference.scripts import UNSPACED_WORDS
 from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.text.reading import clean
 from tfaf.text.tokenizers import Tokenizer
 from tfaf.tokens import CONTROL_NAMES
+
+_CONTINUATION_BYTE = re.compile("<0x[89AB][0-9A-F]>")  # Of a character in UTF-8.
 
 
 class Panel(NamedTuple):
@@ -30,42 +36,70 @@ class Alignment(NamedTuple):
 
 
 class Words(NamedTuple):
+    """A text's tokens, grouped at its spaces. In a script without spaces the pieces stay apart."""
+
     ids: Sequence[int]
     labels: list[str]
     membership: np.ndarray  # [words, tokens]: 1 where the token is part of the word
 
     @classmethod
-    def of_ids(cls, tokenizer: Tokenizer, ids: Sequence[int]) -> "Words":
+    def of_ids(cls, tokenizer: Tokenizer, ids: Sequence[int], typed: Sequence[str] = ()) -> "Words":
+        """`typed` are better labels for the words before the end token, if they are as many."""
         groups = tokenizer.group_words(ids)
-        decoded = tokenizer.decode(tf.ragged.constant(groups, tf.int32)).numpy()
         labels = [
-            CONTROL_NAMES[group[-1]] if group[-1] < len(CONTROL_NAMES) else text.decode()
-            for group, text in zip(groups, decoded, strict=True)
+            CONTROL_NAMES[group[-1]] if group[-1] < len(CONTROL_NAMES) else text
+            for group, text in zip(groups, _decoded(tokenizer, groups), strict=True)
         ]
-        return cls(ids, labels, np.repeat(np.eye(len(groups)), list(map(len, groups)), axis=1))
+        # They differ in number if the text holds SentencePiece's own space mark.
+        if len(typed) + 1 == len(labels):
+            labels[:-1] = typed
+        parts = [
+            part
+            for group, label in zip(groups, labels, strict=True)
+            for part in _split_unspaced(tokenizer, group, label)
+        ]
+        membership = np.repeat(np.eye(len(parts)), [size for _, size in parts], axis=1)
+        return cls(ids, [label for label, _ in parts], membership)
 
     @classmethod
     def of_text(cls, tokenizer: Tokenizer, line: str | Hypothesis) -> "Words":
         """Labels are as typed, also where the model sees lower case or the unknown token."""
         text = line if isinstance(line, str) else line.text
         ids = encode_lines(tokenizer, [text])[0] if isinstance(line, str) else line.ids
-        words, typed = cls.of_ids(tokenizer, ids), clean(text).split()
-        if len(typed) + 1 != len(words.labels):  # The text holds SentencePiece's own space mark.
-            return words
-        return words._replace(labels=[*typed, words.labels[-1]])
+        return cls.of_ids(tokenizer, ids, clean(text).split())
+
+
+def _split_unspaced(tokenizer: Tokenizer, ids: list[int], word: str) -> list[tuple[str, int]]:
+    """A word's parts, each with its number of tokens. No part starts inside a letter."""
+    if not UNSPACED_WORDS.search(word):
+        return [(word, len(ids))]
+    pieces = [ids[:1]]
+    for index in ids[1:]:
+        if _CONTINUATION_BYTE.fullmatch(tokenizer.token(index)):
+            pieces[-1].append(index)
+        else:
+            pieces.append([index])
+    parts = [("", 0)]
+    for piece, text in zip(pieces, _decoded(tokenizer, pieces), strict=True):
+        label, size = parts[-1]
+        apart = label and text and UNSPACED_WORDS.search(label[-1] + text[0])
+        if apart and not unicodedata.category(text[0]).startswith("M"):
+            parts.append((text, len(piece)))
+        else:
+            parts[-1] = (label + text, size + len(piece))
+    return parts if len(parts) > 1 else [(word, len(ids))]
+
+
+def _decoded(tokenizer: Tokenizer, groups: list[list[int]]) -> list[str]:
+    return [
+        each.decode() for each in tokenizer.decode(tf.ragged.constant(groups, tf.int32)).numpy()
+    ]
 
 
 def merge_subwords(weights: np.ndarray, source: Words, target: Words) -> np.ndarray:
     """A source word gets the sum of its tokens' weights, a target word the mean of its tokens'."""
     mean = target.membership / target.membership.sum(axis=1, keepdims=True)
     return np.asarray(mean @ weights @ source.membership.T)
-
-
-def pharaoh(weights: np.ndarray) -> str:
-    """`source-target` links from 0: each target word with the source word that got most weight."""
-    real = weights[:-1, :-1]  # Without the end tokens.
-    best = real.argmax(axis=1) if real.size else []
-    return " ".join(f"{source}-{target}" for target, source in enumerate(best))
 
 
 class OwnAttention:
