@@ -1,75 +1,103 @@
 import json
+import re
+import shutil
 
 import pytest
 
-from tests.helpers import assert_same_arrays, latest, log_rows, tiny_settings
-from tfaf import load_config
-from tfaf.experiment.plan import plan_arms
-from tfaf.experiment.report import write_report
-from tfaf.experiment.summary import summarise
+from tests.helpers import STORED, assert_same_arrays, latest, log_rows, write_lines
+from tfaf.evaluation.metrics import Evaluator
+from tfaf.experiment import runner
+from tfaf.storage.run import RunDirectory
+
+OLD = STORED / "study"
+PAIRS = {"source": str(OLD / "t.en"), "target": str(OLD / "t.fr")}
 
 
-def test_a_whole_experiment_and_its_resume(tfaf, tmp_path):
-    plan = {"methods": ["aaf"], "k_values": [1.5], "seeds": [4], "samples": 2}
-    settings = tiny_settings(tmp_path, experiment=plan, train__epochs=1)
-    command = ["experiment", f"--config={settings}", f"--run_dir={tmp_path}/study"]
-    printed, runs = tfaf(*command), tmp_path / "study/seed-4"
-    summary = json.loads((tmp_path / "study/report.json").read_text())
-    assert list(summary["arms"]) == ["teacher", "tf", "aaf-k1.5"]
-    assert 0 < summary["arms"]["aaf-k1.5"]["runs"][0]["p_value"] <= 1
-    for name in ("entropy", "pairwise_bleu", "pass_a_share"):
-        assert f"({name}.png)" in printed
-        assert (tmp_path / f"study/{name}.png").stat().st_size > 1000
+def written(folder, pattern):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob(pattern)}
 
-    control, student = runs / "tf", runs / "aaf-k1.5"
+
+def summary_of(study):
+    return json.loads((study / "report.json").read_text())
+
+
+def assert_holds(new, old):
+    """Everything in `old` is in `new`. A release may draw other samples for pairwise BLEU."""
+    if isinstance(old, dict) and "pairwise_bleu" in old:
+        old = old | {"pairwise_bleu": new["pairwise_bleu"]}
+    if isinstance(old, dict | list):
+        for key in old if isinstance(old, dict) else range(len(old)):
+            assert_holds(new[key], old[key])
+    else:
+        assert new == (pytest.approx(old, rel=1e-4) if isinstance(old, float) else old)
+
+
+def test_a_released_study_is_extended_and_then_scored_on_a_new_set(tfaf, tmp_path, monkeypatch):
+    study = shutil.copytree(OLD, tmp_path / "study")
+    command, checkpoints = ["experiment", f"--run_dir={study}"], written(study, "*.npz")
+    printed = tfaf(*command, "--set=experiment.gamma_values=[1,0.5]")
+    assert checkpoints.items() < written(study, "*.npz").items()
+    extended = summary_of(study)
+    assert list(extended["arms"]) == ["teacher", "tf", "aaf-k1.5", "aaf-k1.5-gamma0.5"]
+    assert_holds(extended, summary_of(OLD))
+    pictures = re.findall(r"\((\w+\.png)\)", printed)
+    assert len(pictures) == 7
+    assert all((study / name).stat().st_size > 1000 for name in pictures)
+
+    control, student = study / "seed-1/tf", study / "seed-1/aaf-k1.5-gamma0.5"
     assert_same_arrays(latest(control, "pretrain").arrays, latest(student, "pretrain").arrays)
-    schedules = [
-        [(r["step"], r.get("learning_rate")) for r in log_rows(n)] for n in (control, student)
-    ]
-    assert schedules[0] == schedules[1]
+    assert log_rows(student)[0]["learning_rate"] == log_rows(control)[0]["learning_rate"]
+    assert log_rows(student)[0]["gamma"] == 0.5
 
-    def written():
-        return {path: path.stat().st_mtime_ns for path in runs.rglob("*-*.*") if path.is_file()}
+    scored, evaluate, checkpoints = [], Evaluator.evaluate, written(study, "*.npz")
 
-    before = written()
-    assert tfaf(*command) == printed
-    assert written() == before
+    def watched(self, held_out, *arguments, **options):
+        scored.append(held_out.sources)
+        return evaluate(self, held_out, *arguments, **options)
+
+    monkeypatch.setattr(Evaluator, "evaluate", watched)
+    other = write_lines(tmp_path / "other.tsv", ["d c b a\tz y x w"])
+    unread = "--set=scheduled_sampling.half_life=7"
+    tfaf(*command, f"--set=data.extra_tests.other.tsv={other}", unread)
+    assert scored == [["d c b a"]] * 4
+    assert written(study, "*.npz") == checkpoints
+    assert_holds(summary_of(study), extended)
+    assert (study / "translations/other/seed-1/tf.txt").read_text().count("\n") == 1
+
+    stored = (study / "config.yaml").read_text()
+    assert "forcing.epsilon was" in tfaf(*command, "--set=forcing.epsilon=0.1", fails=True)
+    assert (study / "config.yaml").read_text() == stored
+    teacher = f"--teacher={STORED / 'words'}"
+    assert "did not start with the weights" in tfaf(*command, teacher, fails=True)
 
 
-def test_k_is_chosen_on_dev_and_a_loss_is_called_a_loss(tmp_path):
-    bleus = {  # dev, then test for each seed
-        "teacher": (20, [20, 20]),
-        "tf": (30, [31, 33]),
-        "vaf": (10, [10, 10]),
-        "aaf-k0": (40, [40, 40]),
-        "aaf-k1.5": (32, [29, 32]),
-        "aaf-k3": (31, [50, 50]),
+def test_a_given_teacher_starts_the_arms_and_a_cut_study_resumes(tfaf, tmp_path, monkeypatch):
+    teacher, study = shutil.copytree(OLD / "seed-1/teacher", tmp_path / "t"), tmp_path / "study"
+    own_network = {"train.method": "tf", "model.decoder_size": 3}
+    settings = {
+        "data": {"train": PAIRS, "holdout": 1, "test": PAIRS},
+        "train": {"pretrain_epochs": 1, "epochs": 1, "learning_rate": 1e-6, "keep": "best"},
+        "experiment": {"methods": [], "arms": {"wider": own_network}, "seeds": [4], "samples": 2},
     }
-    other = {
-        "chrf": 1.0,
-        "entropy": 1.0,
-        "pairwise_bleu": 1.0,
-        "signature": "s",
-        "tokenised": False,
-    }
-    results = {
-        name: [
-            {
-                "seed": seed,
-                "dev": {"bleu": dev},
-                "test": {"bleu": bleu, **other},
-                "p_value": [0.01, 0.3][seed],
-                "pass_a_share": [(1, 0.2)],
-            }
-            for seed, bleu in enumerate(test)
-        ]
-        for name, (dev, test) in bleus.items()
-    }
-    summary = summarise(plan_arms(load_config("demo")), results, "test")
-    assert summary["chosen"] == "aaf-k1.5"
-    assert summary["arms"]["tf"]["test"]["bleu"] == pytest.approx({"mean": 32, "std": 2**0.5})
-    report = write_report(summary, tmp_path).read_text("utf-8")
-    assert "(k=1.5) is 1.50 BLEU below the control" in report
-    assert "better with 0 and worse with 1" in report
-    assert "| TF (control) | 30.00 ± 0.00 | 32.00 ± 1.41 |" in report
-    assert "| Pass B alone, k=0 | 40.00 | 40.00 |" in report
+    (tmp_path / "study.yaml").write_text(json.dumps(settings))
+    command = ["experiment", f"--config={tmp_path}/study.yaml", f"--run_dir={study}"]
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(AssertionError, match="interrupted"):
+        patch.setattr(runner, "_score", interrupt)
+        tfaf(*command, f"--teacher={teacher}")
+    checkpoints = written(study, "*.npz")
+    shutil.rmtree(teacher)
+    printed = tfaf(*command, f"--teacher={teacher}")
+    assert checkpoints.items() < written(study, "*.npz").items()
+    assert "All seeds share one teacher" in printed
+    assert "model.decoder_size=3 | its own pretraining |" in printed
+
+    given = latest(OLD / "seed-1/teacher", "pretrain").weights().arrays
+    assert_same_arrays(latest(study / "seed-4/tf").weights().arrays, given, 1e-4)
+    wider = RunDirectory(study / "seed-4/wider")
+    assert wider.trained_phases() == ["pretrain", "main"]
+    assert wider.config().data.holdout_seed == 1
+    assert list(summary_of(study)["arms"]) == ["teacher", "tf", "wider"]

@@ -1,25 +1,43 @@
-"""Compare attention forcing with teacher forcing over several seeds."""
-
-from pathlib import Path
+"""Compare ways to train with teacher forcing, over several seeds."""
 
 from absl import flags
 
 from tfaf.cli import common
 from tfaf.cli.runtime import import_tensorflow_quietly
-from tfaf.experiment.plan import plan_arms
+from tfaf.errors import UserError
+from tfaf.experiment.folder import StudyFolder
+from tfaf.experiment.plan import plan_arms, with_network_of, with_one_dev_set
+from tfaf.storage.names import StoredModel, find_model
+from tfaf.storage.resuming import config_for
 
 
 def define_flags(values: flags.FlagValues) -> None:
     common.define_config_flags(values)
     common.define_text(values, "run_dir", "Give the folder for the runs and the report.")
+    common.define_text(values, "teacher", "A trained or imported model that all seeds start from.")
 
 
 def run(values: flags.FlagValues) -> None:
-    config, folder = common.chosen_config(values), Path(common.required(values, "run_dir"))
-    arms = plan_arms(config)
+    folder = StudyFolder(common.required(values, "run_dir"))
+    config = with_one_dev_set(config_for(folder.path, values.config, values.set))
+    teacher = _find_teacher(values.teacher, folder)
+    if teacher:
+        config = with_network_of(teacher, config)
+    arms = plan_arms(config, teacher_is_given=teacher is not None)
     import_tensorflow_quietly()
     from tfaf.experiment.runner import run_experiment
 
-    report = run_experiment(config, arms, folder)
+    report = run_experiment(config, arms, folder.path, teacher)
     print(report.read_text("utf-8"))
     print(f"The report and its figures are in {report}")
+
+
+def _find_teacher(name: str | None, folder: StudyFolder) -> StoredModel | None:
+    """The study's own copy stands in for a teacher that is not named again, or is gone."""
+    copy = find_model(folder.given_teacher.path) if folder.began_with_given_teacher() else None
+    try:
+        return find_model(name, prefer="pretrain") if name else copy
+    except UserError:
+        if copy:
+            return copy
+        raise

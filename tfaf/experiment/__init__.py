@@ -1,1 +1,1 @@
-"""The paper's study: methods by values of k by seeds, and its report."""
+"""A study: ways to train against a control, over several seeds, and its report."""

@@ -1,41 +1,152 @@
 """Which runs an experiment consists of."""
 
-from typing import NamedTuple
+import itertools
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-from tfaf.config import Config, override
+from tfaf.config import Config, flatten, override
 from tfaf.errors import UserError
+from tfaf.storage.names import StoredModel
+from tfaf.storage.starting import inherited_settings
+
+logger = logging.getLogger(__name__)
 
 CONTROL = "tf"
 TEACHER = "teacher"
+K, GAMMA, METHOD = "forcing.k", "forcing.gamma", "train.method"
+
+# Arms are compared with the same seeds, on the same sentences, by the same measure.
+_SAME_FOR_ALL = (
+    "seed",
+    "data.dev",
+    "data.test",
+    "data.extra_tests",
+    "data.holdout",
+    "data.holdout_seed",
+    "evaluation",
+    "experiment",
+)
+_PAPER_TITLES = {TEACHER: "Teacher", CONTROL: "TF (control)", "vaf": "VAF", "aaf": "AAF"}
 
 
-class Arm(NamedTuple):
+@dataclass(frozen=True)
+class Arm:
     """One way to train, which is run once for each seed."""
 
     name: str
+    title: str
     config: Config
+    changes: Mapping[str, Any] = field(default_factory=dict)  # To the study's settings.
+    has_teacher: bool = False  # Whether the study's teacher stands in for its pretraining.
+    k: float | None = None  # Its place in the sweep over k, if it has one.
 
     @property
-    def k(self) -> float | None:
-        searched = self.name != TEACHER and self.config.train.method == "aaf"
-        return self.config.forcing.k if searched else None
+    def phase(self) -> str:
+        """The one that is scored."""
+        return "pretrain" if self.name == TEACHER else "main"
+
+    @property
+    def starts_from_teacher(self) -> bool:
+        return self.has_teacher and self.config.forcing.student_init == "teacher"
+
+    def reads(self, key: str) -> bool:
+        return reads(self.config, key)
 
 
-def plan_arms(config: Config) -> list[Arm]:
-    """The teacher if there is one, the control, then the rest."""
-    if config.data.corpus is None and config.data.dev is None:
-        raise UserError("an experiment chooses k on dev data; set data.dev")
+def plan_arms(config: Config, teacher_is_given: bool = False) -> list[Arm]:
+    """The teacher if there is one, the control, the sweep, then the named arms."""
+    data = config.data
+    if not (data.corpus or data.dev or data.holdout):
+        raise UserError("an experiment chooses on dev data; set data.dev, or data.holdout=auto")
     if not config.train.epochs:
         raise UserError("an experiment compares main phases; raise train.epochs")
-    arms = {}
-    if config.train.pretrain_epochs:
-        arms[TEACHER] = override(config, {"train.epochs": 0})
-    for method in (CONTROL, *config.experiment.methods):
-        if method != "aaf":
-            arms[method] = override(config, {"train.method": method})
-            continue
-        for k in sorted(config.experiment.k_values):
-            arms[f"aaf-k{k:g}"] = override(config, {"train.method": method, "forcing.k": k})
-    for arm_config in arms.values():
-        arm_config.require_teacher(given=False)
-    return [Arm(*arm) for arm in arms.items()]
+    has_teacher = teacher_is_given or config.train.pretrain_epochs > 0
+    arms = list(_sweep(config, has_teacher))
+    if has_teacher:
+        teaching = config if teacher_is_given else override(config, {"train.epochs": 0})
+        arms.insert(0, Arm(TEACHER, _PAPER_TITLES[TEACHER], teaching))
+    for arm in arms:
+        arm.config.require_teacher(given=teacher_is_given)
+    for name, changes in config.experiment.arms.items():
+        try:
+            # Some file systems take `TF` and `tf` for one folder.
+            if name.casefold() in (TEACHER, *(arm.name.casefold() for arm in arms)):
+                raise UserError("another run has this name; choose a new one")
+            arms.append(_named_arm(config, name, flatten(changes), has_teacher))
+        except UserError as error:
+            raise UserError(f"experiment.arms.{name}: {error}") from None
+    return arms
+
+
+def with_one_dev_set(config: Config) -> Config:
+    """Otherwise each seed would set other training pairs aside."""
+    data = config.data
+    if data.holdout and data.holdout_seed is None and not (data.dev or data.corpus):
+        return override(config, {"data.holdout_seed": config.seed})
+    return config
+
+
+def with_network_of(teacher: StoredModel, config: Config) -> Config:
+    """Arms can start from a teacher's weights only with its architecture and its tokenizers."""
+    if config.forcing.student_init != "teacher":
+        return config
+    inherited = inherited_settings(teacher.config, teacher.architecture())
+    if config.text.source_prefix:
+        del inherited["text.source_prefix"]
+    own = flatten(config.model_dump())
+    if replaced := [key for key in inherited if own[key] != inherited[key]]:
+        logger.info("The teacher decides %s.", ", ".join(replaced))
+    return override(config, inherited)
+
+
+def reads(config: Config, key: str) -> bool:
+    """Whether a setting affects the main phase."""
+    return not is_among(key, config.unread_settings("main"))
+
+
+def is_among(key: str, keys_and_sections: tuple[str, ...]) -> bool:
+    return any(f"{key}.".startswith(f"{name}.") for name in keys_and_sections)
+
+
+def _sweep(config: Config, has_teacher: bool) -> Iterator[Arm]:
+    """Each method, with each value of k and of γ that it reads."""
+    plan, usual_gamma = config.experiment, config.forcing.gamma
+    for method in dict.fromkeys((CONTROL, *plan.methods)):
+        plain = override(config, {METHOD: method})
+        has_k, has_gamma = (plain.forces_attention and reads(plain, key) for key in (K, GAMMA))
+        for k, gamma in itertools.product(
+            sorted(set(plan.k_values)) if has_k else [None],
+            dict.fromkeys(plan.gamma_values or [usual_gamma]) if has_gamma else [None],
+        ):
+            name, title = method, _PAPER_TITLES.get(method, method.replace("_", " ").capitalize())
+            changes: dict[str, Any] = {METHOD: method}
+            if k is not None:
+                changes[K] = k
+                name, title = f"{name}-k{k:g}", f"{title if k else 'Pass B alone'}, k={k:g}"
+            if gamma is not None:
+                changes[GAMMA] = gamma
+                spelled = gamma if isinstance(gamma, str) else f"{gamma:g}"
+                title += f", γ={spelled}"
+                if gamma != usual_gamma:  # So a sweep that is added later reuses the run.
+                    name += f"-gamma{spelled}"
+            yield Arm(name, title, override(config, changes), changes, has_teacher, k)
+
+
+def _named_arm(config: Config, name: str, changes: dict[str, Any], has_teacher: bool) -> Arm:
+    if shared := [key for key in changes if is_among(key, _SAME_FOR_ALL)]:
+        raise UserError(f"{shared[0]} must be the same for all arms; set it for the whole study")
+    own = override(config, changes)
+    if not own.train.epochs:
+        raise UserError("an experiment compares main phases; raise train.epochs")
+    has_teacher = has_teacher and not any(_needs_own_pretraining(own, key) for key in changes)
+    own.require_teacher(given=has_teacher)
+    return Arm(name, name, own, {METHOD: own.train.method, **changes}, has_teacher)
+
+
+def _needs_own_pretraining(config: Config, changed_key: str) -> bool:
+    """The teacher's weights fit no other network, and its attention fits no other tokens."""
+    if is_among(changed_key, ("model",)):
+        return "dropout" not in changed_key and config.forcing.student_init == "teacher"
+    return is_among(changed_key, ("text", "train.pretrain_epochs"))

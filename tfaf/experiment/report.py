@@ -1,162 +1,214 @@
-"""Writes an experiment's summary as Markdown with pictures, and as JSON."""
+"""Writes a study as Markdown with pictures, and as JSON."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import statistics
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 
 from tfaf.evaluation.heatmaps import to_png
-from tfaf.experiment import figures
-from tfaf.experiment.plan import CONTROL, TEACHER
+from tfaf.evaluation.scores import (
+    BLEU,
+    CHRF,
+    DIAGNOSTICS,
+    ENTROPY,
+    LENGTH_RATIO,
+    PAIRWISE_BLEU,
+    Measure,
+)
+from tfaf.evaluation.significance import CONFIDENCE
+from tfaf.experiment import examples, figures, verdicts
+from tfaf.experiment.description import describe
+from tfaf.experiment.folder import StudyFolder
+from tfaf.experiment.markdown import bullets, table, text
+from tfaf.experiment.results import DEV, ArmResult, Study
+from tfaf.experiment.summary import summarise
 from tfaf.files import write_text, written_aside
 
-Summary = Mapping[str, Any]
 
-SIGNIFICANT = 0.05
-_TITLES = {
-    TEACHER: "Teacher",
-    CONTROL: "TF (control)",
-    "vaf": "VAF",
-    "free_running": "Free running",
-    "scheduled_sampling": "Scheduled sampling",
-}
+def write_report(study: Study, folder: StudyFolder) -> Path:
+    for result in study.results:
+        for run in result.runs:
+            for name, evaluation in run.evaluations.items():
+                folder.store_translations(name, run.seed, result.arm.name, evaluation.translations)
+    summary = json.dumps(summarise(study), indent=1, allow_nan=False)
+    write_text(folder.path / "report.json", f"{summary}\n")
+    report = _Report(study, folder.path)
+    for name, parts in {"examples.md": report.all_examples(), "report.md": report.parts()}.items():
+        write_text(folder.path / name, "\n\n".join(filter(None, parts)) + "\n")
+    return folder.path / "report.md"
 
 
-def write_report(summary: Summary, folder: Path) -> Path:
-    def picture(name: str, caption: str, figure: Figure) -> str:
-        with written_aside(folder / f"{name}.png") as aside:
+class _Report:
+    """Each section yields its paragraphs, and writes its pictures into the folder."""
+
+    def __init__(self, study: Study, folder: Path) -> None:
+        self._study, self._folder = study, folder
+
+    def parts(self) -> Iterator[str]:
+        study = self._study
+        yield "# Which training beats teacher forcing?"
+        yield verdicts.headline(study)
+        if cautions := bullets(verdicts.cautions(study)):
+            yield from ("Keep in mind:", cautions)
+        if study.rivals:
+            yield from self._verdicts()
+        yield from describe(study)
+        yield from self._training()
+        yield from self._diagnostics()
+        yield from self._by_length()
+        if study.best_on_dev:
+            yield "## Where the translations differ most"
+            yield f"{examples.explanation(study)} [examples.md](examples.md) shows every arm."
+            yield from examples.side_by_side(study, study.best_on_dev)
+        yield from self._as_in_the_paper()
+
+    def all_examples(self) -> Iterator[str]:
+        yield "# Where each arm and the control differ most"
+        yield examples.explanation(self._study)
+        for rival in self._study.rivals:
+            yield from examples.side_by_side(self._study, rival)
+
+    def _verdicts(self) -> Iterator[str]:
+        study = self._study
+        names = [each.name for each in study.sets]
+        covered = "sentences and of seeds" if len(study.seeds) > 1 else "sentences only"
+        yield "## Each arm against the control"
+        yield (
+            f"BLEU minus the control's, as a mean over the seeds. Its {CONFIDENCE:.0%} confidence "
+            f'interval covers the choice of {covered}. "Not shown" means that the interval holds '
+            "zero, and not that the two are equal."
+        )
+
+        def cell(rival: ArmResult, name: str) -> str:
+            numbers = verdicts.interval(study.comparison(rival, name).difference)
+            judged = name in study.test_names
+            return f"{numbers} **{verdicts.verdict(study, rival, name)}**" if judged else numbers
+
+        rows = [
+            [_title(rival, study.best_on_dev, "best on dev"), *(cell(rival, n) for n in names)]
+            for rival in study.rivals
+        ]
+        rows.append(["The control's BLEU", *(f"{study.control.bleu(n):.2f}" for n in names)])
+        yield table(["Training", *map(text, names)], rows, text_columns=len(names) + 1)
+        yield self._picture("differences", figures.differences(study))
+        yield (
+            f"Each seed's own difference on {study.final_split}, with the two-sided p-value of a "
+            "paired randomisation test. That covers the choice of sentences only."
+        )
+        rows = []
+        for rival in study.rivals:
+            _, gains, p_values = study.comparison(rival, study.final_split)
+            cells = [f"{gain:+.2f} (p={p:.2g})" for gain, p in zip(gains, p_values, strict=True)]
+            rows.append([_title(rival), *cells])
+        yield table(["Training", *(f"seed {seed}" for seed in study.seeds)], rows)
+
+    def _training(self) -> Iterator[str]:
+        study = self._study
+        yield "## How training went"
+        yield self._picture("dev_bleu", figures.dev_curves(study))
+        forced = [r for r in study.rivals if all(run.training.pass_a_share for run in r.runs)]
+        if not forced:
+            return
+        yield (
+            "A sentence takes pass A when it trains on the history that the model generated. Where "
+            "that history equals the reference, it is still teacher forcing. These shares are "
+            "means over the logged steps and the seeds."
+        )
+        rows = []
+        for result in forced:
+            trainings = [run.training for run in result.runs]
+            pass_a = [share for each in trainings for _, share in each.pass_a_share]
+            own = [share for each in trainings for _, share in each.own_history_share]
+            rows.append([_title(result), *(f"{statistics.fmean(s):.1%}" for s in (pass_a, own))])
+        yield table(["Training", "Took pass A", "Really trained on their own history"], rows)
+        title = "Sentences that trained on a history of their own"
+        own_history = figures.shares(study, forced, lambda each: each.own_history_share, title)
+        yield self._picture("own_history_share", own_history)
+        title = "Sentences that took pass A"
+        pass_a_share = figures.shares(study, forced, lambda each: each.pass_a_share, title)
+        yield self._picture("pass_a_share", pass_a_share)
+
+    def _diagnostics(self) -> Iterator[str]:
+        study = self._study
+        yield "## Diagnostics"
+        yield bullets(
+            [
+                "**Length ratio:** the translations' length over the references'.",
+                "**Repetition:** the translations that repeat more phrases than their reference.",
+                "**Lost source:** those that are as like another sentence's reference as like "
+                "their own.",
+                "**Exposure bias:** how far the loss on the next five tokens rises after one wrong "
+                "token in the history, in nats a token. Lower is better.",
+            ]
+        )
+        yield "± is the standard deviation over seeds." if len(study.seeds) > 1 else ""
+        for name in study.test_names:
+            yield f"### On {text(name)}"
+            columns = {measure.label: (name, measure) for measure in (BLEU, CHRF, *DIAGNOSTICS)}
+            yield _spreads(study.results, columns)
+
+    def _by_length(self) -> Iterator[str]:
+        study = self._study
+        yield "## By source length"
+        yield self._picture("by_length", figures.by_length(study))
+        yield "BLEU, and the length ratio in brackets. A group of few sentences says little."
+        for name in study.test_names:
+            groups = study.control.runs[0].evaluations[name].scores.by_length
+            header = [f"{group.source_length}, n={group.sentences:,}" for group in groups]
+            rows = []
+            for result in study.results:
+                means = (figures.mean_by_length(result, name, m) for m in (BLEU, LENGTH_RATIO))
+                cells = [f"{bleu:.2f} ({ratio:.2f})" for bleu, ratio in zip(*means, strict=True)]
+                rows.append([_title(result), *cells])
+            yield table([f"On {text(name)}", *header], rows)
+
+    def _as_in_the_paper(self) -> Iterator[str]:
+        study, final = self._study, self._study.final_split
+        names = [each.name for each in study.sets]
+        yield "## The paper's tables and figures"
+        yield "### Table 1: BLEU by k"
+        yield "Means over the seeds. k is chosen on dev. With k=0 every sentence takes pass B."
+        rows = [
+            [_title(result, study.chosen_k, "chosen"), *(f"{result.bleu(n):.2f}" for n in names)]
+            for result in study.results
+        ]
+        yield table(["Training", *(f"{text(name)} BLEU" for name in names)], rows)
+        yield "### Table 2: mean ± standard deviation"
+        main = [result for result in study.results if not result.arm.k or result is study.chosen_k]
+        columns = {
+            "dev BLEU": (DEV, BLEU),
+            f"{final} BLEU": (final, BLEU),
+            f"{final} chrF": (final, CHRF),
+            "entropy": (final, ENTROPY),
+            "pairwise BLEU": (final, PAIRWISE_BLEU),
+        }
+        yield _spreads(main, columns)
+        for number, measure, subject, reading in (
+            (6, ENTROPY, "Entropy of the output", "higher"),
+            (7, PAIRWISE_BLEU, "BLEU between sampled translations", "lower"),
+        ):
+            yield f"### {subject} (Figure {number})"
+            title = f"{subject} on {final}: {reading} is more diverse"
+            yield self._picture(measure.key, figures.bars(study, main, measure, title))
+
+    def _picture(self, name: str, figure: Figure) -> str:
+        with written_aside(self._folder / f"{name}.png") as aside:
             aside.write_bytes(to_png(figure))
-        return f"![{caption}]({name}.png)"
-
-    arms, final = summary["arms"], summary["final_split"]
-    main = {
-        name: arm
-        for name, arm in arms.items()
-        if arm["k"] in (None, "0") or name == summary["chosen"]
-    }
-    seeds = ", ".join(str(run["seed"]) for run in arms[CONTROL]["runs"])
-    text = "tokenised text" if summary["tokenised"] else "plain text"
-    parts = [
-        "# Attention forcing against teacher forcing",
-        verdict(summary),
-        f"Seeds: {seeds}. Each run is scored at its best dev checkpoint. The control trains on "
-        "with teacher forcing, from the same weights and on the same schedule as the others. "
-        f"BLEU is on {text}: `{summary['signature']}`.",
-        "## Table 1: BLEU by k",
-        "Means over the seeds. k is chosen on dev. With k=0 every sentence takes pass B.",
-        _bleu_by_k(summary),
-        "## Table 2: mean ± standard deviation",
-        _spreads(main.values(), final),
-    ]
-    for number, name, label, reading in (
-        (6, "entropy", "entropy (nats)", "Higher"),
-        (7, "pairwise_bleu", "pairwise BLEU", "Lower"),
-    ):
-        spreads = {_title(arm): arm[final][name] for arm in main.values()}
-        parts += [
-            f"## Figure {number}: {label}",
-            f"On {final}. {reading} means more diverse translations.",
-            picture(name, label, figures.bars(spreads, label)),
-        ]
-    curves = {
-        _title(arm): [run["pass_a_share"] for run in arm["runs"]]
-        for arm in arms.values()
-        if arm["k"] is not None
-    }
-    if curves:
-        share = picture("pass_a_share", "share of pass A", figures.shares(curves))
-        parts += ["## Share of pass A", "One line for each seed.", share]
-    parts += [
-        "## Paired bootstrap against the control",
-        f"The difference in {final} BLEU, with sacrebleu's p-value from 1,000 resamplings. It "
-        "covers the choice of sentences, not the choice of seed.",
-        _bootstrap(arms, final),
-    ]
-    write_text(folder / "report.json", json.dumps(summary, indent=1) + "\n")
-    write_text(folder / "report.md", "\n\n".join(parts) + "\n")
-    return folder / "report.md"
+        return f"![{figure.get_suptitle().splitlines()[0]}]({name}.png)"
 
 
-def verdict(summary: Summary) -> str:
-    if summary["chosen"] is None:
-        return "Automatic attention forcing was not run with a k above 0."
-    final, arms = summary["final_split"], summary["arms"]
-    chosen = arms[summary["chosen"]]
-    gains = _gains(chosen, arms[CONTROL], final)
-    mean = round(sum(gains) / len(gains), 2)
-    clear = [
-        g for g, run in zip(gains, chosen["runs"], strict=True) if run["p_value"] < SIGNIFICANT
-    ]
-    outcome = f"{abs(mean):.2f} BLEU {'above' if mean > 0 else 'below'}" if mean else "level with"
-    bias = " There is no test set, so choosing k on dev favours it." if final == "dev" else ""
-    return (
-        f"**On {final}, automatic attention forcing (k={chosen['k']}) is {outcome} the control.** "
-        f"It is ahead with {sum(gain > 0 for gain in gains)} of {len(gains)} seeds. At "
-        f"p < {SIGNIFICANT} it is better with {sum(gain > 0 for gain in clear)} and worse with "
-        f"{sum(gain < 0 for gain in clear)}.{bias}"
-    )
+def _title(result: ArmResult, marked: ArmResult | None = None, mark: str = "") -> str:
+    return text(result.arm.title) + (f" ({mark})" if result is marked else "")
 
 
-def _title(arm: Summary) -> str:
-    if arm["k"] is None:
-        return _TITLES[arm["method"]]
-    return "Pass B alone, k=0" if arm["k"] == "0" else f"AAF, k={arm['k']}"
+def _spreads(results: Sequence[ArmResult], columns: dict[str, tuple[str, Measure]]) -> str:
+    """`columns` gives the set and the measure under each heading."""
 
+    def cell(result: ArmResult, set_name: str, measure: Measure) -> str:
+        mean, deviation = result.spread(set_name, measure)
+        return measure.show(mean) + ("" if deviation is None else f" ± {measure.show(deviation)}")
 
-def _gains(arm: Summary, control: Summary, split: str) -> list[float]:
-    pairs = zip(arm["runs"], control["runs"], strict=True)
-    return [own[split]["bleu"] - other[split]["bleu"] for own, other in pairs]
-
-
-def _bleu_by_k(summary: Summary) -> str:
-    splits = list(dict.fromkeys(["dev", summary["final_split"]]))
-    rows = [
-        [
-            _title(arm) + (" (chosen)" if name == summary["chosen"] else ""),
-            *(f"{arm[split]['bleu']['mean']:.2f}" for split in splits),
-        ]
-        for name, arm in summary["arms"].items()
-    ]
-    return _table(["Training", *(f"{split} BLEU" for split in splits)], rows)
-
-
-def _spreads(arms: Iterable[Summary], final: str) -> str:
-    def cell(spread: Summary, digits: int) -> str:
-        deviation = "" if spread["std"] is None else f" ± {spread['std']:.{digits}f}"
-        return f"{spread['mean']:.{digits}f}{deviation}"
-
-    columns = {
-        "dev BLEU": ("dev", "bleu", 2),
-        f"{final} BLEU": (final, "bleu", 2),
-        f"{final} chrF": (final, "chrf", 2),
-        "entropy": (final, "entropy", 3),
-        "pairwise BLEU": (final, "pairwise_bleu", 2),
-    }
-    rows = [
-        [_title(arm), *(cell(arm[split][name], digits) for split, name, digits in columns.values())]
-        for arm in arms
-    ]
-    return _table(["Training", *columns], rows)
-
-
-def _bootstrap(arms: Summary, final: str) -> str:
-    control = arms[CONTROL]
-    rows = [
-        [
-            _title(arm),
-            *(
-                f"{gain:+.2f} (p={run['p_value']:.3f})"
-                for gain, run in zip(_gains(arm, control, final), arm["runs"], strict=True)
-            ),
-        ]
-        for name, arm in arms.items()
-        if name not in (TEACHER, CONTROL)
-    ]
-    return _table(["Training", *(f"seed {run['seed']}" for run in control["runs"])], rows)
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    rule = ["---", *["---:"] * (len(header) - 1)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+    rows = [[_title(r), *(cell(r, *column) for column in columns.values())] for r in results]
+    return table(["Training", *columns], rows)

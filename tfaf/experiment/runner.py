@@ -1,91 +1,133 @@
 """Trains and scores an experiment's runs, skipping what is done."""
 
 import gc
-import hashlib
-import json
 import logging
 import os
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import keras
 
-from tfaf.config import Config, dump_config, override
+from tfaf.config import Config, override
 from tfaf.errors import UserError
-from tfaf.evaluation.bleu import Scorer
-from tfaf.evaluation.metrics import evaluate
-from tfaf.experiment.plan import CONTROL, TEACHER, Arm
+from tfaf.experiment.folder import ScoredSet, StudyFolder
+from tfaf.experiment.plan import TEACHER, Arm, is_among
 from tfaf.experiment.report import write_report
-from tfaf.experiment.summary import summarise
-from tfaf.files import write_text
-from tfaf.inference.translator import Translator
-from tfaf.storage.formats import manifest_text, read_manifest
-from tfaf.storage.run import RunDirectory, locked, require_own_or_empty
-from tfaf.text.corpus import HeldOut, find_held_out
+from tfaf.experiment.results import DEV, TEST, ArmResult, RunResult, Study, Training
+from tfaf.experiment.scoring import StudyScorer, hash_weights
+from tfaf.storage.loading import read_weights
+from tfaf.storage.names import StoredModel
+from tfaf.storage.storing import store_model
+from tfaf.text.corpus import find_extra_tests, find_held_out, find_training_text
+from tfaf.text.vocabulary import load_tokenizers
 from tfaf.training.logbook import Logbook
 from tfaf.training.phases import train
 
 logger = logging.getLogger(__name__)
 
-MANIFEST = "experiment.json"
 
-
-def run_experiment(config: Config, arms: list[Arm], folder: Path) -> Path:
-    """Returns the report's path. Diversity and significance are on the test set, or else on dev."""
+def run_experiment(
+    config: Config, arms: Sequence[Arm], path: Path, teacher: StoredModel | None = None
+) -> Path:
+    """Returns the report's path. `teacher` is shared by all seeds."""
     if os.environ.get("TF_CONFIG"):
         raise UserError("an experiment runs on one host; unset TF_CONFIG")
-    splits = {name: text.held_out() for name, text in find_held_out(config).items()}
-    final = list(splits)[-1]
-    scorer, seeds = Scorer(config, splits[final]), list(dict.fromkeys(config.experiment.seeds))
-    require_own_or_empty(folder, MANIFEST)
-    with locked(folder):
-        if (folder / MANIFEST).exists():
-            read_manifest(folder / MANIFEST)
-        write_text(folder / MANIFEST, manifest_text())
-        results: dict[str, list[dict[str, Any]]] = {arm.name: [] for arm in arms}
-        for seed in seeds:
-            translations = {}
-            for arm in arms:
+    folder, training_text = StudyFolder(path), _describe_training_text(config)
+    dev, *tests = _find_sets(config, arms)
+    with folder.writing():
+        _keep_teacher(folder, teacher)
+        sets = [dev, *folder.with_earlier_tests(tests)]
+        scorer = StudyScorer(config, sets, folder.scores)
+        results = [ArmResult(arm, []) for arm in arms]
+        for seed in dict.fromkeys(config.experiment.seeds):
+            for result in results:
+                arm = result.arm
+                if arm.name == TEACHER and folder.given_teacher.exists():
+                    if not result.runs:
+                        result.runs.append(_score_given_teacher(folder, arm, scorer))
+                    continue
                 logger.info("\n== seed %d, %s ==", seed, arm.name)
-                run = _train(arm, seed, folder / f"seed-{seed}")
-                result = _score(run, arm, splits)
-                translations[arm.name] = result.pop("translations")
-                if arm.name not in (TEACHER, CONTROL):
-                    result["p_value"] = scorer.p_value(
-                        translations[CONTROL], translations[arm.name]
-                    )
-                results[arm.name].append({"seed": seed, **result, "pass_a_share": _shares(run)})
-                if seed == seeds[0] and arm.name == CONTROL:  # These runs accepted the settings.
-                    write_text(folder / "config.yaml", dump_config(config))
-                keras.backend.clear_session()
-                gc.collect()
-        return write_report(summarise(arms, results, final), folder)
+                _train(folder, arm, seed)
+                if not folder.config_path.exists():  # A run has accepted these settings.
+                    folder.store_config(config)
+                result.runs.append(_score(folder, arm, seed, scorer))
+        folder.store_config(config)
+        folder.keep_tests(sets[1:])
+        tried = {run.path.name for run in folder.begun_runs()}
+        left_out = sorted(tried - {TEACHER, *(arm.name for arm in arms)})
+        given_teacher = folder.given_teacher.manifest().origin
+        study = Study(config, training_text, sets, results, given_teacher, left_out)
+        return write_report(study, folder)
 
 
-def _train(arm: Arm, seed: int, folder: Path) -> RunDirectory:
-    config, teacher = override(arm.config, {"seed": seed}), None
-    if arm.name != TEACHER and config.train.pretrain_epochs:
-        teacher = f"{folder / TEACHER}:pretrain:{config.train.teacher_checkpoint}"
-    return RunDirectory(train(config, folder / arm.name, teacher).run_dir)
+def _describe_training_text(config: Config) -> str:
+    text = find_training_text(config)
+    origin = str(text) if config.data.train else f"the corpus {config.data.corpus}"
+    return f"{sum(map(all, text.pairs())):,} pairs ({origin})"
 
 
-def _score(run: RunDirectory, arm: Arm, splits: dict[str, HeldOut]) -> dict[str, Any]:
-    """Kept in the run's cache, under a key of everything that it depends on."""
-    config, phase = arm.config, run.phases()[-1]
-    which = config.train.teacher_checkpoint if arm.name == TEACHER else "best"
-    step = run.checkpoints(phase).latest().progress.step
-    inputs = [step, which, config.search.model_dump(), config.experiment.samples, splits]
-    path = run.cache / f"scores-{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]}.json"
-    if not path.exists():
-        translator = Translator.load(f"{run.path}:{phase}:{which}")
-        scores: dict[str, Any] = {}
-        for name, held_out in splits.items():
-            samples = config.experiment.samples if name == list(splits)[-1] else 0
-            scores[name], scores["translations"] = evaluate(translator, held_out, samples)
-        write_text(path, json.dumps(scores))
-    return dict(json.loads(path.read_bytes()))
+def _find_sets(config: Config, arms: Sequence[Arm]) -> list[ScoredSet]:
+    """Dev, then the test sets."""
+    sets = []
+    for name, text in (find_held_out(config) | find_extra_tests(config)).items():
+        is_published = config.data.corpus and name in (DEV, TEST) and not getattr(config.data, name)
+        origin = f"the corpus {config.data.corpus}" if is_published else str(text)
+        sets.append(ScoredSet(name=name, origin=origin, text=text.held_out()))
+    for arm in arms:
+        changes_data = any(is_among(key, ("data",)) for key in arm.changes)
+        if changes_data and find_held_out(arm.config)[DEV].held_out() != sets[0].text:
+            raise UserError(
+                f"experiment.arms.{arm.name} would have a dev set of its own; "
+                "set data.dev for the whole study"
+            )
+    return sets
 
 
-def _shares(run: RunDirectory) -> list[tuple[int, float]]:
-    rows = Logbook(run.metrics_path).rows()
-    return [(row["step"], row["pass_a_share"]) for row in rows if "pass_a_share" in row]
+def _keep_teacher(folder: StudyFolder, teacher: StoredModel | None) -> None:
+    """The copy holds still while the original trains on, moves or is deleted."""
+    copy = folder.given_teacher
+    if folder.begun_runs():
+        kept = copy.exists() and hash_weights(copy.checkpoints("pretrain").weights("best"))
+        if teacher and hash_weights(read_weights(teacher)) != kept:
+            raise UserError(
+                f"{folder.path} did not start with the weights of {teacher}; drop --teacher to go "
+                "on as it began, or choose a new --run_dir"
+            )
+        return
+    if teacher and teacher.path.resolve() == copy.path.resolve():
+        return
+    shutil.rmtree(copy.path, ignore_errors=True)
+    if teacher:
+        tokenizers = load_tokenizers(teacher.vocabulary, teacher.config.text)
+        store_model(copy.path, read_weights(teacher), tokenizers, teacher.config, str(teacher))
+
+
+def _train(folder: StudyFolder, arm: Arm, seed: int) -> None:
+    config, teacher, init_from = override(arm.config, {"seed": seed}), None, None
+    if arm.has_teacher and folder.given_teacher.exists():
+        teacher = str(folder.given_teacher.path)
+        if arm.starts_from_teacher:  # As in fine-tuning, the vocabulary gains what the text needs.
+            config, teacher, init_from = (
+                override(config, {"train.pretrain_epochs": 0}),
+                None,
+                teacher,
+            )
+    elif arm.has_teacher:
+        teacher = f"{folder.run(seed, TEACHER).path}:pretrain:{config.train.teacher_checkpoint}"
+    if train(config, folder.run(seed, arm.name).path, teacher, init_from=init_from).trained:
+        keras.backend.clear_session()
+        gc.collect()
+
+
+def _score(folder: StudyFolder, arm: Arm, seed: int, scorer: StudyScorer) -> RunResult:
+    run = folder.run(seed, arm.name)
+    checkpoint = arm.config.train.teacher_checkpoint if arm.name == TEACHER else "best"
+    training = Training.from_log(Logbook(run.metrics_path).rows(), arm.phase)
+    return scorer.score(f"{run.path}:{arm.phase}:{checkpoint}", arm.config, seed, training)
+
+
+def _score_given_teacher(folder: StudyFolder, arm: Arm, scorer: StudyScorer) -> RunResult:
+    logger.info("\n== the given teacher ==")
+    no_training = Training.from_log([], arm.phase)
+    return scorer.score(str(folder.given_teacher.path), arm.config, None, no_training)

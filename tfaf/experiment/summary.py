@@ -1,45 +1,77 @@
-"""From each run's scores to the experiment's figures: the content of `report.json`."""
+"""A study as the content of `report.json`."""
 
-import statistics
-from collections.abc import Mapping, Sequence
+import math
 from typing import Any
 
-from tfaf.experiment.plan import Arm
+from tfaf.evaluation.scores import MEASURES
+from tfaf.experiment.description import changed_settings
+from tfaf.experiment.plan import TEACHER
+from tfaf.experiment.results import DEV, TEST, ArmResult, Study
+from tfaf.experiment.verdicts import verdict
 
-_FIGURES = ("bleu", "chrf", "perplexity", "entropy", "pairwise_bleu")
+Json = dict[str, Any]
 
 
-def summarise(
-    arms: Sequence[Arm], results: Mapping[str, list[dict[str, Any]]], final_split: str
-) -> dict[str, Any]:
-    """k is chosen by mean dev BLEU. k=0 never uses a generated history, so it is no candidate."""
-    entries: dict[str, Any] = {}
-    for arm in arms:
-        runs = results[arm.name]
-        entries[arm.name] = {
-            "method": arm.name if arm.k is None else "aaf",
-            "k": None if arm.k is None else f"{arm.k:g}",  # JSON has no infinity.
-            **{
-                split: {
-                    figure: _spread([run[split][figure] for run in runs])
-                    for figure in _FIGURES
-                    if figure in runs[0][split]
-                }
-                for split in dict.fromkeys(["dev", final_split])
-            },
-            "runs": runs,
-        }
-    candidates = [arm.name for arm in arms if arm.k]
-    scored = results[arms[0].name][0][final_split]
+def summarise(study: Study) -> Json:
+    scores = study.control.runs[0].evaluations[study.final_split].scores
     return {
-        "final_split": final_split,
-        "signature": scored["signature"],
-        "tokenised": scored["tokenised"],
-        "chosen": max(candidates, key=lambda n: entries[n]["dev"]["bleu"]["mean"], default=None),
-        "arms": entries,
+        "final_split": study.final_split,
+        "signature": scores.signature,
+        "tokenised": scores.tokenised,
+        "chosen": study.chosen_k and study.chosen_k.arm.name,
+        "best_on_dev": study.best_on_dev and study.best_on_dev.arm.name,
+        "given_teacher": study.given_teacher,
+        "arms": {result.arm.name: _arm(study, result) for result in study.results},
     }
 
 
-def _spread(values: list[float]) -> dict[str, float | None]:
-    deviation = statistics.stdev(values) if len(values) > 1 else None
-    return {"mean": statistics.fmean(values), "std": deviation}
+def _arm(study: Study, result: ArmResult) -> Json:
+    arm = result.arm
+    return {
+        "method": TEACHER if arm.name == TEACHER else arm.config.train.method,
+        "k": None if arm.k is None else f"{arm.k:g}",  # JSON has no infinity.
+        "settings": {key: _spell_infinity(value) for key, value in changed_settings(arm).items()},
+        **_by_set({each.name: _over_seeds(study, result, each.name) for each in study.sets}),
+        "runs": [_run(study, result, index) for index in range(len(result.runs))],
+    }
+
+
+def _over_seeds(study: Study, result: ArmResult, set_name: str) -> Json:
+    present = result.runs[0].evaluations[set_name].figures
+    entry: Json = {
+        m.key: result.spread(set_name, m)._asdict() for m in MEASURES if m.key in present
+    }
+    if _is_rival(study, result):
+        entry["difference"] = study.comparison(result, set_name).difference._asdict()
+        entry["verdict"] = verdict(study, result, set_name)
+    return entry
+
+
+def _run(study: Study, result: ArmResult, index: int) -> Json:
+    run = result.runs[index]
+    entry: Json = {
+        "seed": run.seed,
+        **_by_set({name: evaluation.figures for name, evaluation in run.evaluations.items()}),
+        "training_seconds": run.training.seconds,
+        "pretraining_seconds": run.training.pretraining_seconds,
+        "validations": [validation._asdict() for validation in run.training.validations],
+        "pass_a_share": run.training.pass_a_share,
+        "own_history_share": run.training.own_history_share,
+    }
+    if _is_rival(study, result):
+        entry["p_value"] = study.comparison(result, study.final_split).p_values[index]
+    return entry
+
+
+def _by_set(entries: Json) -> Json:
+    """Users name the extra tests, so those lie apart from our own keys."""
+    own = {name: entries[name] for name in (DEV, TEST) if name in entries}
+    return {**own, "extra_tests": {name: entries[name] for name in entries if name not in own}}
+
+
+def _is_rival(study: Study, result: ArmResult) -> bool:
+    return any(result is rival for rival in study.rivals)
+
+
+def _spell_infinity(value: Any) -> Any:
+    return "inf" if value == math.inf else value

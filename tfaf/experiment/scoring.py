@@ -1,0 +1,92 @@
+"""Scores a study's models, each on each set only once."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from tfaf.config import Config
+from tfaf.errors import UserError
+from tfaf.evaluation.bleu import Scorer
+from tfaf.evaluation.metrics import Evaluator
+from tfaf.evaluation.scores import Evaluation
+from tfaf.experiment.folder import ScoredSet
+from tfaf.experiment.results import RunResult, Training, final_split
+from tfaf.files import write_text
+from tfaf.inference.translator import Translator
+from tfaf.models.weights import assign_variables, named_variables
+from tfaf.storage.checkpoints import Weights
+from tfaf.storage.loading import read_weights
+from tfaf.storage.names import StoredModel, find_model
+
+
+class StudyScorer:
+    """Keeps each result in `folder`, under a hash of everything that it depends on."""
+
+    def __init__(self, config: Config, sets: Sequence[ScoredSet], folder: Path) -> None:
+        self._config, self._sets, self._folder = config, sets, folder
+        self._scorers = {each.name: Scorer(config, each.text) for each in sets}
+        self._evaluator: Evaluator | None = None
+        self._graph_key = ""
+
+    def score(self, name: str, config: Config, seed: int | None, training: Training) -> RunResult:
+        """Scores the model `name`, with the search of `config`."""
+        model, search = find_model(name), config.search.model_dump()
+        weights = read_weights(model)
+        graph_key = _graph_key(model, weights, config)
+        model_key = _hash(graph_key, search, hash_weights(weights))
+        evaluations, counts = {}, {}
+        for each in self._sets:
+            scorer, is_final = self._scorers[each.name], each.name == final_split(self._sets)
+            samples = self._config.experiment.samples if is_final else 0
+            scoring = [self._config.evaluation.model_dump(), scorer.tokenised, scorer.signature]
+            path = self._folder / f"{_hash(model_key, samples, scoring, each.text)}.json"
+            if not (evaluation := _read(path)):
+                evaluator = self._evaluator_of(name, graph_key, weights)
+                try:
+                    evaluation = evaluator.evaluate(each.text, scorer, samples, **search)
+                except UserError as error:
+                    raise UserError(f"{each.origin}: {error}") from None
+                write_text(path, evaluation.model_dump_json())
+            evaluations[each.name] = evaluation
+            counts[each.name] = scorer.counts(evaluation.translations)
+        parameters = sum(array.size for array in weights.arrays.values())
+        return RunResult(seed, model.config, parameters, training, evaluations, counts)
+
+    def _evaluator_of(self, name: str, graph_key: str, weights: Weights) -> Evaluator:
+        """Most runs differ only in their weights, and so can share the traced graphs."""
+        if self._evaluator and graph_key == self._graph_key:
+            network = self._evaluator.translator.graph.network
+            assign_variables(named_variables(network), weights.arrays)
+        else:
+            self._evaluator, self._graph_key = Evaluator(Translator.load(name)), graph_key
+        return self._evaluator
+
+
+def hash_weights(weights: Weights) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights.arrays):
+        digest.update(weights.arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def _graph_key(model: StoredModel, weights: Weights, config: Config) -> str:
+    vocabulary = [path.read_bytes().hex() for path in sorted(model.vocabulary.iterdir())]
+    # `forcing` names the heads whose attention points at an unknown word's replacement.
+    heads = config.forcing.model_dump(include={"layers", "heads"})
+    replacing = heads if config.search.replace_unknown else None
+    return _hash(weights.architecture, vocabulary, model.config.text.lowercase, replacing)
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _read(path: Path) -> Evaluation | None:
+    """A file that is damaged, or that lacks a newer figure, is made again."""
+    with contextlib.suppress(FileNotFoundError, ValidationError):
+        return Evaluation.model_validate_json(path.read_bytes())
+    return None
