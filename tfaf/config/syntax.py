@@ -51,7 +51,7 @@ _Loader.add_implicit_resolver(
 _Loader.add_constructor(f"{_TAG}bool", _Loader.construct_truth)
 _Loader.add_constructor(f"{_TAG}int", _Loader.construct_number)
 _Loader.add_constructor(f"{_TAG}float", _Loader.construct_number)
-_Loader.add_constructor(f"{_TAG}timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor(f"{_TAG}timestamp", lambda _, node: node.value)
 
 
 def parse_file(path: Path) -> dict[str, Any]:

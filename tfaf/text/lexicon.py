@@ -63,7 +63,8 @@ class WordLexicon(Lexicon):
 
     def word_numbers(self, sentences: Sequence[str], ids: Ids) -> np.ndarray:
         starts = np.cumsum(ids.lengths) - ids.lengths
-        return np.arange(len(ids.values)) - np.repeat(starts, ids.lengths)
+        numbers: np.ndarray = np.arange(len(ids.values)) - np.repeat(starts, ids.lengths)
+        return numbers
 
     def serialize(self) -> bytes:
         return "".join(f"{token}\n" for token in self.tokens).encode()

@@ -119,7 +119,7 @@ def _rows(
             taken.append(number)
             yield line.replace("\r", " ").rstrip(" ") + "\n"
 
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(
         feed(), delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True
     )
