@@ -8,6 +8,7 @@ import pytest
 from tests.helpers import DEV_SOURCES, write_lines
 from tfaf import Seq2Seq, Translator, UserError
 from tfaf.inference import ctranslate2_export
+from tfaf.tokens import START_ID
 
 pytest.importorskip("ctranslate2")
 
@@ -37,6 +38,10 @@ def transformers(translators):
         network.set_weights(
             [w * generator.uniform(0.5, 1.5, w.shape) for w in network.get_weights()]
         )
+        if kind == "words":  # It often wants to write the start token, which is banned.
+            kernel = network.decoder.output_kernel.numpy()
+            kernel[:, START_ID] *= 20
+            network.decoder.output_kernel.assign(kernel)
         made[kind] = Translator(network, tokenizers)
     return made
 
@@ -56,8 +61,13 @@ def test_it_translates_and_scores_as_the_network_does(kind, transformers, tmp_pa
         assert [(each.text, each.ids) for each in theirs] == [(h.text, h.ids) for h in ours]
         for own, other in zip(ours, theirs, strict=True):
             np.testing.assert_allclose(other.token_scores, own.token_scores, atol=1e-3)
+            assert other.score == pytest.approx(own.score, abs=1e-2)
     beams = list(exported.search(LINES, beam_size=3, n_best=3))
     assert beams[6] == [("", 0, (3,))]
+    pairs = [(line, each) for line, row in zip(LINES, beams, strict=True) for each in row]
+    scored = [row.log_probability for row in original.likelihoods(pairs)]
+    assert [each.score for _, each in pairs] == pytest.approx(scored, abs=1e-2)
+    assert not any(START_ID in each.ids for _, each in pairs)
     alone = exported.search(LINES, batch_size=1, beam_size=3, n_best=3)
     assert [[h.ids for h in row] for row in alone] == [[h.ids for h in row] for row in beams]
 

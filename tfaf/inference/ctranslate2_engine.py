@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import tensorflow as tf
@@ -11,6 +11,7 @@ from tfaf.errors import UserError
 from tfaf.inference.engine import Pair, Search, Sentence, TokenScorer
 from tfaf.inference.formats import check_ctranslate2_search, import_ctranslate2
 from tfaf.inference.graph import max_output_length
+from tfaf.inference.limits import SCORING_TOKENS
 from tfaf.inference.lines import CONCURRENT_BATCHES
 from tfaf.inference.options import SearchOptions
 from tfaf.inference.results import Hypothesis
@@ -19,8 +20,6 @@ from tfaf.storage.names import EXPORT_MANIFEST
 from tfaf.text.tokenizers import Tokenizer, WhitespaceTokenizer
 from tfaf.text.vocabulary import Tokenizers
 from tfaf.tokens import CONTROL_NAMES, END_ID
-
-Scored = tuple[list[int], float]  # Ids and their log-probability
 
 
 def token_names(tokenizer: Tokenizer) -> list[str]:
@@ -54,36 +53,52 @@ class CTranslate2Engine:
         return self._token_scores
 
     def _search(self, options: SearchOptions, batch: list[Sentence]) -> list[list[Hypothesis]]:
+        # CTranslate2 shares out the probability of banned tokens, which inflates scores. So only
+        # the few sentences that would have one are searched with bans, and then scored afresh.
+        found = self._within_limits(batch, options, banned=())
+        banned = set(self._target.never_produced)
+        again = [row for row, own in enumerate(found) if any(banned & set(e.ids) for e in own)]
+        if again:
+            with_bans = self._within_limits([batch[row] for row in again], options, banned)
+            for row, own in zip(again, with_bans, strict=True):
+                found[row] = own
+        best = [
+            sorted(own, key=lambda each: -options.rank(each.score, len(each.ids)))[: options.n_best]
+            for own in found
+        ]
+        tokens = [each.ids[:-1] for own in best for each in own]
+        texts = iter(self._target.decode(tf.ragged.constant(tokens, tf.int32, 1)).numpy())
+        return [[each._replace(text=next(texts).decode()) for each in own] for own in best]
+
+    def _within_limits(
+        self, batch: list[Sentence], options: SearchOptions, banned: Collection[int]
+    ) -> list[list[Hypothesis]]:
+        """Every beam of each sentence, ended and with the model's own score, but without text."""
         lengths = tf.constant([len(each.ids) - 1 for each in batch])
         limits = max_output_length(lengths, options.max_output_length or 0).numpy().tolist()
-        best: list[list[Scored]] = []
-        for source, limit, found in zip(
-            batch, limits, self._decode(batch, options.beam_size, max(limits)), strict=True
-        ):
+        decode = functools.partial(self._decode, options.beam_size, banned)
+        results = []
+        for source, limit, found in zip(batch, limits, decode(batch, max(limits)), strict=True):
+            if len(source.ids) == 1:
+                results.append([Hypothesis("", 0.0, (END_ID,))])
+                continue
             # CTranslate2 has one limit for a batch, and a line must not depend on its neighbours.
-            if limit < max(limits) and any(len(ids) > limit for ids, _ in found):
-                (found,) = self._decode([source], options.beam_size, limit)
-            ended = dict(self._ended(source, ids, score) for ids, score in found)
-            ranked = sorted(ended, key=lambda ids: -options.rank(ended[ids], len(ids)))
-            best.append([(list(ids), ended[ids]) for ids in ranked[: options.n_best]])
-        tokens = [ids[:-1] for found in best for ids, _ in found]
-        ragged = tf.RaggedTensor.from_row_lengths(
-            tf.constant([index for ids in tokens for index in ids], tf.int32),
-            [len(ids) for ids in tokens],
-        )
-        texts = iter(self._target.decode(ragged).numpy())
-        return [
-            [Hypothesis(next(texts).decode(), score, tuple(ids)) for ids, score in found]
-            for found in best
-        ]
+            if any(len(each.ids) > limit for each in found):
+                (found,) = decode([source], limit)
+            if banned or any(each.ids[-1] != END_ID for each in found):
+                found = self._ended_and_scored(source, found)
+            results.append(found)
+        return results
 
-    def _decode(self, batch: list[Sentence], beam_size: int, limit: int) -> list[list[Scored]]:
+    def _decode(
+        self, beam_size: int, banned: Collection[int], batch: list[Sentence], limit: int
+    ) -> list[list[Hypothesis]]:
         results = self._model.translate_batch(
             [self._source_tokens(each.ids) for each in batch],
             beam_size=beam_size,
             num_hypotheses=beam_size,
             length_penalty=0,  # Its formula is not ours, so all beams are ranked afterwards.
-            suppress_sequences=[[self._target_names[i]] for i in self._target.never_produced],
+            suppress_sequences=[[self._target_names[index]] for index in banned],
             max_input_length=0,  # By default it cuts a long source in silence.
             min_decoding_length=0,
             max_decoding_length=limit,
@@ -92,27 +107,24 @@ class CTranslate2Engine:
         )
         return [
             [
-                ([self._target_ids[name] for name in names], score)
+                Hypothesis("", score, tuple(self._target_ids[name] for name in names))
                 for names, score in zip(result.hypotheses, result.scores, strict=True)
             ]
             for result in results
         ]
 
-    def _ended(
-        self, source: Sentence, ids: list[int], score: float
-    ) -> tuple[tuple[int, ...], float]:
+    def _ended_and_scored(self, source: Sentence, found: list[Hypothesis]) -> list[Hypothesis]:
         """At the limit, the last token gives way to the end token, as in our own search."""
-        if len(source.ids) == 1:
-            return (END_ID,), 0.0
-        if ids[-1] == END_ID:
-            return tuple(ids), score
-        ended = (*ids[:-1], END_ID)
-        return ended, sum(self._token_scores([Pair(source, Sentence("", ended))])[0])
+        distinct = list(dict.fromkeys((*each.ids[:-1], END_ID) for each in found))
+        scores = self._token_scores([Pair(source, Sentence("", ids)) for ids in distinct])
+        return [Hypothesis("", sum(own), ids) for own, ids in zip(scores, distinct, strict=True)]
 
     def _token_scores(self, pairs: list[Pair]) -> list[tuple[float, ...]]:
         results = self._model.score_batch(
             [self._source_tokens(source.ids) for source, _ in pairs],
             [[self._target_names[index] for index in target.ids[:-1]] for _, target in pairs],
+            max_batch_size=SCORING_TOKENS,
+            batch_type="tokens",
             max_input_length=0,
         )
         return [
