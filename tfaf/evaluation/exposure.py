@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfaf.inference.translator import pad_ids
+from tfaf.inference.limits import SCORING_TOKENS
+from tfaf.inference.lines import pad_ids
 from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.tokens import CONTROL_NAMES, PAD_ID
 
@@ -13,7 +14,6 @@ Ids = Sequence[int]  # With the end token.
 Network = Callable[[tuple[tf.Tensor, tf.Tensor]], tf.Tensor]
 
 FOLLOWING_TOKENS = 5
-_BATCH_TOKENS = 1024  # The logits of a whole batch are held at once.
 
 
 class ExposureBias:
@@ -58,6 +58,6 @@ class ExposureBias:
 def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
     waiting = sorted(range(len(lengths)), key=lambda row: -lengths[row])
     while waiting:
-        count = max(1, _BATCH_TOKENS // lengths[waiting[0]])
+        count = max(1, SCORING_TOKENS // lengths[waiting[0]])
         yield waiting[:count]
         del waiting[:count]

@@ -33,6 +33,7 @@ def differences(study: Study) -> Figure:
             axes.errorbar(difference.mean, row, xerr=margin, fmt="|", ms=14, capsize=3, c=colour)
             axes.plot(gains, [row] * len(gains), "o", ms=4, alpha=0.6, color=colour)
         axes.axvline(0, color="black", linewidth=0.8)
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.set(title=each.name, xlabel="BLEU")
     _name_rows(panels[0], study.rivals)
     return figure
