@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from tfaf.cli.runtime import set_runtime_defaults
 from tfaf.storage.run import RunDirectory
 from tfaf.text.corpus import find_held_out
-from tfaf.training.logbook import Logbook
+from tfaf.training.metrics_log import MetricsLog
 
 
 def main(runs: list[Path], picture: Path) -> None:
@@ -24,7 +24,7 @@ def main(runs: list[Path], picture: Path) -> None:
     print("| Model | Weights | Last NLL | Dev BLEU | Test BLEU | Attention entropy |")
     print("|---|---:|---:|---:|---:|---:|")
     for run in runs:
-        rows = [row for row in Logbook(RunDirectory(run).metrics_path).rows() if "nll" in row]
+        rows = [row for row in MetricsLog(RunDirectory(run).metrics_path).rows() if "nll" in row]
         axes.plot([row["step"] for row in rows], [row["nll"] for row in rows], label=run.name)
         translator = Translator.load(run)
         config, graph = translator.config, translator.graph

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfaf.config import load_config
 from tfaf.models import AttentionForcingModel, Seq2Seq
+from tfaf.models.for_text import architecture_for
 from tfaf.text.batching import Batcher
 from tfaf.text.corpus import ParallelText
 from tfaf.text.encoded import EncodedCorpus, encode_corpus
@@ -30,8 +31,8 @@ def write_step(text: ParallelText, folder: Path) -> None:
         planned = Batcher(corpus.lengths, 1, config.train.batch_size, None, XLA_SHAPES).epoch(0)[0]
         batch = corpus.padded(*planned)
     keras.utils.set_random_seed(1)
-    sizes = [tokenizer.size for tokenizer in tokenizers]
-    student, teacher = (Seq2Seq(*sizes, **config.model.model_dump()) for _ in range(2))
+    architecture = architecture_for(config, tokenizers)
+    student, teacher = (Seq2Seq(**architecture) for _ in range(2))
     model = AttentionForcingModel(student, teacher, k=config.forcing.k, gamma=config.forcing.gamma)
     model.compile(keras.optimizers.Adam(config.train.learning_rate))
 

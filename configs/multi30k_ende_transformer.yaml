@@ -1,5 +1,5 @@
 # Transformer-Tiny (Wu et al. 2021) on tokenised, lower-cased Multi30k English-German.
-# Its updates are smaller than the published ones, since it has 60 epochs and not 150.
+# It has 60 epochs and not 150, so its updates are smaller and its dropout is lower.
 data:
   corpus: multi30k_ende
 text:
@@ -15,7 +15,7 @@ model:
   decoder_layers: 4
   heads: 4
   feed_forward_size: 256
-  dropout: 0.3
+  dropout: 0.2
 train:
   method: aaf
   pretrain_epochs: 60

@@ -1,4 +1,6 @@
-# For your own raw text on a CPU. Set data.train and data.dev.
+# A recurrent model for your own raw text on a CPU. Set data.train.
+data:
+  holdout: auto
 text:
   tokenizer: sentencepiece
   vocab_size: 4000
@@ -15,7 +17,10 @@ train:
   epochs: 5
   learning_rate: 0.002
   label_smoothing: 0.1
+  keep: best
 forcing:
   k: 1.5
   gamma: 0.1
   max_share: 0.25
+evaluation:
+  tokenize: auto

@@ -1,4 +1,6 @@
 # For fine-tuning an imported T5 on your own raw text, with --init_from. See docs/fine-tuning.md.
+data:
+  holdout: auto
 train:
   method: aaf
   pretrain_epochs: 1

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tests.helpers import DEV_SOURCES, STORED, write_lines
 from tfaf import UserError
 from tfaf.cli.failures import explain
-from tfaf.training.board import Board
+from tfaf.training.summaries import SummaryWriter
 
 
 @contextlib.contextmanager
@@ -24,7 +24,7 @@ def files_of_at_most(size):
 
 
 def test_a_write_that_fails_in_tensorflow_is_named(tmp_path):
-    board = Board(tmp_path)
+    board = SummaryWriter(tmp_path)
     with pytest.raises(tf.errors.OpError) as caught, files_of_at_most(50):
         board.scalars(1, {"nll": 1.0})
     assert explain(caught.value).startswith("cannot write: File too large")
@@ -32,7 +32,7 @@ def test_a_write_that_fails_in_tensorflow_is_named(tmp_path):
 
 def test_a_path_that_tensorflow_cannot_take_is_named(tmp_path):
     with pytest.raises(UserError, match="needs a path in UTF-8"):
-        Board(tmp_path / os.fsdecode("café".encode("cp1252")))
+        SummaryWriter(tmp_path / os.fsdecode("café".encode("cp1252")))
 
 
 def test_an_export_is_refused_where_it_could_not_be_loaded(tfaf, tmp_path, stored_translator):

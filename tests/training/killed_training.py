@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from tfaf.cli.main import main
-from tfaf.training.learner import Learner
-from tfaf.training.logbook import Logbook
+from tfaf.training.metrics_log import MetricsLog
+from tfaf.training.trainer import Trainer
 
 MOMENTS = {
-    "after a step": (Learner, "step"),
-    "after a log row": (Logbook, "append"),
+    "after a step": (Trainer, "step"),
+    "after a log row": (MetricsLog, "append"),
     "halfway through a checkpoint": (np, "savez"),
     "after a rename": (Path, "replace"),
     "after a removal": (Path, "unlink"),

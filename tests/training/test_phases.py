@@ -13,7 +13,7 @@ from tfaf.config import override
 from tfaf.errors import Interrupted
 from tfaf.storage.checkpoints import under
 from tfaf.storage.run import RunDirectory
-from tfaf.training.learner import Learner
+from tfaf.training.trainer import Trainer
 from tfaf.training.validation import DevScores
 
 STATEFUL = {"forcing__gamma": "auto", "forcing__max_share": 0.5, "train__decay": 0.5}
@@ -28,13 +28,13 @@ def whole(tmp_path_factory):
 
 
 def after_each_step(monkeypatch, action):
-    step = Learner.step
+    step = Trainer.step
 
-    def watched(learner, batch):
-        totals = step(learner, batch)
-        return action(learner, totals) or totals if totals["tokens"] else totals
+    def watched(trainer, batch):
+        totals = step(trainer, batch)
+        return action(trainer, totals) or totals if totals["tokens"] else totals
 
-    monkeypatch.setattr(Learner, "step", watched)
+    monkeypatch.setattr(Trainer, "step", watched)
 
 
 def test_the_log(whole):
@@ -70,8 +70,8 @@ def test_a_signal_saves_and_a_resume_or_an_extension_is_exact(whole, tmp_path, m
     config, expected = whole
     stops = {("tf", 5): signal.SIGINT, ("aaf", 2): signal.SIGTERM}
 
-    def send(learner, _):
-        if number := stops.pop((learner.method, int(learner.model.steps_taken())), None):
+    def send(trainer, _):
+        if number := stops.pop((trainer.method, int(trainer.model.steps_taken())), None):
             os.kill(os.getpid(), number)
 
     after_each_step(monkeypatch, send)
@@ -171,9 +171,9 @@ def test_patience_ends_a_phase(tmp_path, monkeypatch):
 
 
 def test_a_loss_that_stays_non_finite_stops_the_run(tmp_path, monkeypatch, caplog):
-    def overflow(learner, _):
-        if int(learner.model.steps_taken()) == 3:  # Finite weights, whose products are not.
-            kernel = learner.model.student.decoder.output_kernel
+    def overflow(trainer, _):
+        if int(trainer.model.steps_taken()) == 3:  # Finite weights, whose products are not.
+            kernel = trainer.model.student.decoder.output_kernel
             kernel.assign(np.where(kernel.numpy() > 0, 3e38, -3e38))
 
     after_each_step(monkeypatch, overflow)

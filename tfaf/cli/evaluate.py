@@ -9,6 +9,7 @@ from absl import flags
 from tfaf.cli import common
 from tfaf.config import Config, override
 from tfaf.config.data import Split
+from tfaf.config.search import MAX_HYPOTHESES
 from tfaf.errors import UserError
 from tfaf.storage.names import find_model
 from tfaf.text.corpus import ParallelText, find_split
@@ -31,7 +32,12 @@ def define_flags(values: flags.FlagValues) -> None:
     )
     common.define_text(values, "raw_reference", "Untokenised references, for BLEU and chrF.")
     flags.DEFINE_integer(
-        "samples", 0, "Samples for pairwise BLEU; the paper has 5.", 0, flag_values=values
+        "samples",
+        0,
+        "Samples for pairwise BLEU; the paper has 5.",
+        0,
+        MAX_HYPOTHESES,
+        flag_values=values,
     )
     flags.DEFINE_multi_string(
         "set", [], "evaluation.KEY=VALUE changes the scoring. May be repeated.", values

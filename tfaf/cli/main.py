@@ -30,6 +30,7 @@ COMMANDS = (
 )
 _MODULES = {"import": "import_model"}  # No module can be imported under a keyword's name.
 _HELP = {"--help", "-help", "-h"}
+_NO_HELP = "(no help available)"  # What absl gives a flag that has none.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -101,6 +102,8 @@ def _flag_help(values: flags.FlagValues) -> str:
     entries = []
     for name in values:
         flag = values[name]
+        if flag.help == _NO_HELP:
+            continue
         default = f" Default: {flag.default}." if flag.default else ""
         text = f"{flag.help.split(';' + os.linesep)[0]}{default}"
         entries.append(flags.text_wrap(text, 100, " " * 22, f"  --{name:<18}"))

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from tfaf.config.search import MAX_HYPOTHESES
 from tfaf.config.section import Ratio, Section, Seed, setting
 from tfaf.config.training import Method
 
@@ -36,7 +37,7 @@ class ExperimentConfig(Section):
     seeds: tuple[Seed, ...] = setting(
         (1, 2, 3), "Each seed has its own teacher, unless `--teacher` gives one.", min_length=1
     )
-    samples: int = setting(5, "Sampled translations for pairwise BLEU.", ge=2)
+    samples: int = setting(5, "Sampled translations for pairwise BLEU.", ge=2, le=MAX_HYPOTHESES)
 
     @field_validator("arms")
     @classmethod

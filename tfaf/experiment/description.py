@@ -119,7 +119,7 @@ def _teachers(study: Study) -> str:
 
 def _training_settings(study: Study) -> dict[str, Any]:
     """Those that some arm reads and does not replace."""
-    skipped = _DESCRIBED_APART + _NO_EFFECT_ON_SCORES + (K, GAMMA)
+    skipped: tuple[str, ...] = _DESCRIBED_APART + _NO_EFFECT_ON_SCORES + (K, GAMMA)
     skipped += _PRETRAINING if study.given_teacher else ()
     return {
         key.removeprefix("train."): value
@@ -136,14 +136,14 @@ def _search(config: Config) -> str:
 
 
 def _settings(settings: Mapping[str, Any]) -> str:
-    return text(", ".join(f"{key}={_spell(value)}" for key, value in settings.items()))
+    return text(", ".join(f"{key}={_as_typed(value)}" for key, value in settings.items()))
 
 
 def _in_use(settings: Mapping[str, Any]) -> str:
     return _settings({key: value for key, value in settings.items() if value not in (None, "")})
 
 
-def _spell(value: Any) -> str:
+def _as_typed(value: Any) -> str:
     if isinstance(value, bool | None):
         return json.dumps(value)
     return f"{value:g}" if isinstance(value, float) else str(value)

@@ -21,7 +21,7 @@ from tfaf.storage.names import StoredModel
 from tfaf.storage.storing import store_model
 from tfaf.text.corpus import find_extra_tests, find_held_out, find_training_text
 from tfaf.text.vocabulary import load_tokenizers
-from tfaf.training.logbook import Logbook
+from tfaf.training.metrics_log import MetricsLog
 from tfaf.training.phases import train
 
 logger = logging.getLogger(__name__)
@@ -123,7 +123,7 @@ def _train(folder: StudyFolder, arm: Arm, seed: int) -> None:
 def _score(folder: StudyFolder, arm: Arm, seed: int, scorer: StudyScorer) -> RunResult:
     run = folder.run(seed, arm.name)
     checkpoint = arm.config.train.teacher_checkpoint if arm.name == TEACHER else "best"
-    training = Training.from_log(Logbook(run.metrics_path).rows(), arm.phase)
+    training = Training.from_log(MetricsLog(run.metrics_path).rows(), arm.phase)
     return scorer.score(f"{run.path}:{arm.phase}:{checkpoint}", arm.config, seed, training)
 
 

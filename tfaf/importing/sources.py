@@ -39,7 +39,8 @@ def read_config(name: str) -> dict[str, Any]:
 
 
 def read_tensors(folder: Path) -> dict[str, np.ndarray]:
-    safetensors, tensors = _from_extra("safetensors"), {}
+    safetensors = _from_extra("safetensors")
+    tensors: dict[str, np.ndarray] = {}
     for path in sorted(folder.glob(WEIGHTS)):
         try:
             with safetensors.safe_open(path, "numpy") as file:

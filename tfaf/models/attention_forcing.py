@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 import keras
 import tensorflow as tf
 
+from tfaf.config.section import Section
 from tfaf.config.training import (
     ForcingConfig,
     MinimumRiskConfig,
@@ -21,7 +22,7 @@ from tfaf.objectives.references import attention_mismatch
 from tfaf.objectives.teacher_forcing import teacher_forcing
 
 # Each key of these sections is a keyword argument of the model, but for those about a run.
-METHOD_SECTIONS = {
+METHOD_SECTIONS: dict[str, type[Section]] = {
     "forcing": ForcingConfig,
     "scheduled_sampling": ScheduledSamplingConfig,
     "minimum_risk": MinimumRiskConfig,
@@ -121,7 +122,11 @@ class AttentionForcingModel(TrainableModel):
         """What the compiled optimizer trains: neither a frozen teacher nor an adversary."""
         adversary = self.adversary()
         claimed = {id(variable) for variable in adversary.variables} if adversary else set()
-        layers = [self.student, self.objective, self.teacher if self.train_teacher else None]
+        layers: list[Any] = [
+            self.student,
+            self.objective,
+            self.teacher if self.train_teacher else None,
+        ]
         variables = (each for layer in layers if layer for each in layer.trainable_variables)
         return [variable for variable in variables if id(variable) not in claimed]
 

@@ -7,6 +7,7 @@ import random
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Protocol
 
 import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
@@ -15,7 +16,6 @@ from tfaf.config import Config
 from tfaf.config.data import TextConfig
 from tfaf.errors import UserError
 from tfaf.text.lexicon import SIDES, Lexicon, SubwordLexicon, WordLexicon, fold_case
-from tfaf.text.parallel import ParallelText
 from tfaf.text.published import VOCABULARIES
 from tfaf.text.reading import MAX_LINE_CHARACTERS, chunks, clean, read_lines
 from tfaf.tokens import CONTROL_NAMES, END_ID, PAD_ID, START_ID, UNKNOWN_ID
@@ -25,7 +25,12 @@ _FIXED_PIECES = len(CONTROL_NAMES) + 256  # The control tokens and the bytes.
 _ENOUGH_PIECES = 512  # From this size on, a vocabulary leaves rare characters to the bytes.
 
 
-def make_lexicons(config: Config, training_text: ParallelText) -> tuple[Lexicon, Lexicon]:
+class TwoSides(Protocol):
+    def side(self, index: int) -> Iterable[str]:
+        """The sources (0) or the targets (1)."""
+
+
+def make_lexicons(config: Config, training_text: TwoSides) -> tuple[Lexicon, Lexicon]:
     """The source's and the target's: those that are given, or else learned from the text."""
     learn = _count_words if config.text.tokenizer == "whitespace" else _learn_subwords
     source, target = (given_lexicon(config, side) for side in SIDES)
@@ -57,7 +62,7 @@ def given_lexicon(config: Config, side: str) -> Lexicon | None:
 
 
 def extend_lexicons(
-    source: Lexicon, target: Lexicon, text: TextConfig, training_text: ParallelText
+    source: Lexicon, target: Lexicon, text: TextConfig, training_text: TwoSides
 ) -> tuple[Lexicon, Lexicon]:
     """Appends the words or characters that the text needs. All old ids stay."""
     if text.shared_vocab and source.serialize() == target.serialize():
@@ -118,7 +123,7 @@ def read_words(path: Path, encoding: str = "utf-8") -> list[str]:
     return list(lines)
 
 
-def _both_sides(text: ParallelText) -> Iterable[str]:
+def _both_sides(text: TwoSides) -> Iterable[str]:
     return itertools.chain(text.side(0), text.side(1))
 
 

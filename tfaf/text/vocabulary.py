@@ -6,11 +6,10 @@ from typing import NamedTuple
 from tfaf.config import Config
 from tfaf.config.data import TextConfig
 from tfaf.errors import UserError
-from tfaf.text.learning import extend_lexicons, given_lexicon, make_lexicons, read_lexicon
+from tfaf.text.learning import TwoSides, extend_lexicons, given_lexicon, make_lexicons, read_lexicon
 from tfaf.text.learning import read_words as read_words
 from tfaf.text.lexicon import SIDES as SIDES
 from tfaf.text.lexicon import Lexicon, WordLexicon
-from tfaf.text.parallel import ParallelText
 from tfaf.text.reading import chunks as chunks
 from tfaf.text.tokenizers import SubwordTokenizer, Tokenizer, WhitespaceTokenizer
 from tfaf.tokens import CONTROL_NAMES
@@ -42,13 +41,13 @@ def given_tokenizer(config: Config, side: str) -> Tokenizer | None:
     return _in_graph(lexicon) if lexicon else None
 
 
-def make_tokenizers(config: Config, training_text: ParallelText) -> Tokenizers:
+def make_tokenizers(config: Config, training_text: TwoSides) -> Tokenizers:
     """The tokenizers that the settings give, or else ones that are learned from the text."""
     return Tokenizers(*map(_in_graph, make_lexicons(config, training_text)))
 
 
 def extend_tokenizers(
-    tokenizers: Tokenizers, config: Config, training_text: ParallelText
+    tokenizers: Tokenizers, config: Config, training_text: TwoSides
 ) -> Tokenizers:
     """Appends the words or characters that the text has and they lack. All old ids stay."""
     source, target = (tokenizer.lexicon for tokenizer in tokenizers)

@@ -33,7 +33,7 @@ def ensure_attention_cache(
     )
     digest = hashlib.sha256(repr(teacher.architecture).encode())
     for array in (*teacher.get_weights(), *(side.values for side in corpus.sides)):
-        digest.update(array)
+        digest.update(array.data)
     label = json.dumps({"heads": heads, "prefix": len(prefix), "origin": digest.hexdigest()})
     shapes, label_path = _block_shapes(corpus, len(heads), len(prefix)), _label_path(path)
     is_whole = path.is_file() and path.stat().st_size == 2 * shapes.prod(axis=1).sum()
@@ -91,7 +91,3 @@ def _block_shapes(corpus: EncodedCorpus, heads: int, prefix: int) -> np.ndarray:
 
 def _label_path(path: Path) -> Path:
     return path.with_suffix(".json")
-
-
-def write_attention_cache(teacher: Seq2Seq, corpus: EncodedCorpus, path: Path) -> None:
-    ensure_attention_cache(teacher, corpus, path, ForcingConfig())

@@ -8,7 +8,7 @@ from tfaf.layers.base import MASKED_SCORE
 from tfaf.text.batching import Batcher, PlannedBatch, batch_dataset
 from tfaf.text.encoded import EncodedCorpus
 from tfaf.training.attention_cache import AttentionCache
-from tfaf.training.learner import Learner
+from tfaf.training.trainer import Trainer
 
 XLA_SHAPES = 8
 
@@ -18,17 +18,17 @@ class Batches:
         self,
         corpus: EncodedCorpus,
         train: TrainConfig,
-        learner: Learner,
+        trainer: Trainer,
         cache: AttentionCache | None,
     ) -> None:
-        self._corpus, self._learner, self._cache = corpus, learner, cache
+        self._corpus, self._trainer, self._cache = corpus, trainer, cache
         whole_corpus = len(corpus.lengths) * int(corpus.lengths[:, 1].max())
         self._batcher = Batcher(
             corpus.lengths,
-            learner.seed,
-            learner.batch_size,
+            trainer.seed,
+            trainer.batch_size,
             train.batch_tokens and min(train.batch_tokens, whole_corpus),
-            XLA_SHAPES if learner.xla else None,
+            XLA_SHAPES if trainer.xla else None,
             weights=corpus.weights,
         )
 
@@ -36,13 +36,13 @@ class Batches:
         return self._batcher.epoch(epoch)
 
     def dataset(self, plan: list[PlannedBatch]) -> tf.data.Dataset:
-        return batch_dataset(plan, self._load, self._learner.batch_specs)
+        return batch_dataset(plan, self._load, self._trainer.batch_specs)
 
     def _load(self, batch: PlannedBatch) -> list[np.ndarray]:
         arrays = self._corpus.padded(*batch)
         if self._cache:
             arrays.append(self._cache.padded(batch))
-        elif self._learner.uses_links:
+        elif self._trainer.uses_links:
             weights = self._corpus.padded_links(*batch)[:, None]  # One row serves all heads.
             arrays.append(np.log(weights, np.full_like(weights, MASKED_SCORE), where=weights > 0))
         return arrays

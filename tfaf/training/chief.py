@@ -8,8 +8,8 @@ from tfaf.storage.checkpoints import Checkpoints
 from tfaf.storage.progress import Progress
 from tfaf.training.alarms import Alarms
 from tfaf.training.inputs import TrainingData
-from tfaf.training.learner import Learner
 from tfaf.training.reporter import Reporter
+from tfaf.training.trainer import Trainer
 from tfaf.training.validation import Validator
 
 
@@ -18,19 +18,19 @@ class Chief:
         self,
         config: Config,
         data: TrainingData,
-        learner: Learner,
+        trainer: Trainer,
         progress: Progress,
         checkpoints: Checkpoints,
         reporter: Reporter,
     ) -> None:
         self.reporter = reporter
-        self._config, self._learner, self._progress = config, learner, progress
+        self._config, self._trainer, self._progress = config, trainer, progress
         self._checkpoints, self._saved = checkpoints, copy.deepcopy(progress)
-        self._validator = Validator(learner.model, data, config)
+        self._validator = Validator(trainer.model, data, config)
 
     def milestone(self, alarms: Alarms) -> None:
         """Validates, and keeps the student's weights."""
-        progress, student = self._progress, self._learner.model.student
+        progress, student = self._progress, self._trainer.model.student
         scores, examples = self._validator.validate()
         if scores:
             alarms.watch_loss("dev loss", scores.loss)
@@ -45,5 +45,5 @@ class Chief:
 
     def save(self) -> None:
         self._progress.log_bytes = self.reporter.log_size()
-        self._checkpoints.save(self._learner.checkpoint(self._progress), self._saved)
+        self._checkpoints.save(self._trainer.checkpoint(self._progress), self._saved)
         self._saved = copy.deepcopy(self._progress)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfaf.config import parse_config
 from tfaf.errors import UserError
-from tfaf.inference.translator import encode_lines, pad_ids
+from tfaf.inference.lines import encode_lines, pad_ids
 from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.text.batching import Batcher
 from tfaf.text.reading import clean
@@ -32,8 +32,10 @@ class _Pairs:
 def learn_tokenizers(sources: Sequence[str], targets: Sequence[str], **text: Any) -> Tokenizers:
     """Learns the two sides' vocabularies. The keywords are the `text.*` settings.
 
-    tokenizers = tfaf.learn_tokenizers(english, french, vocab_size=4000)
-    network = tfaf.Seq2Seq(tokenizers.source.size, tokenizers.target.size)
+    Example:
+
+        tokenizers = tfaf.learn_tokenizers(english, french, vocab_size=4000)
+        network = tfaf.Seq2Seq(tokenizers.source.size, tokenizers.target.size)
     """
     return make_tokenizers(parse_config({"text": text}), _Pairs(sources, targets))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from tfaf.config import Config
 from tfaf.errors import UserError
 from tfaf.evaluation.bleu import Scorer
-from tfaf.inference.translator import encode_lines
+from tfaf.inference.lines import encode_lines
 from tfaf.storage.run import RunDirectory
 from tfaf.storage.starting import Start, started_by
 from tfaf.text.corpus import (

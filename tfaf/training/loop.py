@@ -16,8 +16,8 @@ from tfaf.training.chief import Chief
 from tfaf.training.cluster import Cluster
 from tfaf.training.inputs import TrainingData
 from tfaf.training.interrupts import StopRequest, deferred_signals
-from tfaf.training.learner import Learner
 from tfaf.training.reporter import Reporter
+from tfaf.training.trainer import Trainer
 from tfaf.training.window import Window
 
 logger = logging.getLogger(__name__)
@@ -43,13 +43,13 @@ class Loop:
     config: Config
     data: TrainingData
     cluster: Cluster
-    learner: Learner
+    trainer: Trainer
     progress: Progress
     cache: AttentionCache | None = None
 
     def train(self) -> None:
         train, progress = self.config.train, self.progress
-        batches = Batches(self.data.corpus, train, self.learner, self.cache)
+        batches = Batches(self.data.corpus, train, self.trainer, self.cache)
         steps_left = (epochs_of(self.config, self.phase) - progress.epoch) * len(batches.plan(0))
         total_steps = progress.step + steps_left - progress.batch
         with deferred_signals() as stop, self._chief(total_steps) as chief:
@@ -65,16 +65,16 @@ class Loop:
         self, batches: Batches, window: Window, chief: Chief | None, stop: StopRequest
     ) -> None:
         """Runs to the end of the epoch, or of the phase."""
-        train, progress, learner = self.config.train, self.progress, self.learner
-        alarms = Alarms(progress, self.data.tokenizers.target.size, learner.model.objective.alarm())
+        train, progress, trainer = self.config.train, self.progress, self.trainer
+        alarms = Alarms(progress, self.data.tokenizers.target.size, trainer.model.objective.alarm())
         plan = batches.plan(progress.epoch)
         # The plan is a few batches shorter if the run was resumed without XLA.
         progress.batch = min(progress.batch, len(plan) - 1)
         for batch in batches.dataset(plan[progress.batch :]):
             with window.timed_apart("compile"):
-                learner.compile_for(batch)
-            learner.schedule(progress)
-            totals = learner.step(batch)
+                trainer.compile_for(batch)
+            trainer.schedule(progress)
+            totals = trainer.step(batch)
             progress.step += 1
             progress.batch += 1
             window.add_step(totals)
@@ -115,12 +115,12 @@ class Loop:
         if not self.cluster.is_chief:
             yield None
             return
-        learner, progress, checkpoints = (
-            self.learner,
+        trainer, progress, checkpoints = (
+            self.trainer,
             self.progress,
             self.run.checkpoints(self.phase),
         )
         total_steps = min(total_steps, self.config.train.max_steps or total_steps)
-        reporter = Reporter(self.run, self.phase, learner, progress, total_steps)
+        reporter = Reporter(self.run, self.phase, trainer, progress, total_steps)
         with contextlib.closing(reporter):
-            yield Chief(self.config, self.data, learner, progress, checkpoints, reporter)
+            yield Chief(self.config, self.data, trainer, progress, checkpoints, reporter)

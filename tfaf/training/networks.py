@@ -42,7 +42,7 @@ def make_teacher(config: Config, student: Seq2Seq, trained: Weights | None) -> S
     teacher = Seq2Seq(**student.architecture, dtype=config.train.precision)
     if config.forcing.student_init == "teacher":
         copy_weights(student, teacher)
-    elif student.decoder.output_bias is not None:
+    elif student.decoder.output_bias is not None and teacher.decoder.output_bias is not None:
         teacher.decoder.output_bias.assign(student.decoder.output_bias.numpy())
     return teacher
 

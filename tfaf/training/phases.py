@@ -17,10 +17,10 @@ from tfaf.storage.starting import INIT_FROM, TEACHER, Start, find_start
 from tfaf.training.attention_cache import AttentionCache, ensure_attention_cache
 from tfaf.training.cluster import Cluster
 from tfaf.training.inputs import Inputs, TrainingData
-from tfaf.training.learner import Learner
 from tfaf.training.loop import Loop, is_finished
 from tfaf.training.preparing import prepare_run
 from tfaf.training.remaining import remaining_phases
+from tfaf.training.trainer import Trainer
 from tfaf.training.validation import score_dev
 
 logger = logging.getLogger(__name__)
@@ -109,10 +109,10 @@ def _train_phase(
     checkpoint = checkpoints.latest() if checkpoints.can_resume() else None
     progress = checkpoint.progress if checkpoint else Progress()
     trained = _inherited_weights(run, phase, config)
-    learner = Learner(config, phase, data, cluster, trained)
+    trainer = Trainer(config, phase, data, cluster, trained)
     if checkpoint:
         logger.info("Resuming %s at step %d.", phase, progress.step)
-        learner.restore(checkpoint)
+        trainer.restore(checkpoint)
         del checkpoint
     elif trained and phase == "main" and cluster.is_chief:
         progress.log_bytes = run.checkpoints("pretrain").progress().log_bytes
@@ -120,7 +120,7 @@ def _train_phase(
             progress.teacher_bleu, progress.teacher_loss = scores.bleu, scores.loss
             logger.info("The teacher has dev BLEU %.2f.", scores.bleu)
     cache = None
-    if learner.uses_cache:
+    if trainer.uses_cache:
         assert trained
         if cluster.is_chief:
             ensure_attention_cache(
@@ -128,7 +128,7 @@ def _train_phase(
             )
         cluster.wait_for_chief()
         cache = AttentionCache(data.corpus, run.attention_cache)
-    Loop(run, phase, config, data, cluster, learner, progress, cache).train()
+    Loop(run, phase, config, data, cluster, trainer, progress, cache).train()
     cluster.wait_for_chief()
 
 

@@ -61,8 +61,3 @@ class Validator:
             lines = {"source": source, "reference": target, "translation": translation}
             examples.append(Example(lines, alignment))
         return examples
-
-
-def dev_bleu(translator: Translator, data: TrainingData) -> float | None:
-    scores = score_dev(translator, data)
-    return scores.bleu if scores else None

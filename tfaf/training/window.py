@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfaf.objectives.records import Figure
-from tfaf.training.logbook import Row
+from tfaf.training.metrics_log import Row
 
 _TIMED_APART = ("compile", "validation", "save")
 _BOOKKEEPING = {"loss", "tokens", "sentences", "applied", "skipped", "gradient_norm"}

@@ -1,7 +1,7 @@
 """The attentional decoder: one step, and that step unrolled over a history."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import keras
 import tensorflow as tf
@@ -15,7 +15,7 @@ from tfaf.layers.recurrent.scan import Product, map_present, product_with, scan
 # (position, attentional states, the given next history) -> the next history, each `[batch, copies]`
 Feedback = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 # With one head, plain scores `[batch, target, source]` will do as well.
-Forced = ForcedAttention | tf.Tensor | None
+Forced: TypeAlias = ForcedAttention | tf.Tensor | None
 
 
 class DecoderState(NamedTuple):

@@ -22,7 +22,7 @@ _TAGS = {
 }
 
 
-class Board:
+class SummaryWriter:
     def __init__(self, folder: Path) -> None:
         self._writer = tf.summary.create_file_writer(name_for_tensorflow(folder))
 

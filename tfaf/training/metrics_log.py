@@ -10,7 +10,7 @@ from tfaf.errors import UserError
 Row = dict[str, Any]
 
 
-class Logbook:
+class MetricsLog:
     def __init__(self, path: Path) -> None:
         self._path = path
 

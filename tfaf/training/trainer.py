@@ -25,7 +25,7 @@ PRETRAINING_METHOD = "tf"
 _STEP_KEYS = {"clip_norm", "label_smoothing", "consistency", "accumulation_steps"}
 
 
-class Learner:
+class Trainer:
     """`trained` are the weights that the phase inherits, if there are any."""
 
     def __init__(
