@@ -13,10 +13,12 @@ from tfaf.text.demo import demo_corpus
 
 DATA = Path(__file__).with_name("data")
 STORED = DATA / "format-1"
+STORED_TRANSFORMER = DATA / "format-2" / "transformer"
 TFAF = [sys.executable, "-m", "tfaf"]
 DEMO = demo_corpus()
 DEV_SOURCES = [source for source, _ in DEMO["dev"]]
 VOCAB = 12
+TINY_TRANSFORMER = {"model__type": "transformer", "model__heads": 2, "model__feed_forward_size": 8}
 
 
 def small_model(seed=0, **settings):

@@ -53,6 +53,12 @@ def test_help_and_bad_settings_do_not_import_tensorflow(arguments):
     assert bool(done.stdout) == (done.returncode == 0) == ("--help" in arguments)
 
 
+def test_the_help_of_export_has_no_flag_that_it_refuses():
+    printed = run_process([*TFAF, "export", "--help"]).stdout
+    assert "--beam_size" in printed
+    assert not [flag for flag in ("--sample", "--top_k", "--temperature") if flag in printed]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -5,30 +5,41 @@ import shutil
 
 import pytest
 
-from tests.helpers import STORED, latest, log_rows
+from tests.helpers import DATA, STORED, STORED_TRANSFORMER, latest, log_rows
 from tfaf import Translator, UserError, train
 from tfaf.storage.formats import FORMAT
 from tfaf.storage.resuming import config_for
 
-RECORDED = json.loads((STORED / "translations.json").read_text(encoding="utf-8"))
+RECORDED = {
+    path.parent.name: json.loads(path.read_text(encoding="utf-8"))
+    for path in sorted(DATA.glob("format-*/translations.json"))
+}
 
 
-@pytest.mark.parametrize("name", RECORDED["models"])
-def test_format_1_gives_the_translations_that_it_gave(name):
-    found = [row[0] for row in Translator.load(f"{STORED}/{name}").search(RECORDED["sources"])]
-    texts, scores = zip(*RECORDED["models"][name], strict=True)
+def test_each_format_has_an_example():
+    assert list(RECORDED) == [f"format-{number}" for number in range(1, FORMAT + 1)]
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [(folder, name) for folder in RECORDED for name in RECORDED[folder]["models"]],
+)
+def test_a_stored_model_gives_the_translations_that_it_gave(folder, name):
+    recorded = RECORDED[folder]
+    found = [row[0] for row in Translator.load(DATA / folder / name).search(recorded["sources"])]
+    texts, scores = zip(*recorded["models"][name], strict=True)
     assert tuple(each.text for each in found) == texts
     assert [each.score for each in found] == pytest.approx(scores, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["words", "subwords"])
-def test_a_format_1_run_can_be_trained_further(name, tmp_path):
-    run = shutil.copytree(STORED / name, tmp_path / name)
+@pytest.mark.parametrize("stored", [STORED / "words", STORED / "subwords", STORED_TRANSFORMER])
+def test_a_stored_run_can_be_trained_further(stored, tmp_path):
+    run = shutil.copytree(stored, tmp_path / "run")
     before = latest(run).progress
     changes = {"train.epochs": before.epoch + 1, "train.max_steps": before.step + 2}
     assert train(config_for(run, "demo", changes), run).trained
     assert latest(run).arrays["adam/iterations"] == before.step + 2
-    assert log_rows(run)[:-2] == log_rows(STORED / name)
+    assert log_rows(run)[:-2] == log_rows(stored)
     assert log_rows(run)[-1]["dev_bleu"] > before.milestones[-1][1] - 10
 
 

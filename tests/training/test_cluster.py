@@ -28,22 +28,6 @@ import sys, tensorflow as tf
 from tfaf.cli.main import main
 (cpu,) = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-
-from tests.models import test_published_step as published
-from tfaf.training.cluster import Cluster
-strategy = Cluster().strategy
-assert strategy.num_replicas_in_sync == 2
-
-@tf.function
-def step():
-    halves = strategy.experimental_distribute_values_from_function(
-        lambda place: [ids[place.replica_id_in_sync_group :: 2] for ids in published.IDS]
-    )
-    return strategy.experimental_local_results(strategy.run(model.update, halves))[0]["loss"]
-
-with strategy.scope():
-    model = published.published_model()
-    published.check_update(model, step)
 sys.exit(main())
 """
 
@@ -75,10 +59,16 @@ def test_accumulation(alone, tmp_path):
     assert_same_run(tmp_path / "run", alone[1])
 
 
-def test_two_devices(alone, tmp_path):
-    root = STORED.parents[2]
-    done = run_process([sys.executable, "-c", TWO_DEVICES, *command(alone, tmp_path)], cwd=root)
+def test_steps_on_two_devices_with_xla_float16_and_dropout():
+    module = "tests.training.on_two_devices"
+    done = run_process([sys.executable, "-m", module], cwd=STORED.parents[2])
     assert done.returncode == 0, done.stderr
+
+
+def test_a_run_on_two_devices(alone, tmp_path):
+    done = run_process([sys.executable, "-c", TWO_DEVICES, *command(alone, tmp_path)])
+    assert done.returncode == 0, done.stderr
+    assert "Training on 2 CPU devices, without XLA, in float32" in done.stderr
     assert_same_run(tmp_path / "run", alone[1])
 
 

@@ -7,7 +7,14 @@ import sys
 
 import pytest
 
-from tests.helpers import assert_same_arrays, latest, log_rows, run_process, tiny_settings
+from tests.helpers import (
+    TINY_TRANSFORMER,
+    assert_same_arrays,
+    latest,
+    log_rows,
+    run_process,
+    tiny_settings,
+)
 from tests.training import killed_training
 from tfaf import train
 
@@ -29,9 +36,19 @@ def whole(tmp_path_factory):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TFAF_KILLS", 3))))
 def test_a_killed_run_ends_with_the_same_bits(whole, seed, tmp_path):
-    settings, expected = whole
     moment, call = MOMENTS[seed % len(MOMENTS)], random.Random(seed).randint(1, 12)
     call *= 2 if moment == "after a step" else 1
+    kill_and_resume(*whole, moment, call, tmp_path)
+
+
+def test_so_does_a_killed_transformer(tmp_path):
+    recipe = {"train__warmup_steps": 8, "text__shared_vocab": True, "forcing__rounds": 1}
+    settings = tiny_settings(tmp_path, **TINY_TRANSFORMER, **recipe, train__pretrain_epochs=1)
+    expected = train(settings, tmp_path / "whole").run_dir
+    kill_and_resume(settings, expected, "after a step", 13, tmp_path)  # Step 5 of the main phase
+
+
+def kill_and_resume(settings, expected, moment, call, tmp_path):
     command = ["train", f"--config={settings}", f"--run_dir={tmp_path}/run"]
     killed = run_process([sys.executable, killed_training.__file__, moment, call, *command])
     assert killed.returncode == -signal.SIGKILL, killed.stderr

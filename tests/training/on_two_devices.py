@@ -1,0 +1,84 @@
+"""Checks steps on two CPU devices, which a process must ask for before it computes anything."""
+
+import functools
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+(CPU,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(CPU, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+from tests.helpers import random_batch, small_transformer  # noqa: E402
+from tests.models import test_published_step as published  # noqa: E402
+from tfaf import AttentionForcingModel  # noqa: E402
+from tfaf.models.adam import FusedAdam  # noqa: E402
+from tfaf.training.cluster import Cluster  # noqa: E402
+
+STRATEGY = Cluster().strategy
+
+
+def on_halves(model, batch):
+    @tf.function
+    def step():
+        halves = STRATEGY.experimental_distribute_values_from_function(
+            lambda place: [ids[place.replica_id_in_sync_group :: 2] for ids in batch]
+        )
+        return STRATEGY.experimental_local_results(STRATEGY.run(model.update, halves))[0]["loss"]
+
+    return step
+
+
+def check_the_published_step():
+    with STRATEGY.scope():
+        model = published.published_model()
+        published.check_update(model, on_halves(model, published.IDS))
+
+
+def transformer(dtype="float32", xla=False):
+    student, teacher = (small_transformer(seed, dtype=dtype) for seed in (0, 1))
+    model = AttentionForcingModel(student, teacher, rounds=1, k=1.0, xla=xla, dtype=dtype)
+    adam = FusedAdam(0.01)
+    scaled = keras.optimizers.LossScaleOptimizer(adam, initial_scale=128.0)
+    model.compile(scaled if dtype == "mixed_float16" else adam, jit_compile=False)
+    return model, adam
+
+
+def gradient_of(model, adam):
+    """After one step, Adam's first moment is a tenth of it."""
+    moments = [adam.slots(variable)["momentum"] for variable in model.trainable_variables]
+    return 10 * np.concatenate([moment.numpy().ravel() for moment in moments])
+
+
+def check_xla_and_float16():
+    batch = [tf.constant(ids) for ids in random_batch()]
+    model, adam = transformer()
+    tf.function(model.update)(*batch)
+    expected = gradient_of(model, adam)
+    for options, tolerance in (({"xla": True}, 1e-4), ({"dtype": "mixed_float16"}, 0.02)):
+        with STRATEGY.scope():
+            model, adam = transformer(**options)
+            on_halves(model, batch)()
+        error = np.linalg.norm(gradient_of(model, adam) - expected) / np.linalg.norm(expected)
+        assert error < tolerance, (options, error)
+
+
+def check_that_each_has_its_own_dropout():
+    """Both get the same sentence. The sums of their losses and squares tell the two apart."""
+    pair = [tf.constant(ids[:1]) for ids in random_batch()]
+    for dropout in (0.0, 0.5):
+        with STRATEGY.scope():
+            network = small_transformer(dropout=dropout)
+            network.extra_totals = lambda own, _: {"square": tf.reduce_sum(own.loss**2)}
+            network.compile(FusedAdam(0.01), jit_compile=False)
+            step = tf.function(functools.partial(STRATEGY.run, network.update, pair))
+            totals = STRATEGY.experimental_local_results(step())[0]
+        squared_difference = float(2 * totals["square"] - totals["loss"] ** 2)
+        assert (squared_difference > 0.01) == bool(dropout), squared_difference
+
+
+if __name__ == "__main__":
+    assert STRATEGY.num_replicas_in_sync == 2
+    check_the_published_step()
+    check_xla_and_float16()
+    check_that_each_has_its_own_dropout()

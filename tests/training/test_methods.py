@@ -1,0 +1,94 @@
+"""Whole runs of the methods, with both networks."""
+
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+import tfaf
+from tests.helpers import (
+    STORED,
+    TINY_TRANSFORMER,
+    assert_same_arrays,
+    latest,
+    log_rows,
+    tiny_config,
+    tiny_settings,
+    write_lines,
+)
+from tfaf.config import override
+from tfaf.config.training import METHOD_NAMES
+
+FROM_SCRATCH = {"train__pretrain_epochs": 0, "train__epochs": 1}
+LINKS = {"forcing__reference": "alignments", "data__train__alignments": "train.links"}
+
+
+def column(run_dir, name):
+    return [row[name] for row in log_rows(run_dir) if name in row]
+
+
+def test_a_method_of_one_class_trains_and_its_figure_is_logged(tmp_path, request):
+    class Damped(tfaf.Objective, method="damped"):
+        def sentence_losses(self, network, batch):
+            losses, decoding = self.likelihood(network, batch, batch.encode(network))
+            energy = batch.sum_over_tokens(tf.reduce_mean(decoding.states**2, axis=-1))
+            return losses.plus(100 * energy, energy=energy)
+
+    request.addfinalizer(lambda: METHOD_NAMES.remove("damped"))
+    config = tiny_config(tmp_path, train__method="damped", train__epochs=1)
+    run = tfaf.train(config, tmp_path / "run", STORED / "words").run_dir
+    first, last = column(run, "energy")
+    assert 0 < last < first / 2
+    events = EventAccumulator(str(run / "tensorboard/main")).Reload().Tensors("method/energy")
+    shown = [float(tf.make_ndarray(event.tensor_proto)) for event in events]
+    assert shown == pytest.approx([first, last])
+
+
+def write_diagonal_links(folder):
+    sides = [(folder / f"train.{side}").read_text("utf-8").splitlines() for side in ("en", "fr")]
+    shorter = [min(len(line.split()) for line in pair) for pair in zip(*sides, strict=True)]
+    write_lines(folder / "train.links", [" ".join(f"{i}-{i}" for i in range(n)) for n in shorter])
+
+
+@pytest.mark.parametrize(
+    ("changes", "figure"),
+    [
+        ({"train__method": "minimum_risk"}, "risk"),
+        ({"train__method": "minimum_risk", **TINY_TRANSFORMER}, "risk"),
+        ({"train__method": "professor_forcing"}, "discriminator_accuracy"),
+        ({"train__method": "professor_forcing", **TINY_TRANSFORMER}, "discriminator_accuracy"),
+        ({**LINKS, "train__consistency": 1.0}, "consistency_kl"),
+        ({**LINKS, "forcing__context": "own", **TINY_TRANSFORMER}, "attention_kl"),
+    ],
+)
+def test_each_method_resumes_bit_for_bit(changes, figure, tmp_path, monkeypatch):
+    # Validation takes most of so short a run, and changes no weight.
+    monkeypatch.setattr("tfaf.training.validation.Validator.validate", lambda *_: (None, []))
+    settings = tiny_settings(tmp_path, **FROM_SCRATCH, **changes)
+    write_diagonal_links(tmp_path)
+    whole = tfaf.train(settings, tmp_path / "whole").run_dir
+    resumed = shutil.copytree(whole, tmp_path / "resumed")
+    for path in resumed.glob("checkpoints/main/*-00000006.npz"):
+        path.unlink()
+    halfway = latest(resumed)
+    assert halfway.progress.step == 3
+    assert tfaf.train(settings, resumed).trained
+
+    end = latest(whole).arrays
+    assert_same_arrays(latest(resumed).arrays, end)
+    assert log_rows(resumed) == log_rows(whole)
+    assert min(column(whole, figure)) > 0
+    adversarys = [name for name in end if name.startswith("objective/discriminator/")]
+    assert bool(adversarys) == (figure == "discriminator_accuracy")
+    assert not any(np.array_equal(end[name], halfway.arrays[name]) for name in adversarys)
+
+
+def test_minimum_risk_lowers_the_risk_on_the_demo(tmp_path):
+    changes = {"train.method": "minimum_risk", "train.pretrain_epochs": 0, "train.epochs": 1}
+    config = tfaf.load_config("demo", {**changes, "train.log_steps": 20})
+    config = override(config, ["train.main_learning_rate=0.002"])
+    tfaf.train(config, tmp_path / "run", init_from=f"{STORED}/words:pretrain")
+    risks = column(tmp_path / "run", "risk")
+    assert risks[-1] < risks[0] - 0.03
