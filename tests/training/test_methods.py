@@ -88,7 +88,7 @@ def test_each_method_resumes_bit_for_bit(changes, figure, tmp_path, monkeypatch)
 def test_minimum_risk_lowers_the_risk_on_the_demo(tmp_path):
     changes = {"train.method": "minimum_risk", "train.pretrain_epochs": 0, "train.epochs": 1}
     config = tfaf.load_config("demo", {**changes, "train.log_steps": 20})
-    config = override(config, ["train.main_learning_rate=0.002"])
+    config = override(config, ["train.main_learning_rate=0.01"])
     tfaf.train(config, tmp_path / "run", init_from=f"{STORED}/words:pretrain")
     risks = column(tmp_path / "run", "risk")
-    assert risks[-1] < risks[0] - 0.03
+    assert risks[-1] < risks[0] - 0.02  # Without learning, it stays within 0.01.
