@@ -30,7 +30,8 @@ class Layer(keras.layers.Layer):
         return self.add_weight((vocab_size, size), normal, name="embedding", autocast=False)
 
     def embed(self, table: keras.Variable, ids: tf.Tensor) -> tf.Tensor:
-        return tf.cast(tf.gather(table.value, ids), self.compute_dtype)
+        # Gathering from the variable itself would make every later read of it copy the whole table.
+        return tf.cast(tf.gather(tf.convert_to_tensor(table.value), ids), self.compute_dtype)
 
 
 def sizes(tensor: tf.Tensor) -> list[Any]:
