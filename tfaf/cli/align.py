@@ -21,6 +21,9 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "pictures", 100, "Pairs to draw and to put on the page.", 0, flag_values=values
     )
+    flags.DEFINE_boolean(
+        "posterior", False, "Let the target word correct its link: slower, and better.", values
+    )
 
 
 def run(values: flags.FlagValues) -> None:
@@ -38,7 +41,7 @@ def run(values: flags.FlagValues) -> None:
     sources, given = [row[0] for row in rows], [row[-1] for row in rows]
     own = [] if values.target else [h[0] for h in translator.search(sources, values.batch_size)]
     targets = own or given
-    aligning = translator.align(sources, targets, values.batch_size)
+    aligning = translator.align(sources, targets, values.batch_size, values.posterior)
     links = list(tqdm(aligning, "aligning", len(rows), unit="line", disable=None))
     if values.output_dir:
         folder, model = Path(values.output_dir), find_model(values.model)

@@ -60,7 +60,7 @@ def dev_curves(study: Study) -> Figure:
         for axes in (by_step, by_time):
             axes.axhline(shown[0].bleu(DEV), **_look(study, shown[0]))
     by_step.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    by_step.set(xlabel="step", ylabel="dev BLEU")
+    by_step.set(xlabel="step", ylabel="dev BLEU", xlim=(0, None))
     by_time.set(xlabel="minutes of training", xlim=(0, None))
     _legend(figure, study, shown)
     return figure

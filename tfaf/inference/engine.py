@@ -84,10 +84,11 @@ class GraphEngine:
 
         return score
 
-    def aligner(self, searched: bool) -> Callable[[list[Pair]], list[tuple[Link, ...]]]:
+    def aligner(self, searched: bool, posterior: bool = False) -> Callable[[list[Pair]], list[tuple[Link, ...]]]:
         """A target that was `searched` is read by its ids, and any other by its text."""
         specs = [_TEXT, PAIR_SPECS[1] if searched else _TEXT]
-        traced = self._traced(("links", searched), self.graph.links, specs)
+        links = functools.partial(self.graph.links, posterior=posterior)
+        traced = self._traced(("links", searched, posterior), links, specs)
 
         def align(pairs: list[Pair]) -> list[tuple[Link, ...]]:
             sources, targets = zip(*pairs, strict=True)

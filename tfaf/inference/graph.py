@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfaf import search
 from tfaf.config.training import ForcingConfig
 from tfaf.inference.options import SearchOptions
+from tfaf.inference.posterior import posterior_attention
 from tfaf.inference.stepping import search_problem
 from tfaf.inference.words import most_attended_words, word_numbers_of_ids, word_numbers_of_text
 from tfaf.models import Seq2Seq
@@ -92,7 +93,7 @@ class TextGraph:
         scores = tf.gather(log_probs, target_ids, batch_dims=2)
         return tf.where(blank | (target_ids == PAD_ID), 0.0, scores)
 
-    def links(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+    def links(self, source: tf.Tensor, target: tf.Tensor, posterior: bool = False) -> tf.Tensor:
         """Each target word's source word, `[batch, words]`, padded with `NO_WORD`.
 
         `source` is text. `target` is text, or the ids that a search wrote.
@@ -105,7 +106,10 @@ class TextGraph:
         else:
             target_ids, target_words = target, word_numbers_of_ids(target_side, target)
         source_words = word_numbers_of_text(source_side, source, source_ids)
-        weights = self.attention(source_ids, target_ids)
+        if posterior:
+            weights = posterior_attention(self.network, source_ids, target_ids, self._forcing)
+        else:
+            weights = self.attention(source_ids, target_ids)
         return most_attended_words(weights, source_words, target_words)
 
     def _detokenize(

@@ -192,14 +192,17 @@ class Translator:
         sources: Iterable[str],
         targets: Iterable[str] | Iterable[Hypothesis],
         batch_size: int = DEFAULT_BATCH_SIZE,
+        posterior: bool = False,
     ) -> Iterator[tuple[Link, ...]]:
         """Yields each pair's links `(source word, target word)`, counted from 0 between spaces.
 
-        Each target word is linked to the source word that it attended to most.
+        Each target word is linked to the source word that it attended to most. With `posterior`,
+        attention is weighed by how well each source word explains the target word.
         """
         pairs: list[tuple[str, Any]] = paired(sources, targets)
         searched = all(isinstance(target, Hypothesis) for _, target in pairs)
-        aligner, limit = self._graph_engine.aligner(searched), BatchLimit(batch_size, BATCH_TOKENS)
+        aligner = self._graph_engine.aligner(searched, posterior)
+        limit = BatchLimit(batch_size, SCORING_TOKENS if posterior else BATCH_TOKENS)
         for first, window in windows(pairs, batch_size):
             encoded = self._encode_pairs(window, first)
             yield from in_batches(aligner, encoded, _lengths(encoded), limit)
