@@ -1,46 +1,57 @@
-"""Measures tfaf on tokenised Multi30k English-French, taking turns with OpenNMT-py."""
+"""Measures tfaf on English-French text, taking turns with other toolkits."""
 
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from absl import app, flags
 
+from benchmarks.corpus import corpus_config
 from benchmarks.decoding import measure_decoding
-from benchmarks.opennmt import OpenNMT
-from benchmarks.training import measure_training
+from benchmarks.peers import install_peers
+from benchmarks.training import TrainingBenchmark
 from tfaf.cli.runtime import set_runtime_defaults
-from tfaf.config import load_config
 from tfaf.errors import UserError
-from tfaf.text.corpus import find_split, find_training_text
 
+PARTS = ["training", "methods", "decoding"]
 FLAGS = flags.FLAGS
-flags.DEFINE_string("work_dir", "runs/benchmark", "Keeps the peer and the models between runs.")
-flags.DEFINE_list("parts", "training,decoding", "What to measure.")
+flags.DEFINE_string("corpus", None, "A folder with {train,dev}.{en,fr}. By default raw Multi30k.")
+flags.DEFINE_string("work_dir", "runs/benchmark", "Keeps the peers and the models between runs.")
+flags.DEFINE_list("parts", PARTS, "What to measure.")
 flags.DEFINE_integer("rounds", 3, "Turns for each program.", 1)
-flags.DEFINE_integer("steps", 40, "Updates in a turn of training.", 10)
-flags.DEFINE_boolean("peer", True, "Also measure OpenNMT-py.")
+flags.DEFINE_integer("steps", 20, "Updates in a turn of training; slow rows take a part.", 1)
+flags.DEFINE_boolean("peer", True, "Also measure OpenNMT-py, transformers and CTranslate2.")
 flags.DEFINE_multi_string("set", [], "KEY=VALUE for our training, such as train.xla=true.")
-flags.DEFINE_string("model", None, "A multi30k_enfr run to decode with. By default one is trained.")
-flags.DEFINE_string("stablehlo", None, "Only write the compiled step to this folder.")
+flags.DEFINE_string("model", None, "A model of your own to decode with, in place of t5-small.")
+flags.DEFINE_string("stablehlo", None, "Only write a compiled step to this folder.")
+flags.DEFINE_string("preset", "paper", "The model of --stablehlo, such as transformer_base.")
+flags.register_validator("parts", lambda parts: set(parts) <= set(PARTS), f"choose from {PARTS}")
 
 
 def main(_: list[str]) -> None:
     set_runtime_defaults()
-    config, folder = load_config("multi30k_enfr"), Path(FLAGS.work_dir).absolute()
-    train, test = find_training_text(config), find_split(config, "test")
+    corpus, folder = corpus_config(FLAGS.corpus), Path(FLAGS.work_dir).absolute()
     if FLAGS.stablehlo:
         from benchmarks.stablehlo import write_step
 
-        write_step(train, Path(FLAGS.stablehlo))
+        write_step(corpus, FLAGS.preset, Path(FLAGS.stablehlo))
         return
-    peer = OpenNMT(folder / "opennmt", folder / "peer-venv", train.files) if FLAGS.peer else None
+    peers = install_peers(folder / "peer-venv") if FLAGS.peer else None
     print(f"{os.cpu_count()} cores; the median of {FLAGS.rounds} rounds, then their range\n")
+    training = TrainingBenchmark(
+        corpus, folder / "training", peers, FLAGS.rounds, FLAGS.steps, FLAGS.set
+    )
     if "training" in FLAGS.parts:
-        sizes = FLAGS.rounds, FLAGS.steps
-        print(measure_training(folder / "training", train.files, peer, *sizes, FLAGS.set), "\n")
-    if "decoding" in FLAGS.parts and test:
-        print(measure_decoding(folder / "decoding", test, peer, FLAGS.rounds, FLAGS.model))
+        _show(training.against_the_peer())
+    if "methods" in FLAGS.parts:
+        _show(training.cost_of_methods())
+    if "decoding" in FLAGS.parts:
+        _show(measure_decoding(corpus, folder / "decoding", peers, FLAGS.rounds, FLAGS.model))
+
+
+def _show(table: Iterable[str]) -> None:
+    print(*table, "", sep="\n", flush=True)
 
 
 try:

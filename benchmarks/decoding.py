@@ -1,65 +1,72 @@
-"""Decoding speed of trained models of the `multi30k_enfr` size."""
+"""Beam search with the same weights in tfaf, in its exports and in other engines."""
 
-import statistics
 import sys
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.opennmt import OpenNMT
-from benchmarks.processes import run
-from benchmarks.tables import ratio, spread
-from tfaf.config import load_config
-from tfaf.text.corpus import ParallelText
+import sacrebleu
 
-EPOCHS = 3
-STEPS_PER_EPOCH = 580
+from benchmarks.corpus import write_lines
+from benchmarks.processes import run
+from benchmarks.programs.decode import BEAM_SIZE, PREFIX
+from benchmarks.tables import header, products, ratio, row, spread
+from benchmarks.turns import Program, take_turns
+from tfaf.config import Config
+from tfaf.text.corpus import find_held_out
+
+T5 = "google-t5/t5-small"
+SENTENCES = 128
+OURS, PEERS = "tfaf", ("transformers", "CTranslate2")
+TFAF = [sys.executable, "-m", "tfaf"]
+EXPORTS = {
+    "Our SavedModel": ("saved_model", [f"--beam_size={BEAM_SIZE}"]),
+    "Our CTranslate2 export": ("tfaf", ["--format=ctranslate2"]),
+    "The same in int8": ("tfaf", ["--format=ctranslate2", "--quantization=int8"]),
+}
 
 
 def measure_decoding(
-    folder: Path, test: ParallelText, peer: OpenNMT | None, rounds: int, model: str | None
-) -> str:
-    from tfaf.evaluation.bleu import Scorer
-    from tfaf.inference.translator import Translator
+    corpus: Config, folder: Path, peer_python: Path | None, rounds: int, model: str | None
+) -> Iterator[str]:
+    """With a `model` of the user's, no other engine has its weights, so it runs alone."""
+    dev = find_held_out(corpus)["dev"].held_out()
+    sources = folder / "sources"
+    write_lines(sources, dev.sources[:SENTENCES])
+    if model:
+        programs = {OURS: Program("decode", "tfaf", model, sources)}
+    else:
+        programs = _with_t5(folder, sources, peer_python)
+    take_turns(programs, rounds)
 
-    config = load_config("multi30k_enfr")
-    print("Training the models to decode with, unless they are there", file=sys.stderr)
-    if model is None:
-        model = str(folder)
-        sets = [
-            f"--set=train.pretrain_epochs={EPOCHS}",
-            "--set=train.epochs=0",
-            f"--run_dir={model}",
-        ]
-        run([sys.executable, "-m", "tfaf", "train", "--config=multi30k_enfr", *sets])
-    peer_model = peer and peer.train_for_decoding(EPOCHS * STEPS_PER_EPOCH, config.text.min_count)
-    translator, held_out = Translator.load(model), test.held_out()
-    sources, scorer = held_out.sources, Scorer(config, held_out)
+    peers = [name for name in PEERS if name in programs]
+    against = (f"Against {name}" for name in peers)
+    yield header("Engine", "BLEU", "Sentences a second", *against, "Products", "Peak memory")
+    for name, program in programs.items():
+        bleu = sacrebleu.corpus_bleu(program.ask("translations"), [dev.targets[:SENTENCES]])
+        memory = program.peak_gigabytes()
+        yield row(
+            name,
+            f"{bleu.score:.1f}",
+            spread(program.rates, 1),
+            *("" if name in peers else ratio(program.rates, programs[p].rates) for p in peers),
+            products("decoding", program.ask("profile")) if name == OURS else "",
+            f"{memory:.1f} GB",
+        )
+        program.close()
 
-    def timed(lines: list[str], beam_size: int) -> tuple[float, list[str]]:
-        start = time.perf_counter()
-        translations = translator.translate(lines, beam_size=beam_size)
-        return time.perf_counter() - start, translations
 
-    def row(name: str, results: list[tuple[float, list[str]]], against: str, latency: str) -> str:
-        speeds, translations = [len(sources) / seconds for seconds, _ in results], results[0][1]
-        words = statistics.fmean(len(line.split()) for line in translations)
-        bleu = scorer.bleu(translations)
-        return f"| {name} | {bleu:.1f} | {words:.1f} | {spread(speeds)} | {against} | {latency} |"
-
-    lines = [
-        "| Decoding | BLEU | Words | Sentences a second | Against OpenNMT-py | One sentence |",
-        "|---|---:|---:|---:|---:|---:|",
-    ]
-    for search, beam_size in (("greedy", 1), ("beam 5", 5)):
-        timed(sources[:2], beam_size)  # Traces the graph.
-        ours, theirs = [], []
-        for _ in range(rounds):
-            ours.append(timed(sources, beam_size))
-            if peer and peer_model and test.files.source and beam_size > 1:
-                theirs.append(peer.decode(peer_model, test.files.source, beam_size))
-        latency = statistics.median(timed([line], beam_size)[0] for line in sources[:100])
-        against = ratio([s for s, _ in theirs], [s for s, _ in ours]) if theirs else ""
-        lines.append(row(f"tfaf, {search}", ours, against, f"{1000 * latency:.0f} ms"))
-        if theirs:
-            lines.append(row(f"OpenNMT-py, {search}", theirs, "", ""))
-    return "\n".join(lines)
+def _with_t5(folder: Path, sources: Path, peer_python: Path | None) -> dict[str, Program]:
+    model = folder / "t5-small"
+    if not model.exists():
+        prefix = f"--set=text.source_prefix={PREFIX}"
+        run([*TFAF, "import", f"--from={T5}", f"--run_dir={model}", prefix])
+    programs = {OURS: Program("decode", "tfaf", model, sources)}
+    for number, (name, (engine, flags)) in enumerate(EXPORTS.items()):
+        output = folder / f"export-{number}"
+        if not output.exists():
+            run([*TFAF, "export", f"--model={model}", f"--output_dir={output}", *flags])
+        programs[name] = Program("decode", engine, output / "1", sources)
+    if peer_python:
+        for name in PEERS:
+            programs[name] = Program("decode", name.lower(), T5, sources, python=peer_python)
+    return programs

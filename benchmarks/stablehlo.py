@@ -1,4 +1,4 @@
-"""Writes one whole `aaf` update of the paper-sized model as StableHLO, with its arguments."""
+"""Writes one whole `aaf` update of a preset's model as StableHLO, with its arguments."""
 
 import json
 import shutil
@@ -10,30 +10,37 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfaf.config import load_config
+from benchmarks.corpus import write_sample
+from tfaf.config import Config, load_config
 from tfaf.models import AttentionForcingModel, Seq2Seq
+from tfaf.models.attention_forcing import method_arguments
 from tfaf.models.for_text import architecture_for
 from tfaf.text.batching import Batcher
-from tfaf.text.corpus import ParallelText
+from tfaf.text.corpus import find_training_text
 from tfaf.text.encoded import EncodedCorpus, encode_corpus
 from tfaf.text.vocabulary import make_tokenizers
 from tfaf.training.batches import XLA_SHAPES
 
+MAX_VOCAB_SIZE = 32000
 
-def write_step(text: ParallelText, folder: Path) -> None:
+
+def write_step(text: Config, preset: str, folder: Path) -> None:
     # Dropout is off, since its random numbers differ between backends and the loss is compared.
-    changes = {"text.min_count": 2, "model.dropout": 0, "model.context_dropout": 0}
-    config = load_config("paper", changes)
-    tokenizers = make_tokenizers(config, text)
+    changes = ["model.dropout=0", "model.context_dropout=0", "train.method=aaf"]
+    vocab_size = min(load_config(preset).text.vocab_size, MAX_VOCAB_SIZE)
     with tempfile.TemporaryDirectory() as scratch:
-        encode_corpus(text, tokenizers, config.data.max_length, Path(scratch, "pairs"))
+        sample = write_sample(text, vocab_size - 1, Path(scratch))
+        config = load_config(preset, [*sample.settings(), *changes])
+        pairs, train = find_training_text(config), config.train
+        tokenizers = make_tokenizers(config, pairs)
+        encode_corpus(pairs, tokenizers, config.data.max_length, Path(scratch, "pairs"))
         corpus = EncodedCorpus(Path(scratch, "pairs"))
-        planned = Batcher(corpus.lengths, 1, config.train.batch_size, None, XLA_SHAPES).epoch(0)[0]
-        batch = corpus.padded(*planned)
+        batcher = Batcher(corpus.lengths, 1, train.batch_size, train.batch_tokens, XLA_SHAPES)
+        batch = corpus.padded(*batcher.epoch(0)[0])
     keras.utils.set_random_seed(1)
     architecture = architecture_for(config, tokenizers)
     student, teacher = (Seq2Seq(**architecture) for _ in range(2))
-    model = AttentionForcingModel(student, teacher, k=config.forcing.k, gamma=config.forcing.gamma)
+    model = AttentionForcingModel(student, teacher, **method_arguments(config))
     model.compile(keras.optimizers.Adam(config.train.learning_rate))
 
     @tf.function(jit_compile=True, autograph=False)

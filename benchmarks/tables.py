@@ -1,7 +1,26 @@
-"""Figures with their spread over rounds."""
+"""Markdown tables of figures, with their spread over rounds."""
 
+import collections
+import re
 import statistics
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
+
+
+def row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def header(*titles: str, text_columns: int = 1) -> str:
+    rules = ["---" if place < text_columns else "---:" for place in range(len(titles))]
+    return f"{row(*titles)}\n|{'|'.join(rules)}|"
+
+
+def products(title: str, shares: Mapping[str, float]) -> str:
+    """The share of matrix products. The profile's other large parts go to standard error."""
+    largest = collections.Counter(shares).most_common(8)
+    print(f"{title}: {', '.join(f'{op} {share:.0%}' for op, share in largest)}", file=sys.stderr)
+    return f"{sum(share for op, share in shares.items() if re.search('MatMul|Einsum', op)):.0%}"
 
 
 def spread(values: Sequence[float], digits: int = 0) -> str:

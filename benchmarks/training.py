@@ -1,64 +1,120 @@
-"""Training speed of the paper-sized model, through `tfaf train`."""
+"""Training speed: against OpenNMT-py, and each method against teacher forcing."""
 
-import json
 import shutil
-import statistics
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.opennmt import OpenNMT
-from benchmarks.processes import run
-from benchmarks.tables import ratio, spread
-from tfaf.config.data import Split
+from benchmarks.corpus import Sample, write_sample
+from benchmarks.peers import start_opennmt
+from benchmarks.tables import header, products, ratio, row, spread
+from benchmarks.turns import Program, take_turns
+from tfaf.config import Config, load_config
 
-PEER = "OpenNMT-py, teacher forcing"
-VARIANTS = {
-    "tf": ["train.method=tf"],
-    "aaf, live teacher": ["train.method=aaf"],
-    "aaf, cached attention": ["train.method=aaf", "forcing.cache_attention=true"],
+PEER, CONTROL = "OpenNMT-py", "`tf`"
+Variants = Mapping[str, Sequence[str]]  # Settings by a row's name.
+
+
+class Size(NamedTuple):
+    preset: str
+    vocab_size: int
+    variants: Variants
+    share_of_steps: float = 1.0
+
+
+_TF = {CONTROL: ["train.method=tf"]}
+_ONE_ROUND = {"`aaf`, one round": ["forcing.rounds=1"]}
+SIZES = (
+    Size("paper", 8000, {**_TF, "`aaf`": [], "`aaf`, cached": ["forcing.cache_attention=true"]}),
+    Size("transformer_tiny", 8000, {**_TF, **_ONE_ROUND}),
+    Size("transformer_base", 32000, {**_TF, **_ONE_ROUND}, 0.2),
+)
+METHODS = {
+    **_TF,
+    "`tf` with `train.consistency`": ["train.method=tf", "train.consistency=1"],
+    "Word links, own context, k = 0": [
+        "forcing.reference=alignments",
+        "forcing.context=own",
+        "forcing.k=0",
+    ],
+    "`aaf`, token by token": ["forcing.rounds=null"],
+    **{
+        f"`{method}`": [f"train.method={method}"]
+        for method in ("scheduled_sampling", "professor_forcing", "minimum_risk")
+    },
 }
+METHOD_SIZES = tuple(Size(preset, 8000, METHODS, 0.25) for preset in ("small", "transformer_tiny"))
+CPU_BATCH_TOKENS = 2048
 
 
-def measure_training(
-    folder: Path, data: Split, peer: OpenNMT | None, rounds: int, steps: int, extra: Sequence[str]
-) -> str:
-    def train(name: str, settings: Sequence[str], *flags: str) -> float:
-        files = [f"data.train.source={data.source}", f"data.train.target={data.target}"]
-        sets = [f"--set={each}" for each in (*files, "text.min_count=2", *extra, *settings)]
-        command = [sys.executable, "-m", "tfaf", "train", "--config=paper", *sets, *flags]
-        return run([*command, f"--run_dir={folder / name}"]).peak_gigabytes
+@dataclass
+class TrainingBenchmark:
+    corpus: Config
+    folder: Path
+    peer_python: Path | None
+    rounds: int
+    steps: int
+    settings: Sequence[str]
 
-    shutil.rmtree(folder, ignore_errors=True)
-    train("teacher", ["train.epochs=0", "train.max_steps=1"])  # Its skill does not affect speed.
-    names = [*([PEER] if peer else []), *VARIANTS]
-    speeds: dict[str, list[float]] = {name: [] for name in names}
-    compiling: dict[str, list[float]] = {name: [] for name in names}
-    memory = dict.fromkeys(names, 0.0)
-    for number in range(1, rounds + 1):
-        # The order turns round, so that a machine that drifts favours nobody.
-        for name in names if number % 2 else reversed(names):
-            if name == PEER and peer:
-                speed, gigabytes = peer.training_speed(steps, seed=number)
-            else:  # Each round resumes the last, and so takes new batches.
-                limits = [f"train.max_steps={number * steps}", f"train.log_steps={steps}"]
-                gigabytes = train(
-                    name, [*VARIANTS[name], *limits], f"--teacher={folder / 'teacher'}"
-                )
-                row = json.loads((folder / name / "metrics.jsonl").read_text().splitlines()[-1])
-                speed = row["target_tokens_per_second"]
-                compiling[name].append(row["compile_seconds"])
-            speeds[name].append(speed)
-            memory[name] = max(memory[name], gigabytes)
-            print(f"round {number}: {name}: {speed:,.0f} tokens/s", file=sys.stderr)
-    lines = [
-        "| Training | Target tokens a second | Against OpenNMT-py | Compiling | Peak memory |",
-        "|---|---:|---:|---:|---:|",
-    ]
-    for name in names:
-        against = ratio(speeds[name], speeds[PEER]) if peer and name != PEER else ""
-        seconds = f"{statistics.median(compiling[name]):.0f} s" if compiling[name] else ""
-        lines.append(
-            f"| {name} | {spread(speeds[name])} | {against} | {seconds} | {memory[name]:.1f} GB |"
+    def against_the_peer(self) -> Iterator[str]:
+        yield header(
+            "Preset",
+            "Training",
+            "Target tokens a second",
+            "Against OpenNMT-py",
+            "Against `tf`",
+            "Products",
+            "Peak memory",
+            text_columns=2,
         )
-    return "\n".join(lines)
+        for size in SIZES:
+            programs = self._take_turns(size, self.peer_python)
+            for name, program in programs.items():
+                rates, is_ours = program.rates, name != PEER
+                memory = program.peak_gigabytes()  # Before profiling adds to it.
+                yield row(
+                    f"`{size.preset}`",
+                    name,
+                    spread(rates),
+                    ratio(rates, programs[PEER].rates) if is_ours and PEER in programs else "",
+                    ratio(rates, programs[CONTROL].rates) if name not in (PEER, CONTROL) else "",
+                    products(f"{size.preset}, {name}", program.ask("profile")) if is_ours else "",
+                    f"{memory:.1f} GB",
+                )
+                program.close()
+
+    def cost_of_methods(self) -> Iterator[str]:
+        columns = []
+        for size in METHOD_SIZES:
+            programs = self._take_turns(size, None)
+            columns.append(
+                {n: ratio(programs[CONTROL].rates, p.rates) for n, p in programs.items()}
+            )
+            for program in programs.values():
+                program.close()
+        yield header("Time of a step, against `tf`", *(f"`{s.preset}`" for s in METHOD_SIZES))
+        for name in METHODS:
+            if name != CONTROL:
+                yield row(name, *(column[name] for column in columns))
+
+    def _take_turns(self, size: Size, peer_python: Path | None) -> dict[str, Program]:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        sample = write_sample(self.corpus, size.vocab_size, self.folder)
+        steps, programs = max(1, round(self.steps * size.share_of_steps)), {}
+        settings = [*settings_for(size, sample), *self.settings]
+        if peer_python:
+            like = load_config(size.preset, settings)
+            programs[PEER] = start_opennmt(peer_python, like, sample, steps, self.folder)
+        for number, (name, own) in enumerate(size.variants.items()):
+            run_dir = self.folder / f"run-{number}"
+            programs[name] = Program("train_tfaf", run_dir, steps, size.preset, *settings, *own)
+        take_turns(programs, self.rounds)
+        return programs
+
+
+def settings_for(size: Size, sample: Sample) -> list[str]:
+    settings = [*sample.settings(), f"text.vocab_size={size.vocab_size + 1}"]
+    if load_config(size.preset).train.batch_tokens:
+        settings.append(f"train.batch_tokens={CPU_BATCH_TOKENS}")
+    return settings

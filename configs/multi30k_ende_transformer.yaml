@@ -1,5 +1,5 @@
 # Transformer-Tiny (Wu et al. 2021) on tokenised, lower-cased Multi30k English-German.
-# It has 60 epochs and not 150, so its updates are smaller and its dropout is lower.
+# It has 30 epochs and not 150, so its updates are smaller and its dropout is lower.
 data:
   corpus: multi30k_ende
 text:
@@ -18,7 +18,7 @@ model:
   dropout: 0.2
 train:
   method: aaf
-  pretrain_epochs: 60
+  pretrain_epochs: 30
   epochs: 0
   batch_tokens: 2048
   learning_rate: 0.005

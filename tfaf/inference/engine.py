@@ -84,7 +84,9 @@ class GraphEngine:
 
         return score
 
-    def aligner(self, searched: bool, posterior: bool = False) -> Callable[[list[Pair]], list[tuple[Link, ...]]]:
+    def aligner(
+        self, searched: bool, posterior: bool = False
+    ) -> Callable[[list[Pair]], list[tuple[Link, ...]]]:
         """A target that was `searched` is read by its ids, and any other by its text."""
         specs = [_TEXT, PAIR_SPECS[1] if searched else _TEXT]
         links = functools.partial(self.graph.links, posterior=posterior)

@@ -1,7 +1,7 @@
 """Attention, corrected by the token that was in fact written.
 
-A decoder attends before it knows its next token. By Bayes' rule, that token came from source position
-`j` with a probability in proportion to `attention[j] * p(token | context j)`.
+A decoder attends before it knows its next token. By Bayes' rule, that token came from source
+position `j` with a probability in proportion to `attention[j] * p(token | context j)`.
 """
 
 import tensorflow as tf

@@ -29,7 +29,3 @@ def operation_shares(work: Callable[[], object]) -> collections.Counter[str]:
                 if name and ":" not in name and kind.strip("_").isalnum():
                     times[kind] += 0 if kind in _CONTAINERS else event.duration_ps
     return collections.Counter({kind: time / times.total() for kind, time in times.items()})
-
-
-def share_of_products(shares: collections.Counter[str]) -> float:
-    return sum(share for kind, share in shares.items() if "MatMul" in kind)
