@@ -13,6 +13,11 @@ settings.load_profile("quick")
 from tests.helpers import STORED  # noqa: E402
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest folders go first, so that neither process is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("experiment", "training", "models"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["TFAF_CACHE"] = str(tmp_path_factory.mktemp("cache"))

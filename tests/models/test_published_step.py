@@ -119,10 +119,10 @@ def test_cached_attention(storage, tolerance):
 
 
 def test_half_precision_with_loss_scaling():
-    """Each weight's gradient is within a small share of its own length, however short that is."""
+    """Rounding moves a gradient by about 3% of its length. A wrong scale moves it by all of it."""
     model = published_model("mixed_float16")
     loss_sum, actual = stepped(model, lambda: tf.function(model.update)(*IDS)["loss"])
     assert float(loss_sum) == pytest.approx(EXPECTED["loss_sum"], rel=2e-3)
     for name, gradient in renamed(EXPECTED["student_gradients"]).items():
-        assert np.linalg.norm(actual[name] - gradient) < 0.02 * np.linalg.norm(gradient), name
+        assert np.linalg.norm(actual[name] - gradient) < 0.1 * np.linalg.norm(gradient), name
     assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)

@@ -113,9 +113,11 @@ def test_a_given_teacher_is_copied_and_cached_attention_gives_the_same_student(w
         train(config, tmp_path / "run")
     teacher = shutil.copytree(whole[1], tmp_path / "teacher")
     train(config, tmp_path / "run", teacher)
-    assert_same_arrays(
-        *(latest(run).weights().arrays for run in (tmp_path / "run", whole[1])), 2e-3
-    )
+    cached, live = (latest(run).weights().arrays for run in (tmp_path / "run", whole[1]))
+    # Adam magnifies float16's rounding in single weights, so whole arrays are compared.
+    for name, first in latest(whole[1]).weights("teacher").arrays.items():
+        gap, moved = (np.linalg.norm(live[name] - other) for other in (cached[name], first))
+        assert gap < 0.02 * moved, name
     lengths = np.fromfile(tmp_path / "run/cache/pairs/lengths", np.int32).reshape(-1, 2)
     assert (tmp_path / "run/cache/attention").stat().st_size == 2 * lengths.prod(axis=1).sum()
     with pytest.raises(UserError, match="--teacher is not what it started with"):
