@@ -23,8 +23,9 @@ class Size(NamedTuple):
     share_of_steps: float = 1.0
 
 
+_AAF = "train.method=aaf"
 _TF = {CONTROL: ["train.method=tf"]}
-_ONE_ROUND = {"`aaf`, one round": ["forcing.rounds=1"]}
+_ONE_ROUND = {"`aaf`, one round": [_AAF, "forcing.rounds=1"]}
 SIZES = (
     Size("paper", 8000, {**_TF, "`aaf`": [], "`aaf`, cached": ["forcing.cache_attention=true"]}),
     Size("transformer_tiny", 8000, {**_TF, **_ONE_ROUND}),
@@ -34,11 +35,12 @@ METHODS = {
     **_TF,
     "`tf` with `train.consistency`": ["train.method=tf", "train.consistency=1"],
     "Word links, own context, k = 0": [
+        _AAF,
         "forcing.reference=alignments",
         "forcing.context=own",
         "forcing.k=0",
     ],
-    "`aaf`, token by token": ["forcing.rounds=null"],
+    "`aaf`, token by token": [_AAF, "forcing.rounds=null"],
     **{
         f"`{method}`": [f"train.method={method}"]
         for method in ("scheduled_sampling", "professor_forcing", "minimum_risk")

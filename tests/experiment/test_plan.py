@@ -49,6 +49,8 @@ def test_an_arm_pretrains_only_if_it_must_or_asks_to(
         ("mine", {"forcing.gama": 1}, "arms.mine: unknown setting forcing.gama; did you mean"),
         ("mine", {"seed": 7}, "seed must be the same for all arms"),
         ("mine", {"evaluation.lowercase": True}, "must be the same for all arms"),
+        ("mine", {"train.method": "tf", "forcing.k": 1}, "method=tf does not read forcing.k;"),
+        ("mine", {"minimum_risk.samples": 8}, "method=aaf does not read minimum_risk.samples;"),
         ("mine", {"train.epochs": 0}, "raise train.epochs"),
         ("mine", {"train.pretrain_epochs": 0}, "needs a trained teacher"),
     ],

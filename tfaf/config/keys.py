@@ -2,7 +2,7 @@
 
 import re
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from tfaf.config.data import FORMS, Split
@@ -27,6 +27,10 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def is_among(key: str, keys_and_sections: Collection[str]) -> bool:
+    return any(f"{key}.".startswith(f"{name}.") for name in keys_and_sections)
 
 
 def map_values(function: Callable[[str, Any], Any], value: Any, key: str = "") -> Any:

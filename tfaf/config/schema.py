@@ -1,5 +1,6 @@
 """All settings together. Each is declared once, in its section."""
 
+from collections.abc import Iterable
 from typing import Self
 
 from pydantic import model_validator
@@ -77,6 +78,13 @@ class Config(Section):
         if self.train.method == "vaf":
             unread += ["forcing.k", "forcing.max_share"]
         return tuple(unread)
+
+    def ignored_by_method(self, keys: Iterable[str]) -> str | None:
+        """Names those of `keys` that belong to another method than the main phase's."""
+        unread = self.unread_settings("main")
+        if ignored := [key for key in keys if key in unread]:
+            return f"train.method={self.train.method} does not read {', '.join(ignored)}"
+        return None
 
     def require_teacher(self, given: bool) -> None:
         """`given` says whether a trained teacher stands in for pretraining."""

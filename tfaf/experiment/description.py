@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tfaf.config import Config, flatten
+from tfaf.config.keys import is_among
 from tfaf.experiment.markdown import bullets, table, text
-from tfaf.experiment.plan import GAMMA, TEACHER, Arm, K, is_among
+from tfaf.experiment.plan import GAMMA, TEACHER, Arm, K
 from tfaf.experiment.results import ArmResult, Study
 
 _DESCRIBED_APART = ("seed", "data", "text", "model", "search", "evaluation", "experiment")

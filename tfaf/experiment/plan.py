@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfaf.config import Config, flatten, override
+from tfaf.config.keys import is_among
 from tfaf.errors import UserError
 from tfaf.storage.names import StoredModel
 from tfaf.storage.starting import inherited_settings
@@ -106,10 +107,6 @@ def reads(config: Config, key: str) -> bool:
     return not is_among(key, config.unread_settings("main"))
 
 
-def is_among(key: str, keys_and_sections: tuple[str, ...]) -> bool:
-    return any(f"{key}.".startswith(f"{name}.") for name in keys_and_sections)
-
-
 def _sweep(config: Config, has_teacher: bool) -> Iterator[Arm]:
     """Each method, with each value of k and of γ that it reads."""
     plan, usual_gamma = config.experiment, config.forcing.gamma
@@ -140,6 +137,8 @@ def _named_arm(config: Config, name: str, changes: dict[str, Any], has_teacher: 
     own = override(config, changes)
     if not own.train.epochs:
         raise UserError("an experiment compares main phases; raise train.epochs")
+    if ignored := own.ignored_by_method(changes):
+        raise UserError(f"{ignored}; give the arm the train.method that you mean")
     has_teacher = has_teacher and not any(_needs_own_pretraining(own, key) for key in changes)
     own.require_teacher(given=has_teacher)
     return Arm(name, name, own, {METHOD: own.train.method, **changes}, has_teacher)

@@ -10,9 +10,10 @@ from pathlib import Path
 import keras
 
 from tfaf.config import Config, override
+from tfaf.config.keys import is_among
 from tfaf.errors import UserError
 from tfaf.experiment.folder import ScoredSet, StudyFolder
-from tfaf.experiment.plan import TEACHER, Arm, is_among
+from tfaf.experiment.plan import TEACHER, Arm
 from tfaf.experiment.report import write_report
 from tfaf.experiment.results import DEV, TEST, ArmResult, RunResult, Study, Training
 from tfaf.experiment.scoring import StudyScorer, hash_weights

@@ -3,10 +3,11 @@
 import json
 import logging
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from tfaf.config import Config, flatten, load_config, load_stored_config, override
+from tfaf.config.keys import is_among
 from tfaf.config.loading import Overrides, load_config_over, presets
 from tfaf.config.syntax import parse_file
 from tfaf.errors import UserError
@@ -147,17 +148,13 @@ def _inheriting(
 
 def _fixed(keys: list[str], config: Config, trained_phases: list[str]) -> list[str]:
     """Those that have shaped what the run holds."""
-    keys = [key for key in keys if not _is_among(key, _FREE_TO_CHANGE)]
+    keys = [key for key in keys if not is_among(key, _FREE_TO_CHANGE)]
     if not trained_phases:  # It holds only a given model and its vocabularies.
-        return [key for key in keys if _is_among(key, ["text"])]
+        return [key for key in keys if is_among(key, ["text"])]
     unread = [config.unread_settings(phase) for phase in trained_phases]
     if "main" not in trained_phases:
         keys = [key for key in keys if key != "train.pretrain_epochs"]
-    return [key for key in keys if not all(_is_among(key, names) for names in unread)]
-
-
-def _is_among(key: str, names: Collection[str]) -> bool:
-    return any(f"{key}.".startswith(f"{name}.") for name in names)
+    return [key for key in keys if not all(is_among(key, names) for names in unread)]
 
 
 def _stored_config(run: RunDirectory) -> Config | None:

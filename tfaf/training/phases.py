@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from tfaf.config import Config
+from tfaf.config import Config, flatten, load_config
 from tfaf.inference.translator import Translator
 from tfaf.storage.checkpoints import Weights
 from tfaf.storage.loading import build_network
@@ -69,6 +69,8 @@ def train_run(
             prepare_run(run, inputs, preset)
         cluster.wait_for_chief()
         _warn_if_pretraining_is_cut_short(run, config)
+        if preset and config.train.epochs and not run.trained_phases():
+            _warn_of_ignored_settings(config, load_config(preset))
         if phases := remaining_phases(run, config):
             _announce(run, config, cluster)
             data = inputs.load(run)
@@ -90,6 +92,12 @@ def _announce(run: RunDirectory, config: Config, cluster: Cluster) -> None:
         logger.info("The teacher is a copy of %s.", manifest.teacher)
     if manifest.init_from:
         logger.info("The first weights and the tokenizers are those of %s.", manifest.init_from)
+
+
+def _warn_of_ignored_settings(config: Config, preset: Config) -> None:
+    own, usual = flatten(config.model_dump()), flatten(preset.model_dump())
+    if ignored := config.ignored_by_method(key for key in own if own[key] != usual.get(key)):
+        logger.warning("%s. Set train.method to the method that you mean, such as aaf.", ignored)
 
 
 def _warn_if_pretraining_is_cut_short(run: RunDirectory, config: Config) -> None:
