@@ -20,7 +20,7 @@ train:
   log_steps: 100
 forcing:
   k: 1.5
-  gamma: 0.1  # Chosen on the dev set: see docs/tuning.md.
+  gamma: 0.1  # Chosen on the dev set.
 evaluation:
   tokenize: none  # 13a would split the corpus's &apos; into three tokens, and inflate BLEU.
   language: fr

@@ -1,4 +1,4 @@
-# The best Multi30k English-French model that we found for two CPU cores: see docs/results.md.
+# The best Multi30k English-French model that we found for two CPU cores: see docs/tuning.md.
 extends: multi30k_enfr
 text:
   min_count: 2

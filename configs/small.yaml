@@ -12,13 +12,14 @@ model:
   embedding_init: unit_length
   tie_embeddings: true  # Needs embedding_size and decoder_size to be equal.
 train:
-  method: aaf
+  method: tf  # No other method beat it: see docs/results.md.
   pretrain_epochs: 10
   epochs: 5
   learning_rate: 0.002
+  teacher_checkpoint: average
   label_smoothing: 0.1
   keep: best
-forcing:
+forcing:  # For train.method=aaf and for experiments.
   k: 1.5
   gamma: 0.1
   max_share: 0.25

@@ -16,7 +16,7 @@ model:
   feed_forward_size: 256
   dropout: 0.2
 train:
-  method: aaf
+  method: tf
   pretrain_epochs: 30
   epochs: 2
   batch_tokens: 2048
@@ -30,7 +30,7 @@ train:
   teacher_checkpoint: average
   keep: best
   log_steps: 100
-forcing:
+forcing:  # For train.method=aaf and for experiments.
   k: 1.5
   gamma: 0.1
   rounds: 1

@@ -35,13 +35,13 @@ train:
 | Preset | For |
 |---|---|
 | `demo` | A first run, on a synthetic corpus, without a network |
-| `small` | Your own raw text on a CPU, with [k and γ to start from](tuning.md). The default. |
+| `small` | A recurrent model for your own raw text on a CPU. The default. |
 | `transformer_tiny` | A Transformer for your own raw text on a CPU |
 | `transformer_base` | A Transformer for your own raw text on a GPU |
 | `t5_finetune` | Fine-tuning an imported T5 |
 | `paper` | The paper's model and schedule, on your own tokenised text |
 | `multi30k_enfr` | Tokenised Multi30k on a CPU, with a small model for comparing methods |
-| `multi30k_enfr_best` | Our [best model](results.md#the-best-model-on-two-cores) for it |
+| `multi30k_enfr_best` | Our [best model](tuning.md#a-strong-baseline) for it |
 | `multi30k_ende_transformer` | A Transformer for tokenised Multi30k English-German |
 | `iwslt15_envi`, `iwslt15_enfr` | The paper's two tasks |
 | `luong_gru`, `bahdanau_gru` | The [two orders of attention](attention.md), on Multi30k |
