@@ -79,10 +79,13 @@ class Config(Section):
             unread += ["forcing.k", "forcing.max_share"]
         return tuple(unread)
 
+    def reads(self, key: str) -> bool:
+        """Whether a setting affects the main phase."""
+        return key not in self.unread_settings("main")
+
     def ignored_by_method(self, keys: Iterable[str]) -> str | None:
         """Names those of `keys` that belong to another method than the main phase's."""
-        unread = self.unread_settings("main")
-        if ignored := [key for key in keys if key in unread]:
+        if ignored := [key for key in keys if not self.reads(key)]:
             return f"train.method={self.train.method} does not read {', '.join(ignored)}"
         return None
 

@@ -40,7 +40,7 @@ def changed_settings(arm: Arm) -> dict[str, Any]:
     forces = arm.name != TEACHER and arm.config.forces_attention
     return {
         **arm.changes,
-        **{key: settings[key] for key in (K, GAMMA) if forces and arm.reads(key)},
+        **{key: settings[key] for key in (K, GAMMA) if forces and arm.config.reads(key)},
     }
 
 
@@ -125,7 +125,7 @@ def _training_settings(study: Study) -> dict[str, Any]:
     return {
         key.removeprefix("train."): value
         for key, value in flatten(study.config.model_dump()).items()
-        if not is_among(key, skipped) and any(each.arm.reads(key) for each in study.students)
+        if not is_among(key, skipped) and any(each.arm.config.reads(key) for each in study.students)
     }
 
 

@@ -52,9 +52,6 @@ class Arm:
     def starts_from_teacher(self) -> bool:
         return self.has_teacher and self.config.forcing.student_init == "teacher"
 
-    def reads(self, key: str) -> bool:
-        return reads(self.config, key)
-
 
 def plan_arms(config: Config, teacher_is_given: bool = False) -> list[Arm]:
     """The teacher if there is one, the control, the sweep, then the named arms."""
@@ -102,17 +99,12 @@ def with_network_of(teacher: StoredModel, config: Config) -> Config:
     return override(config, inherited)
 
 
-def reads(config: Config, key: str) -> bool:
-    """Whether a setting affects the main phase."""
-    return not is_among(key, config.unread_settings("main"))
-
-
 def _sweep(config: Config, has_teacher: bool) -> Iterator[Arm]:
     """Each method, with each value of k and of γ that it reads."""
     plan, usual_gamma = config.experiment, config.forcing.gamma
     for method in dict.fromkeys((CONTROL, *plan.methods)):
         plain = override(config, {METHOD: method})
-        has_k, has_gamma = (plain.forces_attention and reads(plain, key) for key in (K, GAMMA))
+        has_k, has_gamma = (plain.forces_attention and plain.reads(key) for key in (K, GAMMA))
         for k, gamma in itertools.product(
             sorted(set(plan.k_values)) if has_k else [None],
             dict.fromkeys(plan.gamma_values or [usual_gamma]) if has_gamma else [None],
