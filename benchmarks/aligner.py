@@ -31,10 +31,9 @@ def main(source: str, target: str, gold_path: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         encode_corpus(text, tokenizers, sys.maxsize, Path(folder) / "encoded")
         corpus = EncodedCorpus(Path(folder) / "encoded")
-        aligner, found = Aligner(corpus, [tokenizer.size for tokenizer in tokenizers]), []
-        for row in range(len(gold)):
-            (links,) = aligner.links(*(side[row][None] for side in corpus.sides))
-            found.append([(s, t) for t, s in np.argwhere(links[:-1, :-1])])  # No end tokens
+        aligner = Aligner(corpus, [tokenizer.size for tokenizer in tokenizers])
+        with_end_tokens = aligner.links(np.arange(len(gold)))
+        found = [[(s, t) for s, t in links[:-1]] for links in with_end_tokens]
     print(score_links(found, gold))
 
 

@@ -15,6 +15,7 @@ from tfaf.storage.names import find_model
 from tfaf.storage.progress import Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.text.encoded import EncodedCorpus
+from tfaf.text.stored_links import StoredLinks
 
 pytestmark = pytest.mark.usefixtures("without_training")
 
@@ -97,7 +98,8 @@ def test_links_may_be_given_or_changed_until_a_phase_has_read_them(tmp_path):
     assert EncodedCorpus(run.encoded_pairs).has_links
     write_lines(links, ["1-0"] * 43)
     begun(config, run.path, ["main"])
-    assert EncodedCorpus(run.encoded_pairs).padded_links(np.array([0]), (1, 40, 40))[0, 0, 1] == 1
+    stored = StoredLinks(EncodedCorpus(run.encoded_pairs))
+    assert stored.padded(np.array([0]), (1, 40, 40))[0, 0, 1] == 1
     write_lines(links, ["0-0"] * 43)
     with pytest.raises(UserError, match="alignments is not what it started with"):
         train(config, run.path)

@@ -5,10 +5,11 @@ import pytest
 
 from tests.helpers import write_lines
 from tfaf.config.data import Split
-from tfaf.text import aligner
+from tfaf.text import aligner, stored_links
 from tfaf.text.aligner import MAX_JUMP, Aligner, forward_backward
 from tfaf.text.corpus import ParallelText
 from tfaf.text.encoded import EncodedCorpus, encode_corpus
+from tfaf.text.stored_links import StoredLinks, ensure_links
 from tfaf.text.tokenizers import WhitespaceTokenizer
 from tfaf.text.vocabulary import Tokenizers
 
@@ -51,9 +52,9 @@ def planted_pair(generator):
     return " ".join(f"s{word}" for word in words), " ".join(target), [*places, len(words)]
 
 
-@pytest.fixture(scope="module")
-def planted(tmp_path_factory):
-    folder, generator = tmp_path_factory.mktemp("planted"), np.random.default_rng(0)
+@pytest.fixture
+def planted(tmp_path):
+    folder, generator = tmp_path, np.random.default_rng(0)
     pairs = [planted_pair(generator) for _ in range(600)]
     text = ParallelText(Split(tsv=write_lines(folder / "a", [f"{s}\t{t}" for s, t, _ in pairs])))
     source, target = ([f"{side}{word}" for word in range(WORDS)] for side in "st")
@@ -69,7 +70,9 @@ def test_it_finds_planted_links_also_in_pairs_it_did_not_learn_from(
 ):
     corpus, sizes, expected = planted
     monkeypatch.setattr(aligner, "MAX_PAIRS", max_pairs)
-    attention = Aligner(corpus, sizes).attention(*corpus.padded(np.arange(600), (600, 10, 11)))
+    monkeypatch.setattr(stored_links, "_PAIRS_AT_A_TIME", 250)
+    ensure_links(corpus, sizes)
+    attention = StoredLinks(corpus).padded(np.arange(600), (600, 10, 11))
     on_the_planted = [
         rows[token, place]
         for rows, places in zip(attention, expected, strict=True)
@@ -79,14 +82,22 @@ def test_it_finds_planted_links_also_in_pairs_it_did_not_learn_from(
     assert np.mean(on_the_planted) > 0.97
 
 
-def test_a_pairs_attention_does_not_depend_on_its_batch(planted):
+def test_a_pairs_links_do_not_depend_on_its_batch(planted):
     corpus, sizes, _ = planted
     learned, rows = Aligner(corpus, sizes), np.arange(20)
-    together = learned.attention(*corpus.padded(rows, (22, 30, 25)))
-    expected = np.zeros_like(together)
-    for row in rows:
-        source, target = corpus.lengths[row]
-        alone = learned.attention(*corpus.padded(rows[row : row + 1], (1, source, target)))
-        np.testing.assert_allclose(alone.sum(axis=-1), 1, rtol=1e-6)
-        expected[row, :target, :source] = alone[0]
-    np.testing.assert_array_equal(together, expected)
+    alone = [learned.links(rows[row : row + 1])[0].tolist() for row in rows]
+    assert [links.tolist() for links in learned.links(rows)] == alone
+
+
+@pytest.mark.parametrize("name", ["links", "link_counts"])
+def test_links_are_learned_once_and_again_only_if_a_file_is_cut(planted, name, caplog):
+    corpus, sizes, _ = planted
+    caplog.set_level("INFO", "tfaf")
+    for _ in range(2):
+        ensure_links(corpus, sizes)
+    assert caplog.text.count("Learning word links") == 1
+    path = corpus.folder / "learned" / name
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-8])
+    ensure_links(corpus, sizes)
+    assert path.read_bytes() == whole

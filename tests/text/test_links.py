@@ -10,6 +10,7 @@ from tfaf.text.batching import Batcher
 from tfaf.text.corpus import ParallelText, find_training_text
 from tfaf.text.encoded import EncodedCorpus, encode_corpus
 from tfaf.text.links import parse_links
+from tfaf.text.stored_links import StoredLinks
 from tfaf.text.tokenizers import SubwordTokenizer, WhitespaceTokenizer
 from tfaf.text.vocabulary import Tokenizers
 from tfaf.tokens import END_ID
@@ -39,7 +40,7 @@ def test_sure_and_possible_links():
 def test_an_unaligned_word_attends_as_the_next_one_and_the_end_to_the_end(tmp_path):
     text = linked(tmp_path, [("a b c", "w x y z", "0-1 2-1 1-2"), ("a", "w", "")])
     encode_corpus(text, Tokenizers(*[WhitespaceTokenizer(["a"])] * 2), 9, tmp_path / "ids")
-    first, second, padding = EncodedCorpus(tmp_path / "ids").padded_links([0, 1], (3, 4, 5))
+    first, second, padding = StoredLinks(EncodedCorpus(tmp_path / "ids")).padded([0, 1], (3, 4, 5))
     assert first.tolist() == [[0.5, 0, 0.5, 0]] * 2 + [[0, 1, 0, 0]] + [[0, 0, 0, 1]] * 2
     assert second.tolist() == [[0, 1, 0, 0]] * 2 + [[0] * 4] * 3
     assert not padding.any()
@@ -103,7 +104,9 @@ def test_links_stay_with_their_words(tmp_path_factory, subwords, first, second):
     encode_corpus(text, Tokenizers(subwords, subwords), 14, folder / "ids")
     corpus = EncodedCorpus(folder / "ids")
     for rows, shape in Batcher(corpus.lengths, 0, 4, weights=corpus.weights).epoch(0):
-        batch = zip(*corpus.padded(rows, shape), corpus.padded_links(rows, shape), strict=True)
+        batch = zip(
+            *corpus.padded(rows, shape), StoredLinks(corpus).padded(rows, shape), strict=True
+        )
         for source, target, attention in batch:
             np.testing.assert_allclose(attention.sum(axis=1), target > 0, atol=1e-6)
             words = subwords.group_words(target[target > 0].tolist())

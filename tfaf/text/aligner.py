@@ -10,7 +10,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tfaf.text.encoded import EncodedCorpus
-from tfaf.text.links import links_as_attention
 from tfaf.tokens import PAD_ID
 
 MAX_PAIRS = 100_000  # It learns from this many at most, spread evenly over the corpus.
@@ -45,41 +44,34 @@ class Counts(NamedTuple):
 
 
 class Aligner:
-    """Making one learns it. It draws no random numbers, so a resumed run gets the same links."""
+    """Making one learns it. It draws no random numbers, so the same text gets the same links."""
 
     def __init__(self, corpus: EncodedCorpus, vocab_sizes: Sequence[int]) -> None:
+        self._corpus, pairs = corpus, len(corpus.lengths)
+        rows = np.linspace(0, pairs - 1, min(pairs, MAX_PAIRS)).round().astype(np.int64)
         seen = [corpus.id_counts(side, size) + 1 for side, size in enumerate(vocab_sizes)]
         self._frequencies = [counts / counts.sum() for counts in seen]
         self._counts = Counts.filled(1.0, vocab_sizes)
         for done in range(UNORDERED_ROUNDS + ORDERED_ROUNDS):
             counts = Counts.filled(_SMOOTHING, vocab_sizes)
-            for ids in _batches(corpus):
+            for _, ids in _batches(corpus, rows):
                 self._count(ids, counts)
             if done < UNORDERED_ROUNDS:
                 counts = counts._replace(by_jump=self._counts.by_jump)
             self._counts = counts
 
-    def attention(self, source_ids: np.ndarray, target_ids: np.ndarray) -> np.ndarray:
-        """The pairs' links as attention, `[pairs, target, source]`."""
-        links = self.links(source_ids, target_ids)
-        attention = np.zeros(links.shape, np.float32)
-        lengths = np.stack([(ids != PAD_ID).sum(axis=1) for ids in (source_ids, target_ids)], 1)
-        for row, (source, target) in enumerate(lengths):
-            if target:  # A batch may be filled up with empty rows.
-                found = np.argwhere(links[row, : target - 1, : source - 1].T)
-                attention[row, :target, :source] = links_as_attention(
-                    np.vstack([found, [source - 1, target - 1]]),
-                    np.arange(source),
-                    np.arange(target),
-                )
-        return attention
-
-    def links(self, source_ids: np.ndarray, target_ids: np.ndarray) -> np.ndarray:
-        """Whether two tokens are linked, `[pairs, target, source]`."""
-        ids = source_ids, target_ids
-        (to_source, to_target), _ = self._expect(ids, _table_places(*ids))
-        linked: np.ndarray = (to_source + to_target) / 2 > LINK_THRESHOLD
-        return linked
+    def links(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Each pair's linked source and target places, `[links, 2]`, with the end tokens' last."""
+        found = {}
+        for batch, ids in _batches(self._corpus, rows):
+            (to_source, to_target), _ = self._expect(ids, _table_places(*ids))
+            for row, linked in zip(
+                batch, (to_source + to_target) / 2 > LINK_THRESHOLD, strict=True
+            ):
+                source_end, target_end = self._corpus.lengths[row] - 1
+                between_words = np.argwhere(linked[:target_end, :source_end].T)
+                found[row] = np.vstack([between_words, [source_end, target_end]])
+        return [found[row] for row in rows]
 
     def _count(self, ids: Sides, counts: Counts) -> None:
         places = _table_places(*ids)
@@ -150,13 +142,11 @@ def _table_places(source_ids: np.ndarray, target_ids: np.ndarray) -> np.ndarray:
     return places
 
 
-def _batches(corpus: EncodedCorpus) -> Iterator[Sides]:
-    """Pairs of like lengths together."""
-    count = len(corpus.lengths)
-    rows = np.linspace(0, count - 1, min(count, MAX_PAIRS)).round().astype(np.int64)
+def _batches(corpus: EncodedCorpus, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Sides]]:
+    """The rows and ids of pairs of like lengths."""
     rows = rows[np.argsort(corpus.lengths[rows].max(axis=1), kind="stable")[::-1]]
     while len(rows):
         size = max(_CELLS_AT_A_TIME // int(corpus.lengths[rows[0]].max()) ** 2, 1)
         batch, rows = rows[:size], rows[size:]
         source, target = corpus.lengths[batch].max(axis=0)
-        yield corpus.padded(batch, (len(batch), source, target))
+        yield batch, corpus.padded(batch, (len(batch), source, target))

@@ -12,7 +12,7 @@ import numpy as np
 from tfaf.errors import UserError
 from tfaf.files import written_aside
 from tfaf.text.lexicon import SIDES, Ids, Lexicon
-from tfaf.text.links import Link, links_as_attention
+from tfaf.text.links import Link
 from tfaf.text.parallel import ParallelText
 from tfaf.text.reading import chunks
 from tfaf.tokens import END_ID
@@ -65,6 +65,7 @@ class EncodedCorpus:
     def __init__(self, folder: Path) -> None:
         if not self.is_whole(folder):
             raise UserError(f"{folder} is cut or damaged; delete it, and it is made again")
+        self.folder = folder
         self.counts = PairCounts(**json.loads((folder / "counts.json").read_text()))
         self.lengths = np.fromfile(folder / "lengths", np.int32).reshape(-1, 2)
         self.sides = [
@@ -74,13 +75,6 @@ class EncodedCorpus:
         weights = folder / "weights"
         self.weights = np.fromfile(weights, np.float64) if weights.exists() else None
         self.has_links = (folder / "links").exists()
-        if self.has_links:
-            link_counts = np.fromfile(folder / "link_counts", np.int32)
-            self._links = RaggedFile(folder / "links", np.int32, 2 * link_counts)
-            self._words = [
-                RaggedFile(folder / f"{side}_words", np.int32, self.lengths[:, index])
-                for index, side in enumerate(SIDES)
-            ]
 
     @staticmethod
     def is_whole(folder: Path) -> bool:
@@ -111,20 +105,6 @@ class EncodedCorpus:
                 ids = side[row]
                 array[place, : len(ids)] = ids
         return arrays
-
-    def padded_links(self, rows: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
-        """These pairs' word links as attention, `[rows, target, source]`.
-
-        `shape` is `(rows, source, target)`, as for `padded`. Each real target position sums to 1.
-        """
-        attention = np.zeros((shape[0], shape[2], shape[1]), np.float32)
-        for place, row in enumerate(rows):
-            source, target = (np.asarray(words[row]) for words in self._words)
-            links = np.asarray(self._links[row]).reshape(-1, 2)
-            attention[place, : len(target), : len(source)] = links_as_attention(
-                links, source, target
-            )
-        return attention
 
 
 def encode_corpus(

@@ -1,21 +1,19 @@
 """Plans a phase's batches, and loads each with any stored reference attention."""
 
-import logging
-
 import numpy as np
 import tensorflow as tf
 
 from tfaf.config.training import TrainConfig
 from tfaf.layers.base import MASKED_SCORE
-from tfaf.text.aligner import Aligner
 from tfaf.text.batching import Batcher, PlannedBatch, batch_dataset
 from tfaf.text.encoded import EncodedCorpus
+from tfaf.text.stored_links import StoredLinks
 from tfaf.training.attention_cache import AttentionCache
 from tfaf.training.trainer import Trainer
 
-logger = logging.getLogger(__name__)
-
 XLA_SHAPES = 8
+
+StoredReference = AttentionCache | StoredLinks
 
 
 class Batches:
@@ -24,14 +22,9 @@ class Batches:
         corpus: EncodedCorpus,
         train: TrainConfig,
         trainer: Trainer,
-        cache: AttentionCache | None,
+        reference: StoredReference | None,
     ) -> None:
-        self._corpus, self._trainer, self._cache = corpus, trainer, cache
-        self._aligner = None
-        if trainer.uses_links and not corpus.has_links:
-            logger.info("Learning word links from the training text.")
-            student = trainer.model.student
-            self._aligner = Aligner(corpus, (student.source_vocab_size, student.target_vocab_size))
+        self._corpus, self._trainer, self._reference = corpus, trainer, reference
         whole_corpus = len(corpus.lengths) * int(corpus.lengths[:, 1].max())
         self._batcher = Batcher(
             corpus.lengths,
@@ -50,11 +43,9 @@ class Batches:
 
     def _load(self, batch: PlannedBatch) -> list[np.ndarray]:
         arrays = self._corpus.padded(*batch)
-        if self._cache:
-            arrays.append(self._cache.padded(batch))
-        elif self._trainer.uses_links:
-            aligner = self._aligner
-            links = aligner.attention(*arrays) if aligner else self._corpus.padded_links(*batch)
-            weights = links[:, None]  # One row serves all heads.
+        if isinstance(self._reference, StoredLinks):
+            weights = self._reference.padded(*batch)[:, None]  # One row serves all heads.
             arrays.append(np.log(weights, np.full_like(weights, MASKED_SCORE), where=weights > 0))
+        elif self._reference:
+            arrays.append(self._reference.padded(batch))
         return arrays

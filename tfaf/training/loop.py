@@ -10,8 +10,7 @@ from tfaf.errors import Interrupted
 from tfaf.storage.progress import Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.training.alarms import Alarms
-from tfaf.training.attention_cache import AttentionCache
-from tfaf.training.batches import Batches
+from tfaf.training.batches import Batches, StoredReference
 from tfaf.training.chief import Chief
 from tfaf.training.cluster import Cluster
 from tfaf.training.inputs import TrainingData
@@ -45,11 +44,11 @@ class Loop:
     cluster: Cluster
     trainer: Trainer
     progress: Progress
-    cache: AttentionCache | None = None
+    reference: StoredReference | None = None
 
     def train(self) -> None:
         train, progress = self.config.train, self.progress
-        batches = Batches(self.data.corpus, train, self.trainer, self.cache)
+        batches = Batches(self.data.corpus, train, self.trainer, self.reference)
         steps_left = (epochs_of(self.config, self.phase) - progress.epoch) * len(batches.plan(0))
         total_steps = progress.step + steps_left - progress.batch
         with deferred_signals() as stop, self._chief(total_steps) as chief:

@@ -14,7 +14,9 @@ from tfaf.storage.progress import Progress
 from tfaf.storage.resuming import config_for, preset_behind, with_inherited_settings
 from tfaf.storage.run import RunDirectory
 from tfaf.storage.starting import INIT_FROM, TEACHER, Start, find_start
+from tfaf.text.stored_links import StoredLinks, ensure_links
 from tfaf.training.attention_cache import AttentionCache, ensure_attention_cache
+from tfaf.training.batches import StoredReference
 from tfaf.training.cluster import Cluster
 from tfaf.training.inputs import Inputs, TrainingData
 from tfaf.training.loop import Loop, is_finished
@@ -127,16 +129,21 @@ def _train_phase(
         if scores := score_dev(Translator(build_network(trained), data.tokenizers, config), data):
             progress.teacher_bleu, progress.teacher_loss = scores.bleu, scores.loss
             logger.info("The teacher has dev BLEU %.2f.", scores.bleu)
-    cache = None
-    if trainer.uses_cache:
+    reference: StoredReference | None = None
+    if trainer.uses_links:
+        if cluster.is_chief:
+            ensure_links(data.corpus, [tokenizer.size for tokenizer in data.tokenizers])
+        cluster.wait_for_chief()
+        reference = StoredLinks(data.corpus)
+    elif trainer.uses_cache:
         assert trained
         if cluster.is_chief:
             ensure_attention_cache(
                 build_network(trained), data.corpus, run.attention_cache, config.forcing
             )
         cluster.wait_for_chief()
-        cache = AttentionCache(data.corpus, run.attention_cache)
-    Loop(run, phase, config, data, cluster, trainer, progress, cache).train()
+        reference = AttentionCache(data.corpus, run.attention_cache)
+    Loop(run, phase, config, data, cluster, trainer, progress, reference).train()
     cluster.wait_for_chief()
 
 
