@@ -1,0 +1,10 @@
+# Word links from the first update. Each seed trains from scratch.
+extends: multi30k.yaml
+train: {epochs: 1, precision: mixed_bfloat16}
+experiment:
+  arms:
+    aaf: null
+    own-context: null
+    scheduled-sampling: null
+    guided:
+      train: {guided_alignment: 0.3, pretrain_epochs: 14}

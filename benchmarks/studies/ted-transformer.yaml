@@ -1,0 +1,14 @@
+# The small Transformer on little data, in about the time that ted-small.yaml takes.
+extends: transformer_tiny
+data:
+  corpus: iwslt15_envi
+  train: {source: data/ted-envi/train.en.gz, target: data/ted-envi/train.vi.gz}
+text: {lowercase: true}
+train:
+  pretrain_epochs: 10
+  epochs: 1
+  warmup_steps: 500
+  average_epochs: 3
+  guided_alignment: 0.3
+  precision: mixed_bfloat16
+evaluation: {tokenize: none, language: vi}
