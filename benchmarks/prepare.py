@@ -60,7 +60,7 @@ def time_prepare(paths: Sequence[Path]) -> tuple[float, float]:
 
 
 def time_start_of_training(config: Config, folder: Path) -> float:
-    """What `tfaf train` does with the text before its first step, once TensorFlow is imported."""
+    """What `tfaf train` does to read and encode the text, once TensorFlow is imported."""
     set_runtime_defaults()
     from tfaf.text.vocabulary import make_tokenizers
 
@@ -100,7 +100,7 @@ def main(arguments: list[str]) -> None:
     print("| | CPU seconds | Against SentencePiece alone | Peak memory, GB |\n|---|---|---|---|")
     print(f"| SentencePiece alone | {alone:.1f} | | |")
     print(f"| `tfaf prepare` | {prepare:.1f} | {prepare / alone:.2f} | {peak:.2f} |")
-    print(f"| The start of training | {training:.1f} | {training / alone:.2f} | |")
+    print(f"| Reading and encoding for training | {training:.1f} | {training / alone:.2f} | |")
     if tenfold:
         print(f"| `tfaf prepare`, ten times the text | {tenfold[0]:.1f} | | {tenfold[1]:.2f} |")
 

@@ -24,7 +24,8 @@ class Size(NamedTuple):
 
 
 _AAF = "train.method=aaf"
-_TF = {CONTROL: ["train.method=tf"]}
+_PLAIN_TF = ["train.method=tf", "train.guided_alignment=0"]
+_TF = {CONTROL: _PLAIN_TF}
 _ONE_ROUND = {"`aaf`, one round": [_AAF, "forcing.rounds=1"]}
 SIZES = (
     Size("paper", 8000, {**_TF, "`aaf`": [], "`aaf`, cached": ["forcing.cache_attention=true"]}),
@@ -33,7 +34,7 @@ SIZES = (
 )
 METHODS = {
     **_TF,
-    "`tf` with `train.consistency`": ["train.method=tf", "train.consistency=1"],
+    "`tf` with `train.consistency`": [*_PLAIN_TF, "train.consistency=1"],
     "Word links, own context, k = 0": [
         _AAF,
         "forcing.reference=alignments",

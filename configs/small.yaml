@@ -18,6 +18,7 @@ train:
   learning_rate: 0.002
   teacher_checkpoint: average
   label_smoothing: 0.1
+  guided_alignment: 0.3
   keep: best
 forcing:  # For train.method=aaf and for experiments.
   k: 1.5

@@ -14,8 +14,9 @@ from benchmarks.programs.operations import operation_shares
 from benchmarks.programs.requests import serve
 from tfaf.config import load_config
 from tfaf.storage.run import RunDirectory
+from tfaf.text.stored_links import StoredLinks, ensure_links
 from tfaf.training.attention_cache import AttentionCache, ensure_attention_cache
-from tfaf.training.batches import Batches
+from tfaf.training.batches import Batches, StoredReference
 from tfaf.training.cluster import Cluster
 from tfaf.training.inputs import Inputs
 from tfaf.training.preparing import prepare_run
@@ -30,13 +31,17 @@ def main(run_dir: str, steps: str, preset: str, *settings: str) -> None:
     with run.writing():
         prepare_run(run, inputs, preset)
     data = inputs.load(run)
-    trainer, cache = Trainer(config, "main", data, Cluster(), None), None
-    if trainer.uses_cache:
+    trainer = Trainer(config, "main", data, Cluster(), None)
+    reference: StoredReference | None = None
+    if trainer.uses_links:
+        ensure_links(data.corpus, [tokenizer.size for tokenizer in data.tokenizers])
+        reference = StoredLinks(data.corpus)
+    elif trainer.uses_cache:
         assert trainer.model.teacher
         teacher = trainer.model.teacher
         ensure_attention_cache(teacher, data.corpus, run.attention_cache, config.forcing)
-        cache = AttentionCache(data.corpus, run.attention_cache)
-    batches = Batches(data.corpus, config.train, trainer, cache)
+        reference = AttentionCache(data.corpus, run.attention_cache)
+    batches = Batches(data.corpus, config.train, trainer, reference)
     stream: Iterator[tuple[tf.Tensor, ...]] = itertools.chain.from_iterable(
         batches.dataset(batches.plan(epoch)) for epoch in itertools.count()
     )

@@ -11,6 +11,7 @@ train:
   pretrain_epochs: 3
   epochs: 0
   batch_size: 100
+  guided_alignment: 0
   learning_rate: 0.004
   decay: 0.5
   decay_after: 1

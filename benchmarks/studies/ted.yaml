@@ -8,6 +8,7 @@ model: {embedding_size: 128, encoder_size: 128, decoder_size: 128, dropout: 0.3}
 train:
   pretrain_epochs: 10
   epochs: 0
+  guided_alignment: 0
   learning_rate: 0.003
   decay: 0.7
   decay_after: 6
