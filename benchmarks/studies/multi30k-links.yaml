@@ -7,4 +7,4 @@ experiment:
     own-context: null
     scheduled-sampling: null
     guided:
-      train: {guided_alignment: 0.3, pretrain_epochs: 14}
+      train: {method: tf, guided_alignment: 0.3, pretrain_epochs: 14}
