@@ -16,4 +16,5 @@ train:
   learning_rate: 0.0007
   warmup_steps: 4000
   main_learning_rate: 0.0001
+  guided_alignment: 0  # Its gain was measured on little data.
   validate_steps: 2000

@@ -26,6 +26,7 @@ train:
   main_learning_rate: 0.0005
   main_warmup_steps: 0
   label_smoothing: 0.1
+  guided_alignment: 0.3
   average_epochs: 5
   teacher_checkpoint: average
   keep: best

@@ -9,6 +9,5 @@ train:
   epochs: 1
   warmup_steps: 500
   average_epochs: 3
-  guided_alignment: 0.3
   precision: mixed_bfloat16
 evaluation: {tokenize: none, language: vi}

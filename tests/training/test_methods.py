@@ -48,14 +48,15 @@ def test_a_method_of_one_class_trains_and_its_figure_is_logged(tmp_path, request
     assert shown == pytest.approx([first, last])
 
 
-def test_the_default_preset_guides_both_phases_by_links_that_it_learns_once(
-    tmp_path, caplog, monkeypatch
+@pytest.mark.parametrize("preset", ["small", "transformer_tiny"])
+def test_a_preset_guides_both_phases_by_links_that_it_learns_once(
+    preset, tmp_path, caplog, monkeypatch
 ):
     monkeypatch.setattr("tfaf.training.validation.Validator.validate", lambda *_: (None, []))
     caplog.set_level("INFO", "tfaf")
     pairs = write_lines(tmp_path / "pairs.tsv", ["\t".join(pair) for pair in DEMO["train"][:60]])
     changes = {"data.train.file": pairs, "data.holdout": 0, "train.max_steps": 1}
-    run = tfaf.train(tfaf.load_config(overrides=changes), tmp_path / "run").run_dir
+    run = tfaf.train(tfaf.load_config(preset, changes), tmp_path / "run").run_dir
     assert [row["phase"] for row in log_rows(run) if row["link_kl"] > 0] == ["pretrain", "main"]
     assert caplog.text.count("Learning word links") == 1
 
