@@ -3,6 +3,7 @@ data:
   holdout: auto
   protect: true
   filter: true
+  max_length: 256  # A student loops on sentences that are longer than those it has seen.
 model:
   decoder_layers: 2
   dropout: 0.1
