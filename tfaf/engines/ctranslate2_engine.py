@@ -97,7 +97,9 @@ class CTranslate2Engine:
                 results.append([Hypothesis("", 0.0, (END_ID,))])
                 continue
             # CTranslate2 has one limit for a batch, and a line must not depend on its neighbours.
-            if any(len(each.ids) > limit for each in found):
+            if options.beam_size == 1:  # A greedy search with a lower limit only stops sooner.
+                found = [each._replace(ids=each.ids[:limit]) for each in found]
+            elif any(len(each.ids) > limit for each in found):
                 (found,) = decode([source], limit)
             if banned or any(each.ids[-1] != END_ID for each in found):
                 found = self._ended_and_scored(source, found)
