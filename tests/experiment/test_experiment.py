@@ -1,12 +1,22 @@
 import json
 import re
 import shutil
+from unittest.mock import Mock
 
 import pytest
 
-from tests.helpers import STORED, assert_same_arrays, latest, log_rows, write_lines
+from tests.helpers import (
+    DEMO,
+    STORED,
+    STORED_TRANSFORMER,
+    assert_same_arrays,
+    latest,
+    log_rows,
+    write_lines,
+)
 from tfaf.evaluation.metrics import Evaluator
 from tfaf.experiment import runner
+from tfaf.runs import translations
 from tfaf.storage.run import RunDirectory
 
 OLD = STORED / "study"
@@ -102,3 +112,27 @@ def test_a_given_teacher_starts_the_arms_and_a_cut_study_resumes(tfaf, tmp_path,
     assert wider.trained_phases() == ["pretrain", "main"]
     assert wider.config().data.holdout_seed == 1
     assert list(summary_of(study)["arms"]) == ["teacher", "tf", "wider"]
+
+
+def test_students_keep_their_shapes_and_share_the_translations(tfaf, tmp_path, monkeypatch):
+    narrow = {"student.kind": "new", "model.embedding_size": 4, "model.heads": 1}
+    settings = {
+        "extends": "student",
+        "data": {"train": PAIRS, "dev": PAIRS, "monolingual": "sources.txt"},
+        "student": {"targets": "both"},
+        "train": {"max_steps": 1, "lanes": 1},
+        "experiment": {"methods": [], "arms": {"narrow": narrow}, "seeds": [1], "samples": 2},
+    }
+    write_lines(tmp_path / "sources.txt", [source for source, _ in DEMO["train"][:5]])
+    (tmp_path / "study.yaml").write_text(json.dumps(settings))
+    study = tmp_path / "study"
+    command = [f"--config={tmp_path}/study.yaml", f"--run_dir={study}"]
+    loading = Mock(wraps=translations.fastest_translator)
+    monkeypatch.setattr(translations, "fastest_translator", loading)
+    printed = tfaf("experiment", *command, f"--teacher={STORED_TRANSFORMER}")
+    assert "| a cut of the teacher |" in printed
+    assert "| random weights |" in printed
+    assert latest(study / "seed-1/narrow").architectures["student"]["embedding_size"] == 4
+    assert loading.call_count == 1
+    first, second = (path.read_text() for path in study.rglob("translations.tsv"))
+    assert first == second

@@ -11,6 +11,7 @@ from tfaf.experiment.arms import plan_arms, with_one_dev_set
 from tfaf.experiment.folder import StudyFolder
 from tfaf.runs.settings import config_for, inherit
 from tfaf.storage.names import StoredModel, find_model
+from tfaf.storage.run import Role
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -21,9 +22,10 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     folder = StudyFolder(common.required(values, "run_dir"))
-    config = with_one_dev_set(config_for(folder.path, values.config, values.set))
     teacher = _find_teacher(values.teacher, folder)
-    if teacher and config.forcing.student_init == "teacher":
+    config = config_for(folder.path, values.config, values.set, Role.TEACHER, teacher)
+    config = with_one_dev_set(config)
+    if teacher and config.forcing.student_init == "teacher" and not config.student.kind:
         config = inherit(config, teacher.config, teacher.architecture())
     arms = plan_arms(config, teacher_is_given=teacher is not None)
     import_tensorflow_quietly()

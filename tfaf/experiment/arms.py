@@ -59,6 +59,8 @@ def plan_arms(config: Config, teacher_is_given: bool = False) -> list[Arm]:
     data = config.data
     if not (data.corpus or data.dev or data.holdout):
         raise UserError("an experiment chooses on dev data; set data.dev, or data.holdout=auto")
+    if data.monolingual and not (data.train or data.corpus):
+        raise UserError("an experiment needs parallel text beside data.monolingual; set data.train")
     if not config.train.epochs:
         raise UserError("an experiment compares main phases; raise train.epochs")
     has_teacher = teacher_is_given or config.train.pretrain_epochs > 0
@@ -133,5 +135,6 @@ def _phases(config: Config, has_teacher: bool) -> Phases:
 def _needs_own_pretraining(config: Config, changed_key: str) -> bool:
     """The teacher's weights fit no other network, and its attention fits no other tokens."""
     if is_among(changed_key, ("model",)):
-        return "dropout" not in changed_key and config.forcing.student_init == "teacher"
+        is_copy = config.forcing.student_init == "teacher" and not config.student.kind
+        return is_copy and "dropout" not in changed_key
     return is_among(changed_key, ("text", "train.pretrain_epochs"))

@@ -9,6 +9,7 @@ from typing import Any
 from tfaf.config import Config, flatten
 from tfaf.config.keys import is_among
 from tfaf.config.methods import LOSS_TERMS
+from tfaf.config.student import StudentConfig
 from tfaf.experiment.arms import GAMMA, TEACHER, Arm, K
 from tfaf.experiment.markdown import bullets, table, text
 from tfaf.experiment.results import ArmResult, Study
@@ -28,6 +29,7 @@ _NO_EFFECT_ON_SCORES = (
 )
 _STARTS = {
     Origin.GIVEN: "the teacher",
+    Origin.CUT: "a cut of the teacher",
     Origin.PRETRAINING: "its own pretraining",
     Origin.RANDOM: "random weights",
 }
@@ -70,7 +72,7 @@ def _arms(study: Study) -> str:
 
 
 def _forced(phase: Phase) -> str:
-    if phase.teacher:
+    if phase.teacher and phase.method.needs_reference:
         return "the teacher's"
     reference = phase.references.get("reference")
     return text(reference.description or reference.__name__) if reference else ""
@@ -143,7 +145,7 @@ def _training_settings(study: Study) -> dict[str, Any]:
     skipped: tuple[str, ...] = _DESCRIBED_APART + _NO_EFFECT_ON_SCORES + (K, GAMMA)
     skipped += (*LOSS_TERMS, *(study.config.model_extra or ()))  # The table of arms has these.
     skipped += _PRETRAINING if study.given_teacher else ()
-    skipped += () if study.config.student.kind else ("student",)
+    skipped += ("student",) if study.config.student == StudentConfig() else ()
     return {
         key.removeprefix("train."): value
         for key, value in flatten(study.config.model_dump()).items()

@@ -6,6 +6,7 @@ import logging
 import os
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import keras
@@ -18,12 +19,13 @@ from tfaf.experiment.folder import ScoredSet, StudyFolder
 from tfaf.experiment.report import write_report
 from tfaf.experiment.results import DEV, TEST, ArmResult, RunResult, Study, Training
 from tfaf.experiment.scoring import StudyScorer
+from tfaf.runs.plan import plan_run
 from tfaf.runs.splits import find_extra_tests, find_held_out, find_training_text
 from tfaf.storage.loading import read_weights
 from tfaf.storage.metrics_log import MetricsLog
 from tfaf.storage.names import StoredModel
 from tfaf.storage.storing import store_model
-from tfaf.training.run import train
+from tfaf.training.run import carry_out
 from tfaf.vocabulary.pair import load_tokenizers
 
 logger = logging.getLogger(__name__)
@@ -120,7 +122,8 @@ def _train(folder: StudyFolder, arm: Arm, seed: int) -> None:
             )
     elif arm.has_teacher:
         teacher = f"{folder.run(seed, TEACHER).path}:pretrain:{config.train.teacher_checkpoint}"
-    if train(config, folder.run(seed, arm.name).path, teacher, init_from=init_from).trained:
+    plan = plan_run(folder.run(seed, arm.name).path, config, (), teacher, init_from)
+    if carry_out(replace(plan, siblings=tuple(run.path for run in folder.begun_runs()))).trained:
         keras.backend.clear_session()
         gc.collect()
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from tfaf.config import Config, flatten, load_config, override
 from tfaf.config.loading import Overrides
@@ -28,6 +29,7 @@ class RunPlan:
     model: StoredModel | None  # That model, unless the run goes on from its own copy.
     given: Architecture | None  # That model's architecture.
     phases: Phases
+    siblings: tuple[Path, ...] = ()  # Other runs, which may hold the translations that it needs.
 
     @property
     def resumes(self) -> bool:

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import logging
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from tfaf.vocabulary.stored import load_vocabularies
 logger = logging.getLogger(__name__)
 
 CHUNK = 1000  # Sentences between two saves.
+_DIGEST = "translations.sha256"  # Of the teacher, the search and the sources.
 _FAILURES = {"cut_off", "repeating"}
 
 
@@ -39,12 +41,14 @@ def translate_sources(plan: RunPlan) -> None:
     manifest = RunManifest({Role.TEACHER: fingerprint}, plan.preset, teacher.full_name())
     run.describe(config, manifest)
 
-    path, label = run.path / TRANSLATIONS, (run.path / TRANSLATIONS).with_suffix(".sha256")
+    path = run.path / TRANSLATIONS
     origin = "\n".join([fingerprint, config.search.model_dump_json(), *sources])
     digest = hashlib.sha256(origin.encode()).hexdigest()
-    if not label.is_file() or label.read_text("ascii") != digest:
+    if not _has_translations(run.path, digest):
         path.unlink(missing_ok=True)
-        write_text(label, digest)
+        write_text(run.path / _DIGEST, digest)
+        if sibling := next((s for s in plan.siblings if _has_translations(s, digest)), None):
+            shutil.copyfile(sibling / TRANSLATIONS, path)
     if (done := _keep_whole_chunks(path, len(sources))) == len(sources):
         return
     logger.info(f"The teacher has {len(sources) - done:,} sentences to translate.")
@@ -58,6 +62,11 @@ def translate_sources(plan: RunPlan) -> None:
             file.flush()
             os.fsync(file.fileno())
             bar.update(len(chunk))
+
+
+def _has_translations(run: Path, digest: str) -> bool:
+    files = run / TRANSLATIONS, run / _DIGEST
+    return all(map(Path.is_file, files)) and files[1].read_text("ascii") == digest
 
 
 def _keep_whole_chunks(path: Path, total: int) -> int:
