@@ -14,7 +14,7 @@ train:
   guided_alignment: 0
   precision: mixed_bfloat16
   lanes: 1
-forcing: {student_init: random, gamma: 1, max_share: null, cache_attention: true}
+forcing: {student_init: random, gamma: 1, cache_attention: true}
 evaluation: {tokenize: none, language: vi}
 experiment:
   seeds: [1]
@@ -29,3 +29,4 @@ experiment:
     kd: {train.method: distillation, train.guided_alignment: 0.3, train.max_steps: 1900}
     kd-own: {train.method: distillation, train.guided_alignment: 0.3, distillation.own_history: 0.5, train.max_steps: 1500}
     kd-own-forced: {train.method: distillation, distillation.own_history: 0.5, distillation.attention: forces, train.max_steps: 1500}
+    combo: {student.targets: translations, train.method: aaf, forcing.k: 0, forcing.handover_steps: 2000}
