@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from tests.helpers import NETWORKS, assert_gradients_match, losses_of, random_batch, small_model
 from tfaf import AttentionForcingModel, Batch
-from tfaf.layers.network import ForcedAttention
 from tfaf.objectives.minimum_risk import sentence_bleu
 from tfaf.objectives.records import Draw
 
@@ -241,37 +240,6 @@ def test_distillation(kind):
         return 0.3 * nll(logits(), TARGET) + 0.7 * (kl * (TARGET != 0)).sum(axis=1)
 
     check(AttentionForcingModel(student, teacher, "distillation", weight=0.7), by_numpy)
-
-
-@pytest.mark.parametrize("attention", ["unused", "supervises", "forces"])
-def test_distillation_on_the_students_own_history(attention, monkeypatch):
-    student, teacher = small_model(), small_model(seed=1)
-    history = tf.constant([[2, 5, 3, 6], [2, 7, 4, 4], [2, 6, 3, 3]])
-    monkeypatch.setattr(type(student.decoder), "generate", lambda *_: history)
-    counted = np.array([[1, 1, 0, 0], [1, 1, 1, 1], [1, 1, 0, 0]]) * (TARGET != 0)
-    teaching = teacher.decoder.unroll(history, teacher.encode(BATCH.source_ids))
-    forced = ForcedAttention(teaching.attention, (0,)) if attention == "forces" else None
-    read = traced(lambda: student.decoder.unroll(history, student.encode(SOURCE), None, forced))
-
-    def kl(p, q):
-        return (np.exp(log_softmax(p)) * (log_softmax(p) - log_softmax(q))).sum(axis=-1)
-
-    own = read()
-    expected = kl(teacher.decoder.logits(teaching.states), student.decoder.logits(own.states))
-    if attention != "unused":
-        expected += kl(teaching.attention, own.attention)[:, 0]
-    model = AttentionForcingModel(
-        student, teacher, "distillation", own_history=1, attention=attention
-    )
-    np.testing.assert_allclose(losses_of(model, BATCH)["loss"], (expected * counted).sum(1), 1e-3)
-
-
-@pytest.mark.parametrize(("step", "context"), [(0, "reference"), (10, "own")])
-def test_the_context_is_handed_over_to_the_student(step, context):
-    networks, batch = (small_model(), small_model(seed=1)), BATCH._replace(step=step)
-    expected = losses_of(AttentionForcingModel(*networks, k=0, context=context), batch)
-    found = losses_of(AttentionForcingModel(*networks, k=0, handover_steps=10), batch)
-    np.testing.assert_allclose(found["loss"], expected["loss"], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

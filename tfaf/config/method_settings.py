@@ -16,11 +16,6 @@ class ForcingConfig(Section):
     context: Literal["reference", "own"] = setting(
         "reference", "Whose attention makes the context. With `own` the reference only supervises."
     )
-    handover_steps: int | None = setting(
-        None,
-        "The share of batches whose context is forced falls to 0 over this many updates.",
-        ge=1,
-    )
     rounds: int | None = setting(
         None, "Generate pass A in this many parallel rounds. By default token by token.", ge=1
     )
@@ -83,12 +78,6 @@ def _places(key: str, chosen: tuple[int, ...] | None, count: int) -> list[int]:
 class DistillationConfig(Section):
     weight: float = setting(
         0.5, "The share of the loss that is the KL from the teacher's distribution.", gt=0, le=1
-    )
-    own_history: float = setting(
-        0.0, "The share of sentences in which both models read the student's output.", ge=0, le=1
-    )
-    attention: Literal["unused", "supervises", "forces"] = setting(
-        "unused", "What the teacher's attention does, under the history that both models read."
     )
 
 

@@ -15,11 +15,7 @@ from tfaf.layers.network import Encoding
 from tfaf.models.base import TrainableModel
 from tfaf.models.seq2seq import Seq2Seq
 from tfaf.objectives import Batch, Losses, Metric, ObjectiveSettings, find_objective
-from tfaf.objectives.attention_forcing import (
-    AutomaticAttentionForcing,
-    reference_scores,
-    scores_for_student,
-)
+from tfaf.objectives.attention_forcing import AutomaticAttentionForcing, reference_scores
 from tfaf.objectives.base import teacher_forcing
 from tfaf.objectives.records import Adversary, Draw, Totals
 from tfaf.objectives.terms import TERM_METRICS
@@ -216,13 +212,10 @@ class AttentionForcingModel(TrainableModel):
 
     def _teachers_logits(
         self, source_ids: tf.Tensor, history: tf.Tensor, students: Encoding
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    ) -> tf.Tensor:
         teacher = self.teacher or self.student
         encoding = students if self.shares_encoder else teacher.encode(source_ids)
-        decoding = teacher.decoder.unroll(history, encoding)
-        own, other = (each.settings.attention_layout for each in (self.student, teacher))
-        scores = scores_for_student(decoding, other, ForcingConfig(), own)
-        return tf.stop_gradient(teacher.decoder.logits(decoding.states)), scores
+        return teacher.decoder.logits(teacher.decoder.unroll(history, encoding).states)
 
     def _change_forcing(self, **change: Any) -> None:
         self.forcing = ForcingConfig(**{**self.forcing.model_dump(), **change})

@@ -19,16 +19,7 @@ from tfaf.objectives.base import Objective
 from tfaf.objectives.forcing_controller import RATIO_HISTOGRAM, ForcingController, count_ratios
 from tfaf.objectives.histories import generate_in_rounds, own_tokens
 from tfaf.objectives.losses import attention_kl, fit_reference, reference_history
-from tfaf.objectives.records import (
-    Alarm,
-    Batch,
-    Control,
-    Draw,
-    Losses,
-    Metric,
-    ObjectiveSettings,
-    Totals,
-)
+from tfaf.objectives.records import Alarm, Batch, Control, Losses, Metric, ObjectiveSettings, Totals
 
 
 def reference_scores(
@@ -44,13 +35,8 @@ def reference_scores(
     """
     decoding = teacher.decoder.unroll(reference_history(target_ids), teacher.encode(source_ids))
     layout = teacher.settings.attention_layout
-    return scores_for_student(decoding, layout, forcing, student or layout)
-
-
-def scores_for_student(
-    decoding: Decoding, layout: AttentionLayout, forcing: ForcingConfig, student: AttentionLayout
-) -> tf.Tensor:
-    groups = [layout.counterparts(head, student) for head in forcing.forced_heads(student)]
+    heads = forcing.forced_heads(student or layout)
+    groups = [layout.counterparts(head, student or layout) for head in heads]
     scores = tf.stop_gradient(tf.gather(decoding.attention, groups, axis=1))
     if len(groups[0]) == 1:
         return scores[:, :, 0]
@@ -125,21 +111,8 @@ class AutomaticAttentionForcing(Objective, method="aaf"):
         self.controller = ForcingController(settings.forcing, self.selects)
 
     def sentence_losses(self, network: Network, batch: Batch) -> Losses:
-        forcing = self.settings.forcing
-        if not (forcing.handover_steps and batch.training):
-            return self._selected_pass(network, batch, forcing)
-        unforced = forcing.model_copy(update={"context": "own"})
-        coin = tf.random.stateless_uniform([], batch.seed_for(Draw.MIXING))
-        losses: Losses = tf.cond(
-            coin < tf.cast(batch.step, tf.float32) / forcing.handover_steps,
-            lambda: self._selected_pass(network, batch, unforced),
-            lambda: self._selected_pass(network, batch, forcing),
-        )
-        return losses
-
-    def _selected_pass(self, network: Network, batch: Batch, forcing: ForcingConfig) -> Losses:
         """Equations 15, 22 and 23: NLL + gamma·KL of each sentence's selected pass."""
-        student, history = ForcedStudent(network, batch, forcing), batch.history
+        student, history = ForcedStudent(network, batch, self.settings.forcing), batch.history
         nowhere = tf.zeros_like(history[:, 0], tf.float32)
         selection = {"pass_a": nowhere, "pass_a_differs": nowhere}
         if self.controller.may_take_pass_a:

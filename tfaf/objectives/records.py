@@ -16,8 +16,8 @@ from tfaf.layers.network import Encoding, Network
 from tfaf.objectives.losses import reference_history, sum_over_tokens
 
 Totals = dict[str, tf.Tensor]  # Sums over a batch, by the name of their metric.
-# (a history, the student's encoding) -> the teacher's logits, and its attention scores
-TeacherLogits = Callable[[tf.Tensor, Encoding], tuple[tf.Tensor, tf.Tensor]]
+# (a history, the student's encoding) -> the teacher's logits `[batch, target, vocabulary]`
+TeacherLogits = Callable[[tf.Tensor, Encoding], tf.Tensor]
 
 
 @dataclass(frozen=True)
