@@ -65,6 +65,12 @@ def test_an_arm_that_cannot_be_compared_is_refused_before_any_training(name, cha
         plan(arms={name: changes})
 
 
+def test_source_text_alone_gives_no_references_to_compare_with():
+    own = {"data.corpus": None, "data.monolingual": "talks.en", "data.holdout": 10}
+    with pytest.raises(UserError, match="needs parallel text beside"):
+        plan_arms(load_config("demo", own), teacher_is_given=True)
+
+
 def test_all_seeds_set_the_same_pairs_aside():
     own = {"data.corpus": None, "data.train.tsv": "pairs.tsv", "data.holdout": 10, "seed": 5}
     config = with_one_dev_set(load_config("demo", own))

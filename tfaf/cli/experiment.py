@@ -25,7 +25,7 @@ def run(values: flags.FlagValues) -> None:
     teacher = _find_teacher(values.teacher, folder)
     config = config_for(folder.path, values.config, values.set, Role.TEACHER, teacher)
     config = with_one_dev_set(config)
-    if teacher and config.forcing.student_init == "teacher" and not config.student.kind:
+    if teacher and config.student_is_copy:
         config = inherit(config, teacher.config, teacher.architecture())
     arms = plan_arms(config, teacher_is_given=teacher is not None)
     import_tensorflow_quietly()

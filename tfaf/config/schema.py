@@ -46,6 +46,11 @@ class Config(Section):
         """Whether some of the training text is the teacher's."""
         return bool(self.data.monolingual) or self.student.targets != "references"
 
+    @property
+    def student_is_copy(self) -> bool:
+        """Whether the main phase starts from all the weights of its teacher, if it has one."""
+        return self.forcing.student_init == "teacher" and not self.student.kind
+
     def differences_from(self, architecture: Mapping[str, Any]) -> list[str]:
         """The settings that keep a stored network's weights from fitting this one."""
         theirs = ModelConfig.of_architecture(architecture).weight_settings()

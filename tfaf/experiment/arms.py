@@ -135,6 +135,5 @@ def _phases(config: Config, has_teacher: bool) -> Phases:
 def _needs_own_pretraining(config: Config, changed_key: str) -> bool:
     """The teacher's weights fit no other network, and its attention fits no other tokens."""
     if is_among(changed_key, ("model",)):
-        is_copy = config.forcing.student_init == "teacher" and not config.student.kind
-        return is_copy and "dropout" not in changed_key
+        return config.student_is_copy and "dropout" not in changed_key
     return is_among(changed_key, ("text", "train.pretrain_epochs"))

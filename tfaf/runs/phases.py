@@ -152,10 +152,8 @@ def plan_phases(
         trained, first_weights = Origin.GIVEN, from_given
     else:
         trained = first_weights = Origin.RANDOM
-    if forcing.student_init == "random" or config.student.kind == "new":
-        first_weights = Origin.RANDOM
-    if config.student.kind == "cut":
-        first_weights = Origin.CUT
+    if not config.student_is_copy:
+        first_weights = Origin.CUT if config.student.kind == "cut" else Origin.RANDOM
     teacher = None
     if method.needs_teacher(forcing):
         is_tied = forcing.teacher == "tied" and method.forces_teacher(forcing)
