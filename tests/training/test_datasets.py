@@ -26,3 +26,10 @@ def test_where_keras_would_compile_the_batches_have_few_shapes(seed, monkeypatch
     assert shapes_and_pairs(max_shapes=3) == (3, pairs)
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [kind])
     assert shapes_and_pairs() == (8, pairs)
+
+
+@pytest.mark.parametrize("seed", [1, None])
+def test_no_epoch_ends_by_waiting_for_the_autotuner_of_tf_data(seed):
+    tokenizers = tfaf.learn_tokenizers(SOURCES, TARGETS, tokenizer="whitespace")
+    dataset = tfaf.make_dataset(SOURCES, TARGETS, tokenizers, 4, seed)
+    assert dataset.options().autotune.enabled is False

@@ -108,10 +108,14 @@ def batch_dataset(
         arrays = tf.numpy_function(lambda i: load(plan[i]), [index], [s.dtype for s in specs])
         return tuple(tf.ensure_shape(a, s.shape) for a, s in zip(arrays, specs, strict=True))
 
+    # There is nothing to tune, and an epoch's end can wait a minute for the tuner's thread to wake.
+    options = tf.data.Options()
+    options.autotune.enabled = False
     return (
         tf.data.Dataset.range(len(plan))
         .map(tf.autograph.experimental.do_not_convert(read))
         .prefetch(4)
+        .with_options(options)
     )
 
 
