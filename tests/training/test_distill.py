@@ -71,13 +71,13 @@ def test_source_text_alone_gives_a_student_and_a_kill_changes_nothing(tfaf, tmp_
 def test_a_cut_student_is_its_teacher_with_fewer_layers_and_tokens(tmp_path):
     teacher, run = DATA / "format-3" / "mbart", tmp_path / "run"
     whole = Translator.load(teacher)
-    changes = {"model__decoder_layers": 1, "student__vocab_size": whole.tokenizers.source.size - 9}
+    changes = {"model__decoder_layers": 1, "student__vocab_size": 44}
     changes |= {"student__targets": "references", "train__method": "distillation"}
     settings = own_settings(tmp_path, data__train__tsv="pairs.tsv", data__holdout=0, **changes)
     carry_out(plan_run(run, settings, (), teacher, distills=True))
 
     trimmed = Translator.load(f"{run}:pretrain")
-    assert trimmed.tokenizers.target.size == whole.tokenizers.target.size - 9
+    assert trimmed.tokenizers.target.size == 44 < whole.tokenizers.target.size
     kept = list(map(whole.vocabularies.target.tokens.index, trimmed.vocabularies.target.tokens))
     ids = np.array([[10, 20, 30, 3]])
     expected = whole.network((np.take(kept, ids),) * 2).numpy()[..., kept]
@@ -93,6 +93,10 @@ def test_a_cut_student_is_its_teacher_with_fewer_layers_and_tokens(tmp_path):
             change = np.abs(student[name] - given[name]).max()
             assert 0 < change < 0.05 * given[name].std(), name
     Translator.load(run).export(tmp_path / "export")  # It checks its own translations.
+
+    # Trimming gave the source prefix other ids, which must not keep the same command from resuming.
+    assert list(trimmed.network.source_prefix_ids) != list(whole.network.source_prefix_ids)
+    assert carry_out(plan_run(run, settings, ["train.max_steps=5"], teacher, distills=True)).trained
 
 
 def test_a_recurrent_teacher_gets_a_new_student_that_never_sees_the_dev_set(tmp_path):

@@ -127,9 +127,9 @@ def plan_run(
         teaches = model if distills else None
         preset = run.manifest().preset if is_stored else preset_for(settings, teaches)
     given = None
-    if model:
+    if model and not has_begun(run, model):
         given = model.architecture()
-    elif role:
+    elif role:  # The run's copy has the run's token ids, which trimming may have changed.
         copy = run.initial if run.initial.exist() else run.checkpoints("pretrain")
         given = copy.header().architectures["student"] if copy.exist() else None
     phases = plan_phases(config, role, given, "pretrain" in run.trained_phases())
