@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -19,6 +20,8 @@ from tfaf.storage.checkpoints import Weights
 
 if TYPE_CHECKING:
     from tfaf.vocabulary.pair import Tokenizers
+
+logger = logging.getLogger(__name__)
 
 _LOWEST = float(np.finfo(np.float16).min)
 _MASKED = -1e9  # The score of a position without weight, as in the layers.
@@ -98,6 +101,7 @@ class CachedAttention(Reference):
         shapes, label_path = self._block_shapes(prefix), path.with_suffix(".json")
         is_whole = path.is_file() and path.stat().st_size == 2 * shapes.prod(axis=1).sum()
         if not (is_whole and label_path.is_file() and label_path.read_bytes() == label.encode()):
+            logger.info("Caching the teacher's attention for %s pairs.", f"{len(shapes):,}")
             label_path.unlink(missing_ok=True)
             self._write(teacher, path, shapes)
             write_text(label_path, label)
