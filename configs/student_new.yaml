@@ -37,5 +37,6 @@ forcing:  # For train.method=aaf.
   k: 1.5
   gamma: 0.1
   rounds: 1
+  max_share: 0.25  # A new student soon trains on its own errors alone without this limit.
 evaluation:
   tokenize: auto
