@@ -4,7 +4,7 @@ extends: iwslt15_envi
 data:
   train: {source: data/ted-envi/train.en.gz, target: data/ted-envi/train.vi.gz}
 text: {lowercase: true}
-train: {lanes: 1}
+train: {lanes: 1, precision: mixed_bfloat16}
 forcing: {k: 3.0, cache_attention: true}
 evaluation: {tokenize: none}
 experiment:
