@@ -23,3 +23,4 @@ experiment:
     translations: {student.targets: translations}
     translations-guided:
       {student.targets: translations, train.guided_alignment: 0.3, train.max_steps: 2300}
+    both-guided: {student.targets: both, train.guided_alignment: 0.3, train.max_steps: 2300}
