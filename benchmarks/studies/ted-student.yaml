@@ -25,6 +25,5 @@ experiment:
     aaf: {train.method: aaf, train.max_steps: 2600}
     guided: {train.guided_alignment: 0.3, train.max_steps: 2900}
     distribution: {train.method: distillation, train.guided_alignment: 0.3, train.max_steps: 1900}
-    translations: {student.targets: translations}
     translations-guided:
       {student.targets: translations, train.guided_alignment: 0.3, train.max_steps: 2900}
