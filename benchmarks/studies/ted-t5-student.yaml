@@ -19,7 +19,5 @@ experiment:
   methods: [tf]
   arms:
     aaf: {train.method: aaf, train.max_steps: 1750}
-    guided: {train.guided_alignment: 0.3, train.max_steps: 2300}
-    translations: {student.targets: translations}
     translations-guided:
       {student.targets: translations, train.guided_alignment: 0.3, train.max_steps: 2300}
