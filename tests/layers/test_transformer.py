@@ -29,7 +29,8 @@ def test_cached_steps_equal_the_unrolled_decoder(variant):
     expected = decoder.logits(decoder.unroll(BATCH.history, encoding).states)
     memory, state = decoder.start(encoding)
     for position in range(9):
-        state = decoder.step(BATCH.history[:, position], state, memory, tf.constant(position))
+        ids = BATCH.history[:, position]
+        state, _ = decoder.step(ids, state, memory, tf.constant(position), heads=(0,))
         np.testing.assert_allclose(decoder.next_logits(state), expected[:, position], atol=1e-5)
 
 

@@ -22,7 +22,7 @@ def problem(tables=TABLES, limits=LIMITS):
         # The last token travels in the state as well, so a beam that mixes up parents goes wrong.
         log_probs = tf.gather(table[:, position], ids, batch_dims=1)
         bonus = tf.where(read == 4, 0.3, 0.0)[..., None]
-        return log_probs - bonus, ids
+        return log_probs - bonus, ids, tf.one_hot(ids, SIZE)  # It attends to what it has read.
 
     return SearchProblem(
         step, tf.zeros(len(limits), tf.int32), tf.constant(tables), tf.constant(limits)
@@ -41,7 +41,7 @@ def listed(ids):
 @pytest.mark.parametrize("penalty", [0.0, 1.0, 3.0])
 def test_a_wide_beam_finds_what_exhaustive_search_finds(penalty):
     found = beam_search(problem(), 40, penalty)
-    for table, limit, ids, scores in zip(TABLES, LIMITS, *found, strict=True):
+    for table, limit, ids, scores in zip(TABLES, LIMITS, found.ids, found.scores, strict=True):
         every = [(*w, END) for n in range(limit) for w in itertools.product(WORDS, repeat=n)]
         every.sort(key=lambda each: -score(table, each) / ((5 + len(each)) / 6) ** penalty)
         assert [listed(row) for row in ids[: len(every)]] == every
@@ -55,6 +55,18 @@ def test_a_beam_of_one_is_greedy(penalty):
         beam_search(problem(), 1, penalty), greedy_search(problem()), strict=True
     ):
         np.testing.assert_array_equal(beam, greedy)
+
+
+@pytest.mark.parametrize("beam_size", [1, 3])
+def test_each_token_comes_with_its_own_score_and_attention(beam_size):
+    found = beam_search(problem(), beam_size)
+    for table, *hypotheses in zip(TABLES, *(part.numpy() for part in found), strict=True):
+        for ids, total, token_scores, attention in zip(*hypotheses, strict=True):
+            own = listed(ids) if np.isfinite(total) else ()
+            totals = [score(table, own[: n + 1]) for n in range(len(own))]
+            np.testing.assert_allclose(np.cumsum(token_scores)[: len(own)], totals, 1e-5)
+            assert attention[: len(own)].argmax(axis=1).tolist() == [2, *own][: len(own)]
+            assert not attention[len(own) :].any() and not token_scores[len(own) :].any()
 
 
 def test_greedy_takes_the_best_allowed_token_and_ends_at_each_sentences_limit():

@@ -1,8 +1,7 @@
 """Joins the tokenizers, the network and a search into one graph from text to text."""
 
 import functools
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -11,9 +10,8 @@ from tfaf.config.training import ForcingConfig
 from tfaf.engines.options import SearchOptions
 from tfaf.engines.posterior import posterior_attention
 from tfaf.engines.words import most_attended_words, word_numbers_of_ids, word_numbers_of_text
-from tfaf.layers.base import sizes
-from tfaf.layers.network import Network
 from tfaf.models import Seq2Seq
+from tfaf.models.searching import search_problem
 from tfaf.objectives.losses import output_losses, sum_over_tokens
 from tfaf.tokens import END_ID, PAD_ID
 from tfaf.vocabulary.pair import Tokenizers
@@ -42,15 +40,14 @@ class TextGraph:
         tokens = self.tokenizers.source.encode(text)
         lengths = tf.cast(tokens.row_lengths(), tf.int32)
         source_ids, banned = close_and_pad(tokens), self.tokenizers.target.never_produced
-        max_lengths = _max_output_lengths(lengths, limits)
-        problem = _search_problem(self.network, source_ids, max_lengths, banned)
+        problem = search_problem(self.network, source_ids, limits, banned)
         if options.sample:
             found = search.sample(problem, seeds, options.temperature, options.top_k, options.top_p)
         elif options.beam_size > 1:
             found = search.beam_search(problem, options.beam_size, options.length_penalty)
         else:
             found = search.greedy_search(problem)
-        ids, scores = (part[:, : options.n_best] for part in found)
+        ids, scores = (part[:, : options.n_best] for part in found[:2])
         ids = ids[..., : tf.reduce_max(tf.math.count_nonzero(ids, axis=-1, dtype=tf.int32))]
         scores = tf.where((lengths == 0)[:, None] & tf.math.is_finite(scores), 0.0, scores)
         return Translations(
@@ -114,33 +111,3 @@ class TextGraph:
         weights = tf.where((words != "")[:, None], self.attention(source_ids, ids), -1.0)
         attended = tf.gather(words, tf.argmax(weights, axis=-1), batch_dims=1)
         return tf.reshape(target.decode(tokens, tf.boolean_mask(attended, is_text)), [batch, count])
-
-
-def _max_output_lengths(source_tokens: tf.Tensor, limits: tf.Tensor | int) -> tf.Tensor:
-    """`limits.max_output_length` for a batch, where a limit of 0 is none."""
-    own = tf.where(source_tokens > 0, 3 * source_tokens + 10, 1)
-    return tf.where(limits > 0, tf.minimum(own - 1, limits) + 1, own)
-
-
-def _search_problem(
-    network: Network, source_ids: tf.Tensor, max_lengths: tf.Tensor, banned: Sequence[int]
-) -> search.SearchProblem:
-    """The network's decoder as the step of a search."""
-    decoder = network.decoder
-    first_memory, first_state = decoder.start(network.encode(source_ids))
-
-    def step(ids: tf.Tensor, state: Any, memory: Any, position: tf.Tensor) -> Any:
-        # The search's [batch, copies, ...] are the decoder's [batch * copies, ...].
-        def by_row(part: tf.Tensor, first: tf.Tensor) -> tf.Tensor:
-            inner = tf.unstack(tf.shape(part))[2:-1]
-            return tf.reshape(part, [tf.size(ids), *inner, first.shape[-1]])
-
-        def by_copy(part: tf.Tensor) -> tf.Tensor:
-            return tf.reshape(part, [*tf.unstack(tf.shape(ids)), *sizes(part)[1:]])
-
-        state = tf.nest.map_structure(by_row, state, first_state)
-        state = decoder.step(tf.reshape(ids, [-1]), state, memory, position)
-        log_probs = tf.nn.log_softmax(decoder.next_logits(state))
-        return by_copy(log_probs), tf.nest.map_structure(by_copy, state)
-
-    return search.SearchProblem(step, first_state, first_memory, max_lengths, banned)

@@ -112,10 +112,13 @@ class BaseDecoder(Layer):
         """The memory, which no step changes, and the first state: nests of `[batch, ...]`."""
         raise NotImplementedError
 
-    def step(self, ids: tf.Tensor, state: Any, memory: Any, position: tf.Tensor) -> Any:
-        """Reads one token for each row, without dropout, and returns the next state.
+    def step(
+        self, ids: tf.Tensor, state: Any, memory: Any, position: tf.Tensor, heads: tuple[int, ...]
+    ) -> tuple[Any, tf.Tensor]:
+        """Reads one token for each row, without dropout.
 
-        Ids and state have `batch * copies` rows, with a sentence's copies adjacent.
+        Ids and state have `batch * copies` rows, with a sentence's copies adjacent. Returns the
+        next state, and the mean attention weights of `heads`, `[batch, copies, source]`.
         """
         raise NotImplementedError
 

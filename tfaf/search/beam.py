@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfaf.search.common import IMPOSSIBLE, Choice, Hypotheses, SearchProblem, run_search, write_at
+from tfaf.search.common import (
+    IMPOSSIBLE,
+    Choice,
+    Found,
+    Hypotheses,
+    SearchProblem,
+    run_search,
+    with_attention,
+)
 from tfaf.tokens import END_ID, PAD_ID
 
 _BLOCK = 64
@@ -16,7 +24,7 @@ class _Beams(NamedTuple):
     finished_ranks: tf.Tensor  # [batch, beam]: scores over the length penalty, falling
 
 
-def beam_search(problem: SearchProblem, beam_size: int, length_penalty: float = 0.0) -> Hypotheses:
+def beam_search(problem: SearchProblem, beam_size: int, length_penalty: float = 0.0) -> Found:
     """Returns `beam_size` hypotheses, ranked by `score / ((5 + length) / 6) ** length_penalty`.
 
     A hypothesis finishes when it ends among the step's `beam_size` best candidates. A sentence is
@@ -28,7 +36,7 @@ def beam_search(problem: SearchProblem, beam_size: int, length_penalty: float = 
     ) -> Choice:
         # Each hypothesis can end in one way only, so twice the beam leaves a full beam open.
         scores, parents, ids = _best_candidates(beams.open.scores, log_probs, 2 * beam_size)
-        candidates = Hypotheses(write_at(_take(beams.open.ids, parents), position, ids), scores)
+        candidates = _chosen(beams.open, parents).extended(position, ids, scores, parents)
         penalty = ((6 + tf.cast(position, tf.float32)) / 6) ** length_penalty
         ends = ids == END_ID
 
@@ -43,17 +51,14 @@ def beam_search(problem: SearchProblem, beam_size: int, length_penalty: float = 
         open_scores, order = tf.math.top_k(tf.where(ends, IMPOSSIBLE, scores), beam_size)
         at_limit = position + 1 >= tf.gather(problem.max_lengths, sentences)
         done = (open_scores[:, 0] / penalty <= ranks[:, -1]) | at_limit
-        beams = _Beams(Hypotheses(_take(candidates.ids, order), open_scores), finished, ranks)
+        beams = _Beams(_chosen(candidates, order)._replace(scores=open_scores), finished, ranks)
         return Choice(_take(ids, order), _take(parents, order), beams, done)
 
-    batch, longest = tf.size(problem.max_lengths), tf.reduce_max(problem.max_lengths)
-    none = Hypotheses(
-        tf.zeros([batch, beam_size, longest], tf.int32), tf.fill([batch, beam_size], IMPOSSIBLE)
-    )
+    none = Hypotheses.empty(problem, beam_size, IMPOSSIBLE)
     only_the_first = tf.where(tf.range(beam_size) == 0, 0.0, none.scores)
     start = _Beams(none._replace(scores=only_the_first), none, none.scores)
-    beams: _Beams = run_search(problem, beam_size, start, choose)
-    return beams.finished
+    beams, attention = run_search(problem, beam_size, start, choose)
+    return with_attention(beams.finished, attention)
 
 
 def _best_candidates(
@@ -76,6 +81,10 @@ def _best_candidates(
     block = _take(chosen, places // _BLOCK)
     ids = block % per_beam * _BLOCK + places % _BLOCK
     return best, block // per_beam, tf.where(ids < size, ids, PAD_ID)
+
+
+def _chosen(hypotheses: Hypotheses, places: tf.Tensor) -> Hypotheses:
+    return Hypotheses(*(_take(part, places) for part in hypotheses))
 
 
 def _take(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:

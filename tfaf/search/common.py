@@ -9,8 +9,17 @@ from tfaf.tokens import END_ID, PAD_ID, START_ID
 
 IMPOSSIBLE = float("-inf")
 
-# (ids `[batch, copies]`, state, memory, position) -> (log-probs `[batch, copies, V]`, state)
-Step = Callable[[tf.Tensor, Any, Any, tf.Tensor], tuple[tf.Tensor, Any]]
+
+class Prediction(NamedTuple):
+    """What a model makes of one more token."""
+
+    log_probs: tf.Tensor  # [batch, copies, vocabulary]
+    state: Any
+    attention: tf.Tensor  # [batch, copies, source]
+
+
+# (ids `[batch, copies]`, state, memory, position) -> the prediction of the next tokens
+Step = Callable[[tf.Tensor, Any, Any, tf.Tensor], Prediction]
 
 
 class SearchProblem(NamedTuple):
@@ -26,6 +35,35 @@ class Hypotheses(NamedTuple):
 
     ids: tf.Tensor  # [batch, count, length], closed by the end token and padded
     scores: tf.Tensor  # [batch, count]: natural log-probabilities, with the end token's
+    token_scores: tf.Tensor  # [batch, count, length]
+    copies: tf.Tensor  # [batch, count, length]: which of a step's copies predicted each token
+
+    @classmethod
+    def empty(cls, problem: SearchProblem, count: int, score: float) -> "Hypotheses":
+        shape = [tf.size(problem.max_lengths), count, tf.reduce_max(problem.max_lengths)]
+        none = tf.zeros(shape, tf.int32)
+        return cls(none, tf.fill(shape[:2], score), tf.zeros(shape), none)
+
+    def extended(
+        self, position: tf.Tensor, ids: tf.Tensor, scores: tf.Tensor, copies: tf.Tensor
+    ) -> "Hypotheses":
+        """Adds a token to each hypothesis. `scores` are the new totals, `[batch, count]`."""
+        here = tf.range(tf.shape(self.ids)[-1]) == position
+        return Hypotheses(
+            tf.where(here, ids[..., None], self.ids),
+            scores,
+            tf.where(here, (scores - self.scores)[..., None], self.token_scores),
+            tf.where(here, copies[..., None], self.copies),
+        )
+
+
+class Found(NamedTuple):
+    """A search's hypotheses, with what the model did at each of their tokens."""
+
+    ids: tf.Tensor  # [batch, count, length], closed by the end token and padded
+    scores: tf.Tensor  # [batch, count]
+    token_scores: tf.Tensor  # [batch, count, length], 0 for padding
+    attention: tf.Tensor  # [batch, count, length, source], 0 for padding
 
 
 class Choice(NamedTuple):
@@ -51,9 +89,12 @@ class _Unfinished(NamedTuple):
     record: Any
 
 
-def run_search(problem: SearchProblem, copies: int, record: Any, choose: Choose) -> Any:
-    """Steps until every sentence is done, and returns each one's last record.
+def run_search(
+    problem: SearchProblem, copies: int, record: Any, choose: Choose
+) -> tuple[Any, tf.Tensor]:
+    """Steps until every sentence is done.
 
+    Returns each sentence's last record, and the attention `[batch, steps, copies, source]`.
     The record, a nest of `[batch, ...]`, is the search's own. Done sentences leave the batch, so
     that one long hypothesis does not make the others pay for its steps.
     """
@@ -62,30 +103,42 @@ def run_search(problem: SearchProblem, copies: int, record: Any, choose: Choose)
     ids = tf.fill([batch, copies], START_ID)
     first = _Unfinished(tf.range(batch), ids, state, problem.memory, record)
 
-    def advance(position: tf.Tensor, left: _Unfinished, results: Any) -> Any:
-        log_probs, state = problem.step(left.ids, left.state, left.memory, position)
+    def advance(position: tf.Tensor, steps: tf.TensorArray, left: _Unfinished, results: Any) -> Any:
+        log_probs, state, weights = problem.step(left.ids, left.state, left.memory, position)
+        whole_batch = [batch, copies, tf.shape(weights)[-1]]
+        steps = steps.write(position, tf.scatter_nd(left.sentences[:, None], weights, whole_batch))
         must_end = position + 1 >= tf.gather(problem.max_lengths, left.sentences)
         log_probs += _bans(problem.never_produced, must_end, tf.shape(log_probs)[-1])[:, None]
         ids, parents, record, done = choose(log_probs, position, left.sentences, left.record)
         if parents is not None:
             state = tf.nest.map_structure(lambda t: tf.gather(t, parents, batch_dims=1), state)
         left = left._replace(ids=ids, state=state, record=record)
-        return position + 1, *tf.cond(
+        left, results = tf.cond(
             tf.reduce_any(done), lambda: _retire(done, left, results), lambda: (left, results)
         )
+        return position + 1, steps, left, results
 
-    loop = (tf.constant(0), first, record)
-    return tf.while_loop(
-        lambda _, left, __: tf.size(left.sentences) > 0,
+    steps = tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[None, copies, None])
+    shapes = tf.nest.map_structure(_loosened, (first, record))
+    _, steps, _, results = tf.while_loop(
+        lambda _, __, left, ___: tf.size(left.sentences) > 0,
         advance,
-        loop,
-        shape_invariants=tf.nest.map_structure(_loosened, loop),
-    )[2]
+        (tf.constant(0), steps, first, record),
+        shape_invariants=(tf.TensorShape([]), tf.TensorShape(None), *shapes),
+    )
+    return results, tf.transpose(steps.stack(), [1, 0, 2, 3])
 
 
-def write_at(ids: tf.Tensor, position: tf.Tensor, new_ids: tf.Tensor) -> tf.Tensor:
-    """Sets `ids[..., position]`."""
-    return tf.where(tf.range(tf.shape(ids)[-1]) == position, new_ids[..., None], ids)
+def with_attention(hypotheses: Hypotheses, steps: tf.Tensor) -> Found:
+    """Cuts the hypotheses to the steps that were taken, and gives each token its attention."""
+    ids, token_scores, copies = (
+        part[..., : tf.shape(steps)[1]]
+        for part in (hypotheses.ids, hypotheses.token_scores, hypotheses.copies)
+    )
+    by_step = tf.gather(steps, tf.transpose(copies, [0, 2, 1]), batch_dims=2)
+    written = (ids != PAD_ID) & tf.math.is_finite(hypotheses.scores)[..., None]
+    attention = tf.where(written[..., None], tf.transpose(by_step, [0, 2, 1, 3]), 0.0)
+    return Found(ids, hypotheses.scores, tf.where(written, token_scores, 0.0), attention)
 
 
 def _bans(never_produced: Sequence[int], must_end: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

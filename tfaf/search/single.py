@@ -4,12 +4,20 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tfaf.search.common import IMPOSSIBLE, Choice, Hypotheses, SearchProblem, run_search, write_at
+from tfaf.search.common import (
+    IMPOSSIBLE,
+    Choice,
+    Found,
+    Hypotheses,
+    SearchProblem,
+    run_search,
+    with_attention,
+)
 from tfaf.search.noise import uniform_by_row
 from tfaf.tokens import END_ID
 
 
-def greedy_search(problem: SearchProblem) -> Hypotheses:
+def greedy_search(problem: SearchProblem) -> Found:
     return _follow_best(problem, lambda log_probs, *_: log_probs)
 
 
@@ -19,7 +27,7 @@ def sample(
     temperature: float = 1.0,
     top_k: int | None = None,
     top_p: float | None = None,
-) -> Hypotheses:
+) -> Found:
     """Draws one hypothesis for each sentence, from its own row of `seeds`, `[batch, 2]`.
 
     The scores are the model's, whatever the temperature and the cuts.
@@ -49,7 +57,7 @@ def _cut(logits: tf.Tensor, top_k: int | None, top_p: float | None) -> tf.Tensor
 
 def _follow_best(
     problem: SearchProblem, preference: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
-) -> Hypotheses:
+) -> Found:
     def choose(
         log_probs: tf.Tensor, position: tf.Tensor, sentences: tf.Tensor, so_far: Hypotheses
     ) -> Choice:
@@ -57,9 +65,6 @@ def _follow_best(
         scores = so_far.scores + tf.gather(log_probs, ids, batch_dims=2)
         at_limit = position + 1 >= tf.gather(problem.max_lengths, sentences)
         done = (ids[:, 0] == END_ID) | at_limit
-        return Choice(ids, None, Hypotheses(write_at(so_far.ids, position, ids), scores), done)
+        return Choice(ids, None, so_far.extended(position, ids, scores, tf.zeros_like(ids)), done)
 
-    batch, longest = tf.size(problem.max_lengths), tf.reduce_max(problem.max_lengths)
-    empty = Hypotheses(tf.zeros([batch, 1, longest], tf.int32), tf.zeros([batch, 1]))
-    found: Hypotheses = run_search(problem, 1, empty, choose)
-    return found
+    return with_attention(*run_search(problem, 1, Hypotheses.empty(problem, 1, 0.0), choose))

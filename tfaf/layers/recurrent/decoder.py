@@ -153,10 +153,18 @@ class Decoder(BaseDecoder):
         return memory, DecoderState(cells, cells[-1][0], zeros)
 
     def step(
-        self, ids: tf.Tensor, state: DecoderState, memory: Memory, position: tf.Tensor
-    ) -> DecoderState:
-        product = product_with(self._kernels(memory))
-        return self._advance(product, position, state, StepInputs(self._project(ids)), memory)[0]
+        self,
+        ids: tf.Tensor,
+        state: DecoderState,
+        memory: Memory,
+        position: tf.Tensor,
+        heads: tuple[int, ...],
+    ) -> tuple[DecoderState, tf.Tensor]:
+        product, given = product_with(self._kernels(memory)), StepInputs(self._project(ids))
+        state, query = self._advance(product, position, state, given, memory)
+        queries = tf.reshape(query, [sizes(memory.mask)[0], -1, self.size])
+        scores = self.attention.scores(queries, memory)
+        return state, self.attention.weigh(scores, queries, position, memory.mask)
 
     def next_logits(self, state: DecoderState) -> tf.Tensor:
         return self.logits(state.attentional)

@@ -94,13 +94,19 @@ class TransformerDecoder(Stack, BaseDecoder):
         return memory, SearchState(self._first_cache(memory), output)
 
     def step(
-        self, ids: tf.Tensor, state: SearchState, memory: Memory, position: tf.Tensor
-    ) -> SearchState:
+        self,
+        ids: tf.Tensor,
+        state: SearchState,
+        memory: Memory,
+        position: tf.Tensor,
+        heads: tuple[int, ...],
+    ) -> tuple[SearchState, tf.Tensor]:
         place, extend = self._lead + position, partial(_append, state.cache)
         decoding = self._read(
             ids[:, None], tf.reshape(place, [1]), place + 1, memory, extend, Dropout()
         )
-        return SearchState(decoding.cache, decoding.states[:, 0])
+        weights = tf.nn.softmax(tf.gather(decoding.attention, heads, axis=1))
+        return SearchState(decoding.cache, decoding.states[:, 0]), tf.reduce_mean(weights, axis=1)
 
     def next_logits(self, state: SearchState) -> tf.Tensor:
         return self.logits(state.output)
