@@ -25,6 +25,8 @@ _SEARCH_FLAGS = {
     "beam_size": flags.DEFINE_integer,
     "length_penalty": flags.DEFINE_float,
     "replace_unknown": flags.DEFINE_boolean,
+    "split_sentences": flags.DEFINE_boolean,
+    "repair": flags.DEFINE_boolean,
     "n_best": flags.DEFINE_integer,
     "max_output_length": flags.DEFINE_integer,
     "sample": flags.DEFINE_boolean,
@@ -69,11 +71,23 @@ def chosen_encoding(values: flags.FlagValues) -> str:
         raise UserError(str(error)) from None
 
 
-def define_glossary_flag(values: flags.FlagValues) -> None:
+def define_translation_flags(values: flags.FlagValues) -> None:
+    """Defines the flags that `translation_arguments` reads, except `--source_language`."""
     define_text(values, "glossary", "A table of terms and the translations that they must get.")
+    define_search_flags(values)
 
 
-def chosen_glossary(values: flags.FlagValues) -> Glossary | None:
+def translation_arguments(values: flags.FlagValues) -> dict[str, Any]:
+    """Returns the keywords of `Translator.search_in_detail` that the flags stand for."""
+    return {
+        "batch_size": values.batch_size,
+        "source_language": source_language(values),
+        "glossary": _chosen_glossary(values),
+        **search_options(values),
+    }
+
+
+def _chosen_glossary(values: flags.FlagValues) -> Glossary | None:
     if not values.glossary:
         return None
     encoding = chosen_encoding(values) if "encoding" in values else "utf-8"

@@ -31,8 +31,7 @@ def define_flags(values: flags.FlagValues) -> None:
     for side in ("source", "target"):
         text = f"The code that clients give as {side}, such as fr. By default the model's."
         common.define_text(values, f"{side}_language", text)
-    common.define_glossary_flag(values)
-    common.define_search_flags(values)
+    common.define_translation_flags(values)
 
 
 def run(values: flags.FlagValues) -> None:
@@ -45,7 +44,7 @@ def run(values: flags.FlagValues) -> None:
     from tfaf.serving.batching import Batcher, Search
     from tfaf.serving.server import listen, serve, url_of
 
-    options, glossary = common.search_options(values), common.chosen_glossary(values)
+    options, arguments = common.search_options(values), common.translation_arguments(values)
     with listen(values.host, values.port) as listener:  # A port in use is refused before the wait.
         translator = common.load_translator(values, options, needs_network=False)
         source = values.source_language or translator.config.text.source_language
@@ -55,13 +54,8 @@ def run(values: flags.FlagValues) -> None:
                 "The model's languages are not known, so /languages cannot list them. "
                 "Give --source_language and --target_language."
             )
-        options |= {
-            "source_language": source,
-            "glossary": glossary,
-            "batch_size": values.batch_size,
-        }
         search: Search = functools.partial(
-            translator.search_in_detail, split_sentences=True, flag_long_lines=True, **options
+            translator.search_in_detail, flag_long_lines=True, **arguments
         )
         list(search(["One, two."], alignments=True))  # Traces the graphs before a client waits.
         settings = Settings(source, target, values.max_characters, values.max_requests)

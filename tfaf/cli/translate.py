@@ -13,7 +13,6 @@ from tfaf.documents.formats import FORMATS, format_of, translate_document
 from tfaf.engines.results import json_row
 from tfaf.errors import UserError
 from tfaf.inference.doubts import WarningLog
-from tfaf.inference.sentences import language_code, warning_of_paragraphs
 from tfaf.inference.translator import Translator
 from tfaf.readers.lines import STANDARD_INPUT, read_sentences
 
@@ -30,10 +29,6 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_enum(
         "input_format", None, ["text", *FORMATS], "By default the input's ending decides.", values
     )
-    common.define_glossary_flag(values)
-    flags.DEFINE_boolean(
-        "split_sentences", False, "Translate each sentence of a line by itself.", values
-    )
     common.define_text(
         values, "source_language", "Whose rules find the sentences. Default: the model's, or en."
     )
@@ -43,19 +38,14 @@ def define_flags(values: flags.FlagValues) -> None:
     )
     for name, text in _DETAILS.items():
         flags.DEFINE_boolean(name, False, text, values)
-    common.define_search_flags(values)
+    common.define_translation_flags(values)
 
 
 def run(values: flags.FlagValues) -> None:
     details = {name: True for name in _DETAILS if values[name].value}
     if details and values.format != "jsonl":
         raise UserError(f"plain text has no place for --{min(details)}; add --format=jsonl")
-    arguments = {
-        "batch_size": values.batch_size,
-        "source_language": language_code(common.source_language(values)),
-        "glossary": common.chosen_glossary(values),
-        **common.search_options(values),
-    }
+    arguments = common.translation_arguments(values)
     kind = values.input_format or format_of(Path(values.input)) or "text"
     with common.output_file(values.output) as output:
         if kind == "text":
@@ -75,9 +65,7 @@ def _translated_document(values: flags.FlagValues, arguments: dict[str, Any], ki
 
     def translate(segments: list[str], escaped: bool) -> list[str]:
         translator = _translator(values)
-        results = translator.search_in_detail(
-            segments, split_sentences=True, escaped=escaped, **arguments
-        )
+        results = translator.search_in_detail(segments, escaped=escaped, **arguments)
         log = WarningLog(translator.vocabularies.source, "segment")
         progress = tqdm(log.passing(results), total=len(segments), unit=" segments", disable=None)
         texts = [each.hypotheses[0].text for each in progress]
@@ -93,8 +81,6 @@ def _translate_lines(
 ) -> None:
     path, as_json = Path(values.input), values.format == "jsonl"
     lines, sources = itertools.tee(read_sentences(path, common.chosen_encoding(values)))
-    if not values.split_sentences:
-        lines = warning_of_paragraphs(lines, arguments["source_language"])
     translator = _translator(values)
     typed = path == STANDARD_INPUT and sys.stdin.isatty()
     if typed:
@@ -103,7 +89,6 @@ def _translate_lines(
         lines,
         window=1 if typed or values.batch_size == 1 else None,
         flag_long_lines=as_json,
-        split_sentences=values.split_sentences,
         **details,
         **arguments,
     )

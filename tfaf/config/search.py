@@ -13,3 +13,5 @@ class SearchConfig(Section):
         1.0, "Beams are ranked by score / ((5 + length) / 6) ** length_penalty.", ge=0, le=10
     )
     replace_unknown: bool = setting(False, "Replace `<unk>` by the most attended source word.")
+    split_sentences: bool = setting(True, "Translate each sentence of a line by itself.")
+    repair: bool = setting(True, "Translate a sentence again in parts if it fails the check.")

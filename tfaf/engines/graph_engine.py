@@ -17,7 +17,13 @@ from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.tokens import PAD_ID
 
 # These change nothing in the traced graph, so all their values share one.
-_NOT_TRACED = {"seed": 0, "max_output_length": None, "protect": True}
+_NOT_TRACED = {
+    "seed": 0,
+    "max_output_length": None,
+    "protect": True,
+    "split_sentences": True,
+    "repair": True,
+}
 
 
 class GraphEngine:

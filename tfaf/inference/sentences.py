@@ -3,13 +3,12 @@
 import itertools
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import sentencex
 
 from tfaf.engines.options import SearchOptions
 from tfaf.engines.results import Hypothesis
-from tfaf.markup.masking import mask
 from tfaf.readers.lines import clean
 from tfaf.scripts import UNSPACED_SENTENCES
 
@@ -61,24 +60,6 @@ def inside_lone_quote(sentence: str) -> tuple[int, int]:
         edges = f"{_QUOTES} "
         return len(sentence) - len(sentence.lstrip(edges)), len(sentence.rstrip(edges))
     return 0, len(sentence)
-
-
-def warning_of_paragraphs(lines: Iterable[str], language: str) -> Iterator[str]:
-    """Passes the lines on. A stray line of two sentences, as any corpus has, is no paragraph."""
-    lines, with_text, with_several = iter(lines), 0, 0
-    for number, line in enumerate(lines, 1):
-        count = max(len(sentences_of(part, language)) for part in mask(line).text.split("\n"))
-        with_text += bool(line)
-        with_several += count > 1
-        if count > 2 or 2 * with_several > with_text:
-            logger.warning(
-                f"line {number} has {count} sentences, and a model that learned from single "
-                "sentences may drop some; add --split_sentences"
-            )
-            yield line
-            break
-        yield line
-    yield from lines
 
 
 def best_choices(

@@ -141,7 +141,6 @@ class Translator:
         token_scores: bool = False,
         alignments: bool = False,
         flag_long_lines: bool = False,
-        split_sentences: bool = False,
         source_language: str | None = None,
         glossary: GivenGlossary | None = None,
         escaped: bool = False,
@@ -153,18 +152,18 @@ class Translator:
             token_scores: Give each token's log-probability.
             alignments: Link each target word to the source word that it attended to most.
             flag_long_lines: Give a line over the limits an `error`, where otherwise it raises.
-            split_sentences: Translate each sentence of a line by itself, and join them.
             source_language: The code of the language whose rules find the sentences.
             glossary: Terms and their translations, as a mapping or the path of a table.
             escaped: The lines are XML or HTML, so `&`, `<` and `>` are written as entities.
         """
         language = source_language or self.config.text.source_language
+        resolved = SearchOptions.resolve(self.config.search, **options)
         pipeline = Pipeline(
             self._engine,
             self.vocabularies,
-            SearchOptions.resolve(self.config.search, **options),
+            resolved,
             batch_size,
-            language_code(language) if split_sentences else None,
+            language_code(language) if resolved.split_sentences else None,
             None if glossary is None else Glossary.of(glossary, language),
             escaped=escaped,
             token_scores=token_scores,
