@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import run_process
 from tfaf import UserError
-from tfaf.files import text_output, write_text, written_aside
+from tfaf.files import spreadsheet_cell, text_output, write_text, written_aside
 
 
 @pytest.mark.parametrize("name", ["/dev/fd/{}", "/proc/self/fd/{}", "link"])
@@ -89,3 +89,27 @@ def test_what_another_host_or_version_left_goes_once_it_is_old(tmp_path):
         os.utime(tmp_path / name, (0, 0))
     write_text(tmp_path / "1", "")
     assert set(os.listdir(tmp_path)) == {"1", *kept}
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o444, 0o755])
+def test_a_replaced_file_keeps_its_mode_and_is_private_meanwhile(mode, tmp_path):
+    (path := tmp_path / "out").touch()
+    path.chmod(mode)
+    with text_output(path) as output:
+        output.write("new")
+        (aside,) = set(tmp_path.iterdir()) - {path}
+        assert aside.stat().st_mode & 0o077 == 0
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", mode)
+
+
+def test_a_replaced_folder_keeps_its_mode(tmp_path):
+    (path := tmp_path / "run").mkdir(0o700)
+    with written_aside(path) as aside:
+        aside.mkdir(0o755)
+    assert path.stat().st_mode & 0o777 == 0o700
+
+
+def test_only_text_that_would_be_a_formula_is_marked_as_text():
+    formulas = ["=1+1", "+1", "-x", "@SUM(A1)", "  =1", "\tx", "＝1"]
+    assert list(map(spreadsheet_cell, formulas)) == [f"'{each}" for each in formulas]
+    assert list(map(spreadsheet_cell, ["a=b", "", "'a", -0.5])) == ["a=b", "", "'a", "-0.5"]

@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import socket
+import stat
 import time
 import uuid
 import zlib
@@ -23,26 +24,33 @@ _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 _ABANDONED_SECONDS = 24 * 3600
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
 _MAX_LINKS = 40  # As many as Linux follows.
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
 @contextlib.contextmanager
 def written_aside(path: Path) -> Iterator[Path]:
     """Yields a place for a file or folder, which becomes `path` if the block succeeds.
 
-    If the block fails, the folders that were made for `path` are removed too. What a killed process
-    left behind is removed by the next write of the same path.
+    It keeps the mode of what it replaces, and the owner and group where that is allowed. If the
+    block fails, the folders that were made for `path` are removed too. What a killed process left
+    behind is removed by the next write of the same path.
     """
     path = path.resolve()
     new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
     _remove_abandoned(path)
     aside = path.with_name(f".{path.name}.{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}{_SUFFIX}")
+    replaced = path.stat() if path.exists() else None
     try:
+        if path.is_file():
+            aside.touch(0o600)  # A private file's new text is private while it is written too.
         yield aside
         for file in [aside, *aside.rglob("*")]:
             if file.is_file():
                 with file.open("rb+") as handle:
                     os.fsync(handle.fileno())
+        if replaced:
+            _copy_permissions(replaced, aside)
         aside.replace(path)
     except OSError as error:
         if error.errno and error.filename in (None, str(aside)):
@@ -87,6 +95,14 @@ def text_output(path: Path) -> Iterator[IO[str]]:
         yield stack.enter_context(io.TextIOWrapper(file, "utf-8", newline="\n"))
 
 
+def spreadsheet_cell(value: object) -> str:
+    """Returns a CSV or TSV cell's text, with an apostrophe before what would be a formula.
+
+    Numbers are left alone, so that a negative one stays a number.
+    """
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)
+
+
 def name_for_tensorflow(path: Path) -> str:
     try:
         return os.fsencode(path).decode()
@@ -109,6 +125,15 @@ def remove_leftovers(folder: Path) -> None:
     """Removes what a killed process was writing. The caller holds the folder's lock."""
     for path in list(folder.rglob(f".*{_SUFFIX}")):
         _remove(path)
+
+
+def _copy_permissions(old: os.stat_result, new: Path) -> None:
+    """Copies what it may: only root can give a file away, and some file systems have no modes."""
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with contextlib.suppress(OSError):
+            os.chown(new, owner, group)
+    with contextlib.suppress(OSError):
+        new.chmod(stat.S_IMODE(old.st_mode))
 
 
 def _remove_abandoned(path: Path) -> None:

@@ -9,6 +9,7 @@ from tfaf.cli import common
 from tfaf.corpora.parallel import ParallelText
 from tfaf.corpora.selection import Rejected, SetAside, TrainingText
 from tfaf.dataset.statistics import SplitStatistics, measure, overlap
+from tfaf.files import spreadsheet_cell
 from tfaf.runs.settings import new_config
 from tfaf.runs.splits import find_extra_tests, find_held_out, find_training_text
 from tfaf.storage.names import find_model
@@ -69,7 +70,7 @@ def _write_rejected(text: TrainingText, name: str) -> None:
     with common.output_file(name) as file:
         writer = csv.writer(file, "excel-tab", lineterminator="\n")
         writer.writerow(Rejected._fields)
-        writer.writerows(text.rejected())
+        writer.writerows(map(spreadsheet_cell, pair) for pair in text.rejected())
 
 
 def _print_selection(corpus: ParallelText) -> None:
