@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +27,7 @@ _DECODER = json.JSONDecoder(
 
 
 def open_json(path: Path, columns: Columns | None, encoding: str, revision: int) -> Table:
-    with open_bytes(path) as file:
-        is_array = file.read(256).decode(encoding, "ignore").lstrip("\ufeff \t\r\n")[:1] == "["
-    unit, values = (
-        ("item", _items(path, encoding)) if is_array else ("line", _lines(path, encoding))
-    )
-    records = ((n, _record(value, f"{path}, {unit} {n}")) for n, value in values)
+    unit, records = _records(path, encoding)
     head = list(itertools.islice(records, HEAD))
     names = list(dict.fromkeys(name for _, record in head for name in record))
     sample = [[str(record.get(name) or "") for name in names] for _, record in head]
@@ -50,6 +45,27 @@ def open_json(path: Path, columns: Columns | None, encoding: str, revision: int)
             yield within_limit(pair, path, number, unit)
 
     return Table(chosen, pairs())
+
+
+def read_json_rows(path: Path, encoding: str, tidy: Callable[[str], str]) -> list[list[str]]:
+    """Reads a whole file as a table: the names of its fields, and then each record's text."""
+    records = [record for _, record in _records(path, encoding)[1]]
+    names = list(dict.fromkeys(name for record in records for name in record))
+
+    def text(value: Any) -> str:
+        return tidy(value) if isinstance(value, str) and not SURROGATE.search(value) else ""
+
+    return [names, *([text(record.get(name)) for name in names] for record in records)]
+
+
+def _records(path: Path, encoding: str) -> tuple[str, Iterator[tuple[int, dict[str, Any]]]]:
+    """Returns what a message calls a record, and the records with their numbers."""
+    with open_bytes(path) as file:
+        is_array = file.read(256).decode(encoding, "ignore").lstrip("\ufeff \t\r\n")[:1] == "["
+    unit, values = (
+        ("item", _items(path, encoding)) if is_array else ("line", _lines(path, encoding))
+    )
+    return unit, ((n, _record(value, f"{path}, {unit} {n}")) for n, value in values)
 
 
 def _lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 from tfaf.errors import UserError
 from tfaf.readers.archives import STANDARD_INPUT as STANDARD_INPUT
@@ -24,6 +24,7 @@ HEAD = 50  # A table's header and columns are found from this many lines.
 SPACES = "\x00-\x20\x7f-\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 SURROGATE = re.compile("[\ud800-\udfff]")
 _SPACE_RUN = re.compile(f"[{SPACES}]+")
+_NO_BREAK_RUN = re.compile("([\xa0\u2007\u202f]+)")
 _CONTROL_RUN = re.compile("[\x00-\x1f]+")
 _SEGMENT = re.compile(r"<seg\b[^>]*>(.*?)(?:</seg>|$)", re.DOTALL | re.IGNORECASE)
 _METADATA = re.compile(
@@ -44,6 +45,14 @@ def clean(text: str) -> str:
     if "  " in text or not text.isprintable():  # Most text is spared the slow pattern.
         text = _SPACE_RUN.sub(" ", text)
     return unicodedata.normalize("NFC", text.strip(" "))
+
+
+def clean_but_for_no_break_spaces(text: str) -> str:
+    """Cleans text that is written out as it was typed, such as a translation that a person made."""
+    return "".join(
+        piece if place % 2 else clean(piece)
+        for place, piece in enumerate(_NO_BREAK_RUN.split(text.strip()))
+    )
 
 
 def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[str]:
@@ -82,6 +91,33 @@ def read_lines(
         finally:
             if not file.closed:
                 file.detach()
+
+
+class Text(NamedTuple):
+    """A whole file, less the byte order mark and the carriage returns that it was saved with."""
+
+    text: str
+    byte_order_mark: str
+    line_end: str
+
+    def saved_alike(self, text: str) -> str:
+        return self.byte_order_mark + text.replace("\n", self.line_end)
+
+
+def read_text(path: Path, encoding: str) -> Text:
+    with open_bytes(path) as file:
+        content = file.read()
+    try:
+        text = content.decode(encoding)
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise UserError(
+            f"{display_name(path)} is not valid {encoding} text: name its encoding in --encoding"
+        )
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    return Text(re.sub(r"\r++\n|\r", "\n", text.removeprefix(mark)), mark, line_end)
 
 
 def within_limit(

@@ -5,7 +5,7 @@ import itertools
 import logging
 import re
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,12 +62,27 @@ def read_tsv(path: Path, columns: Columns | None, encoding: str, revision: int =
     return _unnamed_pairs(_plain_rows(_lines(path, encoding), "\t"), places, "\t", path)
 
 
+def read_rows(path: Path, encoding: str, tidy: Callable[[str], str]) -> Iterator[_Row]:
+    """Yields the rows of a delimited table that are not blank, a header among them."""
+    head = list(itertools.islice(_lines(path, encoding), HEAD))
+    delimiter, _ = _find_layout(head, _delimiters(unpacked_name(path).suffix), None)
+    lines = _lines(path, encoding)
+    if delimiter == _PIPES or (delimiter == "\t" and not _is_quoted(path, encoding, 2)):
+        rows = _plain_rows(lines, delimiter, tidy)
+    else:
+        rows = _csv_rows(lines, delimiter, path, tidy)
+    return (row for row in rows if any(row.cells))
+
+
+def _delimiters(ending: str) -> list[str]:
+    return [",", ";", "\t", _PIPES] if ending == ".csv" else ["\t", ",", ";", _PIPES]
+
+
 def _open_delimited(
     path: Path, ending: str, columns: Columns | None, encoding: str, revision: int
 ) -> Table:
     head = list(itertools.islice(_lines(path, encoding), HEAD))
-    delimiters = [",", ";", "\t", _PIPES] if ending == ".csv" else ["\t", ",", ";", _PIPES]
-    delimiter, header = _find_layout(head, delimiters, columns)
+    delimiter, header = _find_layout(head, _delimiters(ending), columns)
     above = header.line if header else 0
     sample = _loose_rows(head[above:], delimiter)
 
@@ -148,8 +163,10 @@ def _unnamed_places(
     return [source - 1, target - 1]
 
 
-def _plain_rows(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[_Row]:
-    return (_Row(number, [*map(clean, line.split(delimiter))]) for number, line in lines)
+def _plain_rows(
+    lines: Iterable[tuple[int, str]], delimiter: str, tidy: Callable[[str], str] = clean
+) -> Iterator[_Row]:
+    return (_Row(number, [*map(tidy, line.split(delimiter))]) for number, line in lines)
 
 
 def _loose_rows(head: list[tuple[int, str]], delimiter: str) -> list[_Row]:
@@ -175,7 +192,9 @@ def _parse_csv(
         taken.clear()
 
 
-def _csv_rows(lines: Iterable[tuple[int, str]], delimiter: str, path: Path) -> Iterator[_Row]:
+def _csv_rows(
+    lines: Iterable[tuple[int, str]], delimiter: str, path: Path, tidy: Callable[[str], str] = clean
+) -> Iterator[_Row]:
     taken: list[tuple[int, str]] = []
     bare_delimiter, has_warned = re.compile(f"{delimiter}(?! )"), False
     try:
@@ -187,7 +206,7 @@ def _csv_rows(lines: Iterable[tuple[int, str]], delimiter: str, path: Path) -> I
                         f"{path}: quotes join lines {taken[0][0]} to {taken[-1][0]} into one row; "
                         "if each is a row, double those quotes and put quotes around their cells"
                     )
-            yield _Row(taken[0][0], [*map(clean, cells)])
+            yield _Row(taken[0][0], [*map(tidy, cells)])
     except csv.Error as error:
         raise UserError(
             f"{path}, line {taken[0][0]}: a quoted cell does not end properly ({error}); "

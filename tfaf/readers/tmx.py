@@ -7,11 +7,12 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from tfaf.config.data import REVISION
 from tfaf.errors import UserError
 from tfaf.readers.archives import open_bytes
 from tfaf.readers.columns import (
@@ -56,6 +57,13 @@ def open_tmx(path: Path, columns: Columns | None, revision: int) -> Table:
     return Table(wanted, _pairs(path, wanted, revision))
 
 
+def read_tmx_rows(path: Path, tidy: Callable[[str], str]) -> list[list[str]]:
+    """Reads a whole memory as a table: its languages, the source's first, and then each unit."""
+    units = list(_units(path, REVISION, tidy))
+    languages = _languages(units, path, REVISION)
+    return [languages, *([texts.get(each, "") for each in languages] for _, texts in units)]
+
+
 def _pairs(path: Path, wanted: list[str], revision: int) -> Pairs:
     @functools.cache
     def choose(languages: tuple[str, ...]) -> list[str]:
@@ -97,9 +105,9 @@ def _languages(units: Iterable[_Unit], path: Path, revision: int) -> list[str]:
     return [language for language, _ in votes.most_common()]
 
 
-def _units(path: Path, revision: int) -> Iterator[_Unit]:
+def _units(path: Path, revision: int, tidy: Callable[[str], str] = clean) -> Iterator[_Unit]:
     """The file's DTD is not fetched."""
-    builder = _UnitBuilder(path, revision)
+    builder = _UnitBuilder(path, revision, tidy)
     parser = ElementTree.XMLParser(target=builder)
     try:
         for block in _blocks(path):
@@ -132,9 +140,9 @@ def _blocks(path: Path) -> Iterator[str]:
 class _UnitBuilder:
     """Takes the parser's events. It builds no tree, so depth and length cost little memory."""
 
-    def __init__(self, path: Path, revision: int) -> None:
+    def __init__(self, path: Path, revision: int, tidy: Callable[[str], str]) -> None:
         self.units: list[_Unit] = []
-        self._path, self._revision = path, revision
+        self._path, self._revision, self._tidy = path, revision, tidy
         self._number, self._parsed, self._kept = 1, 0, 0
         self._header_language = self._language = ""
         self._unit = _Unit("", {})
@@ -183,7 +191,7 @@ class _UnitBuilder:
                 self._segment.append(self._code_as_text(name))
         elif name == "seg" and not self._code_depth:
             if self._language:
-                self._unit.texts.setdefault(self._language, clean("".join(self._segment)))
+                self._unit.texts.setdefault(self._language, self._tidy("".join(self._segment)))
             self._segment = None
 
     def _code_as_text(self, name: str) -> str:
