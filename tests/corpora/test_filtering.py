@@ -32,6 +32,12 @@ def test_prepare_writes_what_it_dropped_and_why(tfaf, tmp_path):
     assert [row["number"] for row in rows] == ["61", "62", "63"]
 
 
+def test_a_dropped_sentence_is_no_formula(tfaf, tmp_path):
+    path = settings(tmp_path, [*GOOD, ("=1+1", "=1+1")])["data"]["train"]["tsv"]
+    flags = f"--set=data.train.tsv={path}", "--set=data.filter=true", "--rejected=-"
+    assert "\t61\t'=1+1\t'=1+1\n" in tfaf("prepare", *flags, "--set=text.tokenizer=whitespace")
+
+
 def test_the_dev_set_is_drawn_from_what_is_left(tmp_path):
     copies = [(f"Copy {number}.",) * 2 for number in range(200)]
     config = load_config("small", settings(tmp_path, [*copies, *GOOD], holdout=20))

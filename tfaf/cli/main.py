@@ -1,5 +1,6 @@
 """Chooses the command, and turns a user's mistake into one line."""
 
+import copy
 import importlib
 import importlib.metadata
 import io
@@ -11,10 +12,12 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from absl import flags
+from absl import logging as absl_logging
 from tqdm import tqdm
 
 from tfaf.cli.failures import explain
-from tfaf.cli.runtime import set_runtime_defaults
+from tfaf.cli.overwriting import refuse_overwriting
+from tfaf.cli.runtime import set_runtime_defaults, set_verbosity
 from tfaf.errors import Interrupted, UserError
 
 COMMANDS = (
@@ -31,7 +34,9 @@ COMMANDS = (
     "experiment",
 )
 _MODULES = {"import": "import_model"}  # No module can be imported under a keyword's name.
-_HELP = {"--help", "-help", "-h"}
+_FULL_HELP = {"--helpfull", "-helpfull"}
+_HELP = {"--help", "-help", "-h", "--helpshort", *_FULL_HELP}
+_FLAG_FILE_HELP = f"  --{'flagfile':<18}Read more flags from this file, one a line."
 _NO_HELP = "(no help available)"  # What absl gives a flag that has none.
 
 
@@ -86,8 +91,13 @@ def _dispatch(argv: Sequence[str]) -> None:
     command, values = _command(argv[0]), flags.FlagValues()
     command.define_flags(values)
     if _HELP & set(argv):
-        print(f"tfaf {argv[0]}: {command.__doc__}\n\n{_flag_help(values)}")
+        print(f"tfaf {argv[0]}: {command.__doc__}\n\n{_flag_help(values)}\n")
+        if _FULL_HELP & set(argv):
+            print(f"Flags of every command:\n\n{_flag_help(_common_flags())}\n{_FLAG_FILE_HELP}")
+        else:
+            print("--helpfull adds the flags that every command takes.")
         return
+    values.append_flag_values(_common_flags())
     try:
         if extra := values(argv)[1:]:
             raise UserError(f"unexpected argument {extra[0]}; write flags as --name=value")
@@ -96,7 +106,22 @@ def _dispatch(argv: Sequence[str]) -> None:
     for flag in map(values.__getitem__, values):
         if flag.present > 1 and not isinstance(flag, flags.MultiFlag):
             raise UserError(f"--{flag.name} is given {flag.present} times; give it once")
+    if values["verbosity"].present:
+        set_verbosity(values.verbosity)
+    refuse_overwriting(argv[0], values)
     command.run(values)
+
+
+def _common_flags() -> flags.FlagValues:
+    verbosity = copy.deepcopy(flags.FLAGS["verbosity"])  # A flag counts its uses.
+    verbosity.help = (
+        "How much is logged: -2 only errors, -1 warnings too, 0 progress too, which is the "
+        "default, and 1 TensorFlow's own notices too. -v is short for it."
+    )
+    verbosity.default = absl_logging.INFO
+    values = flags.FlagValues()
+    flags.DEFINE_flag(verbosity, values)
+    return values
 
 
 def _command(name: str) -> ModuleType:
@@ -107,7 +132,7 @@ def _flag_help(values: flags.FlagValues) -> str:
     entries = []
     for name in values:
         flag = values[name]
-        if flag.help == _NO_HELP:
+        if flag.help == _NO_HELP or name == flag.short_name:
             continue
         default = f" Default: {flag.default}." if flag.default else ""
         text = f"{flag.help.split(';' + os.linesep)[0]}{default}"

@@ -8,6 +8,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from absl.logging import converter
+
 from tfaf.machine import usable_cores, usual_lanes
 
 logger = logging.getLogger(__name__)
@@ -29,6 +31,13 @@ def set_runtime_defaults() -> None:
         defaults |= {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": str(usual_lanes())}
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
+
+
+def set_verbosity(level: int) -> None:
+    """Sets how much is logged, on absl's scale. Call this before TensorFlow is imported."""
+    logging.getLogger("tfaf").setLevel(converter.absl_to_standard(level))
+    if level >= converter.ABSL_DEBUG:
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
 
 
 def import_tensorflow_quietly(names_gpu: bool = True) -> None:

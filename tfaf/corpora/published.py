@@ -175,3 +175,14 @@ VOCABULARIES = {
         "target": _file(_ENFR_TRAINING, "dict.50k.fr"),
     }
 }
+
+
+def files_on_disk(corpus: str) -> list[Path]:
+    """Lists where a named corpus is kept, in the cache and in a mirror. It fetches nothing."""
+    if corpus == "demo":
+        return [cache_folder() / "demo"]
+    files = [file for split in CORPORA.get(corpus, {}).values() for file in split.values()]
+    places = [cache_folder() / file.blob_id for file in files]
+    if mirror := os.environ.get("TFAF_MIRROR"):
+        places += [Path(mirror, PurePosixPath(file.url).name) for file in files]
+    return places

@@ -11,7 +11,7 @@ from tfaf.config import Config, load_stored_config
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Progress
 from tfaf.storage.formats import read_manifest
-from tfaf.storage.run import Role, RunDirectory
+from tfaf.storage.run import RUN_PARTS, Role, RunDirectory
 
 # TensorFlow leaves this folder of a SavedModel to other programs.
 EXPORT_EXTRAS = Path("assets.extra")
@@ -61,9 +61,7 @@ def find_model(name: str | os.PathLike[str], prefer: str = "main") -> StoredMode
     Under `train.keep: best`, the main phase gives way to pretraining that was better on dev.
     A run never stands for a teacher of another architecture.
     """
-    match = _NAME.fullmatch(os.fspath(name))
-    assert match
-    path, phase, checkpoint = Path(match[1]).expanduser(), match[2], match[3]
+    path, phase, checkpoint = _split_name(name)
     run = RunDirectory(path)
     if run.exists():
         read_manifest(run.manifest_path)
@@ -82,19 +80,43 @@ def find_model(name: str | os.PathLike[str], prefer: str = "main") -> StoredMode
             phase, checkpoint = _best_on_dev(run, config)
         phase = phase or (prefer if prefer in phases else phases[0])
         return StoredModel(path, config, run.vocabulary, phase, checkpoint)
-    for export in [path, *(path / str(version) for version in export_versions(path)[-1:])]:
-        if (export / EXPORT_MANIFEST).is_file():
-            if phase or checkpoint:
-                raise UserError(f"{path} is an export, which holds one model; name it alone")
-            read_manifest(export / EXPORT_MANIFEST)
-            extras = export / EXPORT_EXTRAS
-            return StoredModel(
-                export, load_stored_config(extras / "config.yaml"), extras / "vocabulary"
-            )
+    if export := _export_in(path):
+        if phase or checkpoint:
+            raise UserError(f"{path} is an export, which holds one model; name it alone")
+        read_manifest(export / EXPORT_MANIFEST)
+        extras = export / EXPORT_EXTRAS
+        config = load_stored_config(extras / "config.yaml")
+        return StoredModel(export, config, extras / "vocabulary")
     raise UserError(
         f"{name} is neither a run directory nor an export; "
         "name a model as RUN[:pretrain|main][:best|latest|average] or by an export's folder"
     )
+
+
+def model_parts(name: str) -> tuple[Path, list[Path]]:
+    """Returns a model's own folder, and the files and folders in it that belong to the model.
+
+    It opens nothing, and takes the folder of a published model too.
+    """
+    path, _, _ = _split_name(name)
+    if RunDirectory(path).exists():
+        return path, [path / part for part in RUN_PARTS]
+    if export := _export_in(path):
+        return export, list(export.iterdir())
+    return path, [part for part in path.glob("*") if part.is_file()]
+
+
+def _split_name(name: str | os.PathLike[str]) -> tuple[Path, str | None, str | None]:
+    """Returns the folder, the phase and the checkpoint."""
+    match = _NAME.fullmatch(os.fspath(name))
+    assert match
+    return Path(match[1]).expanduser(), match[2], match[3]
+
+
+def _export_in(folder: Path) -> Path | None:
+    """Returns the folder itself if it is an export, or else its newest version."""
+    places = [folder, *(folder / str(version) for version in export_versions(folder)[-1:])]
+    return next((place for place in places if (place / EXPORT_MANIFEST).is_file()), None)
 
 
 def _has_other_teacher(run: RunDirectory, config: Config) -> bool:

@@ -21,6 +21,11 @@ from tfaf.storage.moving import relocate
 
 PHASES = ("pretrain", "main")
 LOCK_NAME = ".lock"
+# All that training writes in a run's folder. A user may keep other files beside these.
+RUN_PARTS = (
+    *("run.json", "config.yaml", "vocabulary", "checkpoints", "metrics.jsonl", "tensorboard"),
+    *("cache", "excluded.tsv", "unlikely.json", "translations.tsv", "translations.sha256"),
+)
 
 
 @contextlib.contextmanager
