@@ -15,7 +15,7 @@ from tfaf.engines.options import SearchOptions
 from tfaf.importing import run
 from tfaf.importing.family import Languages
 from tfaf.importing.sources import Repository
-from tfaf.tokens import END_ID, START_ID
+from tfaf.tokens import END_ID, PAD_ID, START_ID
 
 PUBLISHED = DATA / "published"
 FAMILIES = ["marian", "m2m100", "nllb", "mbart", "mt5"]
@@ -81,8 +81,11 @@ def test_ids_logits_and_greedy_text(name, imported):
         translator.graph.network(ids)[0].numpy(),
         np.load(PUBLISHED / name / "logits.npy"),
     )
-    own = [index for index in range(logits.shape[1]) if index != START_ID]
+    absent = [START_ID, PAD_ID] if "marian" in name else [START_ID]
+    own = [index for index in range(logits.shape[1]) if index not in absent]
     np.testing.assert_allclose(logits[:, own], published[:, text.target.rows][:, own], atol=1e-4)
+    if "marian" in name:  # Its last row is the <pad> that transformers added.
+        published = published[:, :-1]
     if name != "mt5":  # Its sentinels are left out, which changes the softmax.
         ours, theirs = (tf.reduce_logsumexp(each, axis=1) for each in (logits, published))
         np.testing.assert_allclose(ours, theirs, atol=1e-4)

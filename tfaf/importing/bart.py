@@ -14,7 +14,7 @@ from tfaf.tokens import PAD_ID, START_ID
 
 _PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "output": "out_proj"}
 _FIRST_POSITION = 2  # The rows of a learned table before it are unused.
-_NEVER = -100.0  # A bias that leaves a token no probability.
+NEVER = -100.0  # A bias that leaves a token no probability.
 
 
 class Bart(Family):
@@ -58,17 +58,21 @@ class Bart(Family):
             "dropout": self.dropout,
         }
 
+    def output_bias(self, tensors: Tensors, text: Text) -> np.ndarray:
+        rows = text.target.rows
+        bias = (
+            tensors.read("final_logits_bias")[0, rows]
+            if "final_logits_bias" in tensors
+            else np.zeros(len(rows), np.float32)
+        )
+        if rows[START_ID] == rows[PAD_ID]:  # The model has no such token.
+            bias[START_ID] = NEVER
+        return bias
+
     def layers(self, tensors: Tensors, text: Text) -> NamedArrays:
-        settings, rows = self.settings(), text.target.rows
+        settings = self.settings()
         if settings["output_bias"]:
-            bias = (
-                tensors.read("final_logits_bias")[0, rows]
-                if "final_logits_bias" in tensors
-                else np.zeros(len(rows), np.float32)
-            )
-            if rows[START_ID] == rows[PAD_ID]:  # The model has no such token.
-                bias[START_ID] = _NEVER
-            yield "decoder/output_bias", bias
+            yield "decoder/output_bias", self.output_bias(tensors, text)
         for stack in ("encoder", "decoder"):
             if settings["positions"] == "learned":
                 table = tensors.read(f"{stack}.embed_positions.weight")

@@ -121,10 +121,16 @@ def convert(name: str, family: Family, tensors: Tensors, text: Text) -> Arrays:
 
 
 def _tables(family: Family, tensors: Tensors, text: Text) -> Arrays:
-    """The embeddings and the output kernel. Equal tables are stored once."""
+    """The embeddings and the output kernel. Equal tables are stored once.
+
+    Where the config ties the tables, a file may still hold stale copies, which are not used.
+    """
     tied, shared = [_HEAD] * family.tie_word_embeddings, family.share_encoder_decoder_embeddings
-    source_names = [_ENCODER, *[_SHARED, _DECODER, *tied] * shared]
-    target_names = [_DECODER, *[_SHARED, _ENCODER] * shared, *tied]
+    # transformers 5 calls every T5 tied, and only the scale of its output tells whether it is.
+    can_tie = family.settings()["tie_embeddings"]
+    original = [_SHARED] if tied and can_tie and shared else []
+    source_names = [*original, _ENCODER, *[_SHARED, _DECODER, *tied] * shared]
+    target_names = [*original, _DECODER, *[_SHARED, _ENCODER] * shared, *tied]
     source = tensors.read(*source_names)[text.source.rows]
     target = tensors.read(*target_names)[text.target.rows]
     arrays = {"encoder/embedding": source}
@@ -135,7 +141,13 @@ def _tables(family: Family, tensors: Tensors, text: Text) -> Arrays:
     else:
         arrays["decoder/embedding"] = target
     head = target if tied and _HEAD not in tensors else tensors.read(_HEAD)[text.target.rows]
-    if not (family.settings()["tie_embeddings"] and np.array_equal(head, target)):
+    if tied and can_tie and not np.array_equal(head, target):
+        logger.warning(
+            f"{_HEAD} differs from the embeddings that {CONFIG} ties it to, so it is left out. "
+            "If it is the right one, set tie_word_embeddings to false there, and import again."
+        )
+        head = target
+    if not (can_tie and np.array_equal(head, target)):
         arrays["decoder/output_kernel"] = np.multiply(head.T, family.output_scale, order="C")
     return arrays
 

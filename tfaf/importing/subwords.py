@@ -13,6 +13,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec, Tr
 from tfaf.errors import UserError
 from tfaf.importing.sources import Repository
 from tfaf.tokens import CONTROL_NAMES, UNKNOWN_ID
+from tfaf.vocabulary.rewriting import Rewrite
 from tfaf.vocabulary.vocabularies import (
     WORD_START,
     MappedVocabulary,
@@ -109,6 +110,7 @@ def mapped(
     size: int,
     reserved: Collection[str],
     opening: Sequence[int],
+    rewrites: Sequence[Rewrite] = (),
 ) -> Side:
     """For a model that lists its ids. Every row is kept, so that probabilities stay the same.
 
@@ -125,6 +127,7 @@ def mapped(
         tokens=[*CONTROL_NAMES, *(named[row] for row in others)],
         reserved=[*reserved, *unnamed.values()],
         opening=[named[row] for row in opening],
+        rewrites=list(rewrites),
     )
     return Side(MappedVocabulary(model.SerializeToString(), listed), [*controls, *others])
 

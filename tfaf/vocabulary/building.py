@@ -182,8 +182,8 @@ def _add_characters(vocabulary: SubwordVocabulary, sentences: Iterable[str]) -> 
     if model.trainer_spec.byte_fallback:
         return vocabulary.model
     characters: set[str] = set()
-    for chunk in chunks(fold_case(sentences, vocabulary.lowercase), 4096):
-        characters.update(*vocabulary.processor.normalize(chunk))
+    for chunk in chunks(sentences, 4096):
+        characters.update(*vocabulary.processor.normalize(vocabulary.prepared(chunk)))
     if not (missing := sorted(characters - {piece.piece for piece in model.pieces})):
         return vocabulary.model
     # With the lowest score, a new piece displaces no old one.
@@ -198,13 +198,16 @@ def _extend_mapped(
     source: MappedVocabulary, target: MappedVocabulary, text: TextConfig, training_text: TwoSides
 ) -> Vocabularies:
     """Each side splits its own text, but sides that share a table get the same new tokens."""
+    # A fine-tune learns to write the user's own punctuation, so its targets stay as they are.
+    as_written = target.listed.model_copy(update={"rewrites": []})
+    target = MappedVocabulary(target.model, as_written, target.lowercase)
     models, needed = [], []
     for side, vocabulary in enumerate((source, target)):
         models.append(_add_characters(vocabulary, training_text.side(side)))
         processor = sentencepiece.SentencePieceProcessor(model_proto=models[-1])
         pieces: set[str] = set()
-        for chunk in chunks(fold_case(training_text.side(side), vocabulary.lowercase), 4096):
-            pieces.update(*processor.encode(chunk, out_type=str))
+        for chunk in chunks(training_text.side(side), 4096):
+            pieces.update(*processor.encode(vocabulary.prepared(chunk), out_type=str))
         needed.append(pieces - set(vocabulary.tokens))
     if text.shared_vocab and source.tokens == target.tokens:
         needed = [needed[0] | needed[1]] * 2

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfaf.readers.lines import SPACES
+from tfaf.vocabulary.rewriting import original_spans, rewritten
 from tfaf.vocabulary.vocabularies import WORD_START, SubwordVocabulary, Vocabulary
 
 Spans = np.ndarray  # [count, 2]: the start and the end of each, in characters.
@@ -31,7 +32,9 @@ def spans_of_text(vocabulary: Vocabulary, text: str) -> Spans:
         return spans_of_words(text)
     if vocabulary.lowercase:  # One letter for each letter, so that the offsets hold.
         text = "".join(letter.lower()[0] for letter in text) if "İ" in text else text.lower()
-    return as_spans(vocabulary.processor.encode(text, return_type="offset_mapping")["offsets"])
+    read = rewritten(text, vocabulary.rewrites)
+    spans = vocabulary.processor.encode(read, return_type="offset_mapping")["offsets"]
+    return as_spans(spans if read == text else original_spans(text, vocabulary.rewrites, spans))
 
 
 def spans_of_ids(vocabulary: Vocabulary, ids: Sequence[int], text: str) -> Spans:

@@ -114,6 +114,8 @@ class SubwordTokenizer(Tokenizer):
 class MappedTokenizer(Tokenizer):
     """SentencePiece makes the pieces, and a list gives their ids."""
 
+    vocabulary: MappedVocabulary
+
     def __init__(self, vocabulary: MappedVocabulary) -> None:
         super().__init__(vocabulary)
         self._tokenizer = _sentencepiece(vocabulary.model, tf.string)
@@ -121,7 +123,10 @@ class MappedTokenizer(Tokenizer):
         self._pieces = tf.constant(vocabulary.pieces)
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
-        pieces = self._tokenizer.tokenize(normalize(text, self.lowercase))
+        text = normalize(text, self.lowercase)
+        for pattern, replacement in self.vocabulary.rewrites:
+            text = tf.strings.regex_replace(text, pattern, replacement)
+        pieces = self._tokenizer.tokenize(text)
         return tf.ragged.map_flat_values(self._table.lookup, pieces)
 
     def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:

@@ -62,5 +62,6 @@ def trimmed(vocabulary: Vocabulary, kept: np.ndarray) -> Vocabulary:
             each.type = ModelProto.SentencePiece.UNUSED
     listed = vocabulary.listed if isinstance(vocabulary, MappedVocabulary) else None
     reserved = [token for token in listed.reserved if token in remaining] if listed else []
-    own = TokenList(tokens=tokens, reserved=reserved, opening=listed.opening if listed else [])
+    opening, rewrites = listed.opening if listed else [], list(vocabulary.rewrites)
+    own = TokenList(tokens=tokens, reserved=reserved, opening=opening, rewrites=rewrites)
     return MappedVocabulary(model.SerializeToString(), own, vocabulary.lowercase)

@@ -17,6 +17,7 @@ from sentencepiece import sentencepiece_model_pb2
 
 from tfaf.readers.lines import SPACES
 from tfaf.tokens import CONTROL_NAMES, PAD_ID, START_ID, UNKNOWN_ID
+from tfaf.vocabulary.rewriting import Rewrite, rewritten
 
 SIDES = ("source", "target")
 WORD_START = "\u2581"  # SentencePiece's mark for a preceding space.
@@ -103,6 +104,7 @@ class WordVocabulary(Vocabulary):
 
 class SubwordVocabulary(Vocabulary):
     suffix = ".model"
+    rewrites: Sequence[Rewrite] = ()
 
     def __init__(self, model: bytes, lowercase: bool = False, tokens: Sequence[str] = ()) -> None:
         self.model, self.processor = model, sentencepiece.SentencePieceProcessor(model_proto=model)
@@ -113,7 +115,11 @@ class SubwordVocabulary(Vocabulary):
         self.never_produced = (PAD_ID, START_ID, UNKNOWN_ID, *line_breaks)
 
     def encode(self, sentences: Sequence[str]) -> Ids:
-        return Ids.of(self.processor.encode(list(fold_case(sentences, self.lowercase))))
+        return Ids.of(self.processor.encode(self.prepared(sentences)))
+
+    def prepared(self, sentences: Iterable[str]) -> list[str]:
+        """Returns the sentences as SentencePiece is to read them."""
+        return [rewritten(each, self.rewrites) for each in fold_case(sentences, self.lowercase)]
 
     def decode(self, ids: Sequence[int]) -> str:
         return _squeeze_spaces(self.processor.decode([int(index) for index in ids]))
@@ -136,6 +142,8 @@ class SubwordVocabulary(Vocabulary):
 
     def _keeps_words(self, sentence: str) -> bool:
         """False where a model's normalisation may split one word and delete another."""
+        if rewritten(sentence, self.rewrites) != sentence:
+            return False
         return sentence.isascii() or (sentence.isprintable() and WORD_START not in sentence)
 
 
@@ -143,6 +151,11 @@ class TokenList(pydantic.BaseModel):
     tokens: list[str]  # In the order of their ids.
     reserved: list[str]  # Those that stand for no text, such as languages.
     opening: list[str]
+    rewrites: list[Rewrite] = []  # Applied in order to the text, before it is split.
+
+    def as_json(self) -> str:
+        """Leaves out unused fields, since a run's fingerprints depend on this text."""
+        return self.model_dump_json(exclude_defaults=True)
 
 
 class MappedVocabulary(SubwordVocabulary):
@@ -155,7 +168,7 @@ class MappedVocabulary(SubwordVocabulary):
 
     def __init__(self, model: bytes, listed: TokenList, lowercase: bool = False) -> None:
         super().__init__(model, lowercase, listed.tokens)
-        self.listed = listed
+        self.listed, self.rewrites = listed, listed.rewrites
         self.ids_of_pieces = {token: index for index, token in enumerate(self.tokens)}
         self.opening = tuple(self.ids_of_pieces[token] for token in listed.opening)
         self.never_produced += tuple(self.ids_of_pieces[token] for token in listed.reserved)
@@ -166,7 +179,7 @@ class MappedVocabulary(SubwordVocabulary):
         self.pieces[UNKNOWN_ID] = CONTROL_NAMES[UNKNOWN_ID]
 
     def encode(self, sentences: Sequence[str]) -> Ids:
-        rows = self.processor.encode(list(fold_case(sentences, self.lowercase)), out_type=str)
+        rows = self.processor.encode(self.prepared(sentences), out_type=str)
         return Ids.of([[self.ids_of_pieces.get(each, UNKNOWN_ID) for each in row] for row in rows])
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -174,11 +187,11 @@ class MappedVocabulary(SubwordVocabulary):
         return _squeeze_spaces(text.replace(WORD_START, " "))
 
     def serialize(self) -> bytes:
-        return self.model + self.listed.model_dump_json().encode()
+        return self.model + self.listed.as_json().encode()
 
     def save(self, folder: Path, side: str) -> None:
         (folder / f"{side}{self.suffix}").write_bytes(self.model)
-        (folder / f"{side}{self.list_suffix}").write_text(self.listed.model_dump_json(), "utf-8")
+        (folder / f"{side}{self.list_suffix}").write_text(self.listed.as_json(), "utf-8")
 
 
 def _squeeze_spaces(text: str) -> str:
