@@ -5,11 +5,12 @@ import pytest
 from tfaf.engines.results import DetailedHypothesis, Doubt, LineResult
 from tfaf.serving.api import Settings, create_app
 from tfaf.serving.batching import Batcher
+from tfaf.serving.languages import is_same_language
 
 LANGUAGES = {"source": "en", "target": "fr"}
 
 
-def search(texts, escaped, alignments):
+def search(texts, escaped, alignments, turn=None):
     for text in texts:
         if text == "crash":
             raise KeyError("a secret")
@@ -40,7 +41,34 @@ def test_json_forms_and_addresses_carry_a_request_and_white_space_stays(client):
     for how in ({"json": fields}, {"data": fields}, multipart, {"query_string": fields}):
         answer = client.post("/translate", **how)
         assert answer.json == {"translatedText": " a CAT\t\r\n\nCAT 😀 <b> &amp;\n"}
-        assert answer.headers["Access-Control-Allow-Origin"] == "*"
+
+
+def test_a_form_with_several_texts_gets_them_all(client):
+    answer = client.post("/translate", data={**LANGUAGES, "q": ["cat", "", "a cat"]})
+    assert answer.json == {"translatedText": ["CAT", "", "a CAT"]}
+
+
+def test_the_settings_are_in_libretranslates_form(client):
+    settings = client.get("/frontend/settings").json
+    assert (settings["charLimit"], settings["keyRequired"]) == (5000, False)
+    assert settings["language"]["target"] == {"code": "fr", "name": "fr"}
+
+
+@pytest.mark.parametrize(
+    ("known", "same", "others"),
+    [
+        ("fr", ["fr-CA", "fra_Latn", "fre", "FR"], ["fry", "french", "und", "fr-", "x-fr"]),
+        ("fra_Latn", ["fr", "fr-CA"], ["frr"]),
+        ("en_XX", ["en", "en-GB"], ["es"]),
+        ("zho_Hans", ["zh", "zh-Hans", "zh-CN"], ["zh-Hant", "zh-TW", "yue"]),
+        ("arb_Arab", ["ar"], ["ary"]),
+        ("nob_Latn", ["no", "nb"], ["da", "nn"]),
+        ("sr-Latn", ["sr"], ["sr-Cyrl", "hr"]),
+        ("my own", ["My Own"], ["my"]),
+    ],
+)
+def test_a_language_is_known_by_any_of_its_codes(known, same, others):
+    assert [code for code in same + others if is_same_language(code, known)] == same
 
 
 def test_a_list_gets_a_list_for_each_key(client):
@@ -96,6 +124,8 @@ def test_languages_are_listed_and_checked_where_they_are_known(client):
         ({"source": "de"}, "de is not supported"),
         ({"target": ["fr"]}, "is not supported"),
         ({"format": {}, "alternatives": "many"}, "alternatives cannot be many"),
+        ({"q": f"&#{'9' * 4500};", "format": "html"}, "a character reference"),
+        ({"q": f"<a title='&#{'9' * 4500}'>a</a>", "format": "html"}, "a character reference"),
         ({"format": "pdf"}, "format cannot be pdf"),
     ],
 )

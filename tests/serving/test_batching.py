@@ -57,12 +57,11 @@ def test_lines_of_like_length_and_kind_share_a_batch_and_each_client_gets_its_ow
     assert [a.result() for a in answers] == [[(e.text.upper(), *e[1:])] for e in expected]
 
 
-def test_a_short_request_passes_a_long_one_whose_order_is_kept(held, monkeypatch):
-    monkeypatch.setattr(batching, "_LINE_SECONDS", 1000)
-    many = held.send(*"abcdefghij")
+def test_batches_are_filled_in_the_order_of_arrival(held):
+    many = held.send(*"abcdef")
     held.send("z")
-    assert held.release() == [list("azbc"), list("defg"), list("hij")]
-    assert "".join(text for text, *_ in many.result()) == "ABCDEFGHIJ"
+    assert held.release() == [list("abcd"), list("efz")]
+    assert "".join(text for text, *_ in many.result()) == "ABCDEF"
 
 
 def test_a_line_that_fails_does_not_fail_the_others_in_its_batch(held):
@@ -73,7 +72,7 @@ def test_a_line_that_fails_does_not_fail_the_others_in_its_batch(held):
 
 
 def test_the_lines_of_a_client_that_has_gone_are_not_translated(held, monkeypatch):
-    monkeypatch.setattr(batching, "_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(batching, "PATIENCE_SECONDS", 0.01)
     gone = threading.Event()
     _, answer = held.send("stays"), held.send("goes", "too", abandoned=gone.is_set)
     gone.set()

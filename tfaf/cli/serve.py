@@ -21,11 +21,17 @@ _NUMBERS = {  # The default, the least, the most, and the help.
     "max_characters": (50_000, 1, 10**7, "A longer request is refused."),
     "max_requests": (64, 1, 1000, "While this many are waiting or in progress, more are refused."),
 }
+_ALLOWANCES = {
+    "allow_origin": "Let the pages of this origin, such as https://example.org, call the server.",
+    "allow_host": "On a loopback address, answer to this name too, such as a proxy's.",
+}
 
 
 def define_flags(values: flags.FlagValues) -> None:
     common.define_model_flags(values, reads_text=False)
     common.define_text(values, "host", "0.0.0.0 admits other machines too.", "127.0.0.1")
+    for name, text in _ALLOWANCES.items():
+        flags.DEFINE_multi_string(name, [], f"{text} May be repeated, and * allows all.", values)
     for name, (default, least, most, text) in _NUMBERS.items():
         flags.DEFINE_integer(name, default, text, least, most, flag_values=values)
     for side in ("source", "target"):
@@ -35,15 +41,18 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    for module in ("flask", "waitress"):
+    for module in ("flask", "langcodes", "waitress"):
         if not importlib.util.find_spec(module):
             raise UserError(
                 f'serving needs {module}; run pip install ".[serve]" in a clone of tfaf'
             )
+    from tfaf.serving.access import Access
     from tfaf.serving.api import Settings
     from tfaf.serving.batching import Batcher, Search
     from tfaf.serving.server import listen, serve, url_of
+    from tfaf.serving.turns import search_in_turns
 
+    access = Access.parse(values.allow_origin, values.allow_host)
     options, arguments = common.search_options(values), common.translation_arguments(values)
     with listen(values.host, values.port) as listener:  # A port in use is refused before the wait.
         translator = common.load_translator(values, options, needs_network=False)
@@ -54,11 +63,10 @@ def run(values: flags.FlagValues) -> None:
                 "The model's languages are not known, so /languages cannot list them. "
                 "Give --source_language and --target_language."
             )
-        search: Search = functools.partial(
-            translator.search_in_detail, flag_long_lines=True, **arguments
-        )
+        search: Search = functools.partial(search_in_turns, translator, **arguments)
         list(search(["One, two."], alignments=True))  # Traces the graphs before a client waits.
-        settings = Settings(source, target, values.max_characters, values.max_requests)
+        access = access.on(listener.getsockname()[0], given_as=values.host)
+        settings = Settings(source, target, values.max_characters, values.max_requests, access)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It logs each refusal.
         with _stop_signal() as stopped:
             print(f"Serving on {url_of(listener)}", flush=True)

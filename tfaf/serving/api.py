@@ -16,16 +16,16 @@ from tfaf.documents.segments import Translate
 from tfaf.engines.lines import checked_text
 from tfaf.engines.results import DetailedHypothesis
 from tfaf.errors import UserError
+from tfaf.serving.access import Access
 from tfaf.serving.batching import Batcher, Line
+from tfaf.serving.languages import is_same_language
 
 MAX_LINES = 2000  # Of one request.
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")  # Without the white space around it.
 _UNDETERMINED = "und"  # ISO 639's code for a language that is not known.
-_CROSS_ORIGIN = {
-    "Access-Control-Allow-Origin": "*",
-    "Access-Control-Allow-Headers": "Authorization, Content-Type",
-    "Access-Control-Allow-Methods": "GET, POST",
-}
+_TYPING_PAUSE_MILLISECONDS = 400  # After which a client should ask for a translation.
+# No character has so many digits, and Python refuses to read some thousands of them.
+_HUGE_REFERENCE = re.compile("&#[0-9]{100}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,11 +36,18 @@ class Settings:
     target_language: str | None
     max_characters: int
     max_requests: int
+    access: Access = dataclasses.field(default_factory=Access)
 
     @property
     def max_bytes(self) -> int:
         """An escaped character takes up to 12 bytes, in JSON as in a form."""
         return 12 * self.max_characters + 65_536
+
+    @property
+    def too_large(self) -> str:
+        """Says why a body of over `max_bytes` is refused."""
+        limit = f"{self.max_characters:,} characters"
+        return f"the request is too large, and the limit is {limit}; split it"
 
 
 def _translate_text(text: str, translate: Translate) -> str:
@@ -67,6 +74,12 @@ def create_app(batcher: Batcher, settings: Settings) -> flask.Flask:
     source = settings.source_language or _UNDETERMINED
     target = settings.target_language or _UNDETERMINED
 
+    @app.before_request
+    def refuse_strangers() -> None:
+        headers = flask.request.headers
+        if refusal := settings.access.refusal(headers.get("Host"), headers.get("Origin")):
+            raise exceptions.Forbidden(refusal)
+
     @app.post("/translate")
     def translate() -> dict[str, Any]:
         if not places.acquire(blocking=False):
@@ -89,6 +102,17 @@ def create_app(batcher: Batcher, settings: Settings) -> flask.Flask:
         codes = dict.fromkeys([source, target])
         return [{"code": code, "name": code, "targets": targets[code]} for code in codes]
 
+    @app.get("/frontend/settings")
+    def frontend_settings() -> dict[str, Any]:
+        sides = {"source": source, "target": target}
+        return {
+            "charLimit": settings.max_characters,
+            "frontendTimeout": _TYPING_PAUSE_MILLISECONDS,
+            "language": {side: {"code": code, "name": code} for side, code in sides.items()},
+            "supportedFilesFormat": [],
+            **dict.fromkeys(["apiKeys", "keyRequired", "suggestions", "filesTranslation"], False),
+        }
+
     @app.get("/health")
     def health() -> dict[str, str]:
         return {"status": "ok"}
@@ -100,7 +124,11 @@ def create_app(batcher: Batcher, settings: Settings) -> flask.Flask:
     @app.errorhandler(exceptions.HTTPException)
     def refuse(error: exceptions.HTTPException) -> Any:
         headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
-        return {"error": error.description}, error.code, headers
+        return (
+            {"error": settings.too_large if error.code == 413 else error.description},
+            error.code,
+            headers,
+        )
 
     @app.errorhandler(UserError)
     @app.errorhandler(CancelledError)  # Its client has gone, so nobody reads this.
@@ -109,7 +137,9 @@ def create_app(batcher: Batcher, settings: Settings) -> flask.Flask:
 
     @app.after_request
     def allow_other_origins(response: flask.Response) -> flask.Response:
-        response.headers.update(_CROSS_ORIGIN)
+        origin = flask.request.headers.get("Origin")
+        response.headers.update(settings.access.cross_origin_headers(origin))
+        response.vary.add("Origin")
         return response
 
     return app
@@ -117,7 +147,9 @@ def create_app(batcher: Batcher, settings: Settings) -> flask.Flask:
 
 def _fields() -> Mapping[str, Any]:
     if not flask.request.is_json:
-        return flask.request.values
+        form = flask.request.values
+        texts = form.getlist("q")
+        return {**form.to_dict(), "q": texts} if len(texts) > 1 else form
     try:
         fields = flask.request.get_json(silent=True)
     except RecursionError:
@@ -144,6 +176,8 @@ def _read_request(fields: Mapping[str, Any], settings: Settings) -> _Request:
     format = str(fields.get("format") or "text")
     if format not in _FORMATS:
         raise UserError(f"format cannot be {format}; choose from {', '.join(_FORMATS)}")
+    if format == "html" and any(map(_HUGE_REFERENCE.search, texts)):
+        raise UserError("q has a character reference &#…; of 100 digits or more; correct it")
     alternatives = str(fields.get("alternatives") or 0)
     if not re.fullmatch("[0-9]{1,4}", alternatives):
         raise UserError(f"alternatives cannot be {alternatives}; it should be a small whole number")
@@ -157,9 +191,7 @@ def _check_size(size: int, limit: int, unit: str) -> None:
 
 
 def _check_language(side: str, asked: str, known: str | None) -> None:
-    """`fr` and `fr-CA` suit each other, but `zh-Hans` and `zh-Hant` do not."""
-    subtags = (re.split("[-_]", code.lower()) for code in (asked, known or asked))
-    if any(own != other for own, other in zip(*subtags, strict=False)):
+    if known and not is_same_language(asked, known):
         raise UserError(f"{asked} is not supported; this model's {side} language is {known}")
 
 

@@ -1,24 +1,23 @@
-"""Joins the lines of concurrent requests into batches."""
+"""Joins the lines of short requests into batches, and lets long requests take turns."""
 
+import functools
+import itertools
 import threading
-import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent import futures
 from typing import NamedTuple
 
 from tfaf.engines.lines import CONCURRENT_BATCHES
 from tfaf.engines.results import LineResult
+from tfaf.serving.turns import PATIENCE_SECONDS, Turns
 
+SHORT_CHARACTERS = 1000  # A longer request fills batches by itself.
 # Clients that were answered together come back together, so a batch waits for a pause between them.
 _PAUSE_SECONDS, _MOST_PAUSES = 0.005, 16
 # A batch takes as many steps as its longest line, so its lines stay near the first one's length.
 _SHORTEST, _LONGEST, _SLACK_CHARACTERS = 1 / 3, 3, 10
-# Each further line of a request counts as arriving this much later, so that short requests can
-# pass a long one, and yet no line waits for ever.
-_LINE_SECONDS = 0.02
-_PATIENCE_SECONDS = 0.5  # Between checks that a client is still there.
 
-Search = Callable[..., Iterable[LineResult]]  # As `Translator.search_in_detail`.
+Search = Callable[..., Iterable[LineResult]]  # As `search_in_turns`, with its translator.
 
 
 class Line(NamedTuple):
@@ -30,33 +29,35 @@ class Line(NamedTuple):
 
 
 class _Job(NamedTuple):
-    due: float
     line: Line
     result: futures.Future[LineResult]
 
 
 class Batcher:
-    """Runs `search(texts, escaped=, alignments=)` on threads of its own, until it is closed."""
+    """Runs `search(texts, escaped=, alignments=)` on threads of its own, until it is closed.
+
+    A long request is searched on its client's thread instead, with `turn=` as well.
+    """
 
     def __init__(self, search: Search, batch_size: int) -> None:
         self._search, self._batch_size = search, batch_size
         self._waiting: list[_Job] = []
         self._changed, self._gathering = threading.Condition(), threading.Lock()
-        self._closed = False
+        self._turns, self._closed = Turns(CONCURRENT_BATCHES), False
         for _ in range(CONCURRENT_BATCHES):
             threading.Thread(target=self._work, daemon=True).start()
 
     def translate(self, lines: Sequence[Line], abandoned: Callable[[], bool]) -> list[LineResult]:
         """Waits for the results. Once the request is `abandoned`, raises `CancelledError`."""
-        now = time.monotonic()
-        jobs = [
-            _Job(now + n * _LINE_SECONDS, line, futures.Future()) for n, line in enumerate(lines)
-        ]
+        if sum(len(line.text) for line in lines) > SHORT_CHARACTERS:
+            return self._in_turns(lines, abandoned)
+        self._turns.make_room()
+        jobs = [_Job(line, futures.Future()) for line in lines]
         results = [job.result for job in jobs]
         with self._changed:
-            self._waiting = sorted(self._waiting + jobs, key=lambda job: job.due)
+            self._waiting += jobs
             self._changed.notify()
-        while futures.wait(results, _PATIENCE_SECONDS).not_done:
+        while futures.wait(results, PATIENCE_SECONDS).not_done:
             if abandoned():
                 with self._changed:
                     self._remove(jobs)
@@ -68,12 +69,20 @@ class Batcher:
             self._closed = True
             self._changed.notify()
 
+    def _in_turns(self, lines: Sequence[Line], abandoned: Callable[[], bool]) -> list[LineResult]:
+        turn = functools.partial(self._turns.take, abandoned)
+        results: list[LineResult] = []
+        for (escaped, alignments), alike in itertools.groupby(lines, lambda line: line[1:]):
+            texts = [line.text for line in alike]
+            results += self._search(texts, escaped=escaped, alignments=alignments, turn=turn)
+        return results
+
     def _work(self) -> None:
         while batch := self._next_batch():
             self._run(batch)
 
     def _next_batch(self) -> list[_Job]:
-        """The line that is due first, and those that suit it. Empty once the batcher is closed."""
+        """Takes the oldest line, and those that suit it. Empty once the batcher is closed."""
         with self._gathering, self._changed:
             while not self._waiting:
                 if self._closed:

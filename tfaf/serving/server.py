@@ -1,5 +1,6 @@
 """Runs the application on waitress, and lets it finish its requests when it is stopped."""
 
+import json
 import os
 import socket
 import time
@@ -8,6 +9,8 @@ from typing import Any
 
 import waitress
 from waitress import wasyncore
+from waitress.channel import HTTPChannel
+from waitress.task import ErrorTask
 
 from tfaf.errors import UserError
 from tfaf.serving.api import Settings, create_app
@@ -56,6 +59,7 @@ def serve(
         channel_request_lookahead=1,  # Reading on is how it notices that a client has gone.
         ident="tfaf",
     )
+    server.channel_class = _with_json_errors(settings)
 
     def poll() -> None:
         wasyncore.loop(_POLL_SECONDS, use_poll=True, map=sockets, count=1)
@@ -74,3 +78,23 @@ def serve(
     server.task_dispatcher.shutdown()
     wasyncore.close_all(sockets)
     batcher.close()
+
+
+def _with_json_errors(settings: Settings) -> type:
+    """Returns a kind of connection on which waitress's own refusals look like the application's."""
+
+    class JsonError(ErrorTask):
+        def execute(self) -> None:
+            error, origin = self.request.error, self.request.headers.get("ORIGIN")
+            message = settings.too_large if error.code == 413 else f"{error.reason}: {error.body}"
+            body = json.dumps({"error": message}).encode()
+            self.status, self.content_length = f"{error.code} {error.reason}", len(body)
+            self.response_headers.append(("Content-Type", "application/json"))
+            self.response_headers.extend(settings.access.cross_origin_headers(origin).items())
+            self.set_close_on_finish()
+            self.write(body)
+
+    class Channel(HTTPChannel):
+        error_task_class = JsonError
+
+    return Channel

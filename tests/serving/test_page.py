@@ -1,0 +1,124 @@
+"""The page, in a real browser."""
+
+import functools
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.helpers import DATA
+from tests.serving.servers import running
+from tfaf import Translator
+from tfaf.engines.results import DetailedHypothesis, LineResult
+from tfaf.serving.turns import search_in_turns
+
+CHROMIUM = shutil.which("chromium")
+PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
+expect.set_options(timeout=60_000)
+
+
+def capitals(texts, **_):
+    for text in texts:
+        links = tuple((place, place) for place in range(len(text.split())))
+        yield LineResult([DetailedHypothesis(text.upper(), 0.0, (3,), (), links)])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+
+
+@pytest.fixture
+def page(browser, request):
+    context, errors = browser.new_context(**getattr(request, "param", {})), []
+    context.on("weberror", errors.append)
+    yield context.new_page()
+    context.close()
+    assert not errors
+
+
+def type_in(page, text):
+    page.get_by_label("Text to translate").fill(text)
+
+
+def test_a_models_words_links_and_warnings_are_shown_as_text(page):
+    translator = Translator.load(DATA / "format-2/ctranslate2")
+    search = functools.partial(search_in_turns, translator)
+    lines = [
+        "The black cat finds the key.",
+        '<img src=x onerror="document.title=1"> <b>Room</b> 4711',
+    ]
+    results = [row.hypotheses[0] for row in search(lines, alignments=True)]
+    with running(search) as server:
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(server.url)
+        type_in(page, "\n".join(lines))
+        expect(page.locator(".target")).to_have_text([r.text for r in results])
+        expect(page.locator(".source")).to_have_text(lines)
+        assert results[1].warnings
+        expect(page.locator("li")).to_have_text([w.message for r in results for w in r.warnings])
+        assert (page.locator("img, b").count(), page.title()) == (0, "English to French")
+
+        marked = page.locator(".source .linked")
+        sources = {target: lines[0].split()[source] for source, target in results[0].links}
+        page.get_by_role("button").press("Tab")
+        expect(marked).to_have_text([sources[0]])
+        page.get_by_role("button").focus()
+        page.locator(".target .word").nth(3).hover()
+        expect(marked).to_have_text([sources[3]])
+        page.locator("h1").hover()
+        expect(marked).to_have_count(0)
+        assert all(url.startswith(server.url) for url in requests)
+
+
+def test_the_text_outlasts_the_server_and_a_visit_elsewhere_and_has_a_limit(page):
+    status = page.get_by_role("status")
+    with running(capitals) as server:
+        page.goto(server.url)
+        expect(page).to_have_title("English to French")
+    type_in(page, "Still here.")
+    expect(status).to_contain_text("The server cannot be reached. Your text is kept")
+    with running(capitals, port=server.address[1], target="deu_Latn"):
+        expect(page.locator(".target")).to_have_text("STILL HERE.")
+        expect(page).to_have_title("English to German")
+
+        page.goto(f"{server.url}/health")
+        page.go_back()
+        expect(page.get_by_label("Text to translate")).to_have_value("Still here.")
+        expect(page.locator(".target")).to_have_text("STILL HERE.")
+
+        type_in(page, "a " * 50_000)  # Even its bytes are over the limit.
+        expect(status).to_contain_text("100,000 characters, and the limit is 2,000")
+        assert page.locator("section").count() == 0
+
+
+@pytest.mark.parametrize("page", [PHONE], indirect=True)
+def test_wrapped_text_on_a_phone_is_joined_tapped_and_copied(page):
+    wrapped = [
+        "The committee met on Monday and decided that",
+        "Paris would hold the next meeting in the spring.",
+        "Nobody was against it.",
+    ]
+    apart = ["- first item", "- second item", "Good morning", "thank you", "x" * 80]
+    text = "\n".join(["Minutes", *wrapped, "", *apart])
+    expected = [each.upper() for each in ("Minutes", " ".join(wrapped), "", *apart)]
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    with running(capitals) as server:
+        page.goto(server.url)
+        type_in(page, text)
+        expect(page.locator(".target")).to_have_text(list(filter(None, expected)))
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        for name in ("Monday", "Paris"):
+            page.locator(".target .word", has_text=name).tap()
+            expect(page.locator(".source .linked")).to_have_text(name)
+            expect(page.get_by_text(f"{name} → {name.upper()}")).to_be_in_viewport()
+        page.get_by_role("button", name="Copy").tap()
+        expect(page.get_by_role("button")).to_have_text("Copied")
+        assert page.evaluate("navigator.clipboard.readText()") == "\n".join(expected)
+        page.get_by_label("Keep every line break").tap()
+        expect(page.locator(".target")).to_have_count(1 + len(wrapped) + len(apart))

@@ -1,0 +1,108 @@
+"""How long requests share the engine with each other and with short ones."""
+
+import contextlib
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+
+import pytest
+
+from tests.helpers import DATA, DEV_SOURCES
+from tests.serving.servers import wait_until
+from tfaf import Translator
+from tfaf.serving import batching, turns
+from tfaf.serving.batching import SHORT_CHARACTERS, Batcher, Line
+from tfaf.serving.turns import search_in_turns
+
+
+class Stepped:
+    """Two lanes, and a search whose long requests take three turns that each wait for `step`."""
+
+    def __init__(self):
+        self.begun, self._steps = [], threading.Semaphore(0)
+        self.batcher, self.clients = Batcher(self._search, 64), ThreadPoolExecutor(8)
+
+    def _search(self, texts, escaped, alignments, turn=None):
+        for _ in range(3 if turn else 0):
+            with turn():
+                self.begun.append(texts[0][0])
+                assert self._steps.acquire(timeout=30)
+        return texts
+
+    def asking(self):
+        return self.batcher._turns._running + len(self.batcher._turns._queue)
+
+    def send_long(self, letter, abandoned=lambda: False):
+        before, line = self.asking(), Line(letter * (SHORT_CHARACTERS + 1))
+        answer = self.clients.submit(self.batcher.translate, [line], abandoned)
+        wait_until(lambda: self.asking() > before)
+        return answer
+
+    def send_short(self):
+        assert self.batcher.translate([Line("short")], lambda: False) == ["short"]
+
+    def step(self, turns_begun, asking):
+        self._steps.release()
+        wait_until(lambda: (len(self.begun), self.asking()) == (turns_begun, asking))
+
+    def finish(self):
+        self._steps.release(100)
+        self.clients.shutdown()
+        self.batcher.close()
+
+
+@pytest.fixture
+def stepped(monkeypatch):
+    monkeypatch.setattr(batching, "CONCURRENT_BATCHES", 2)
+    monkeypatch.setattr(turns, "_COURTESY_SECONDS", 1000)
+    monkeypatch.setattr(turns, "PATIENCE_SECONDS", 0.01)
+    yield (server := Stepped())
+    server.finish()
+
+
+def test_long_requests_use_every_lane_until_a_short_one_passes_them(stepped):
+    for letter in "abc":
+        stepped.send_long(letter)
+    wait_until(lambda: sorted(stepped.begun) == ["a", "b"])
+    stepped.send_short()
+    stepped._steps.release()
+    wait_until(lambda: len(stepped.batcher._turns._queue) == 2)
+    assert (len(stepped.begun), stepped.batcher._turns._running) == (2, 1)
+
+
+def test_long_requests_alternate(stepped):
+    stepped.send_short()
+    for letter in "ab":
+        stepped.send_long(letter)
+    for count in range(2, 6):
+        stepped.step(count, asking=2)
+    assert "".join(stepped.begun) == "ababa"
+
+
+def test_a_client_that_has_gone_gets_no_more_turns(stepped):
+    stepped.send_short()
+    gone = threading.Event()
+    stays, goes = stepped.send_long("a"), stepped.send_long("b", gone.is_set)
+    gone.set()
+    with pytest.raises(CancelledError):
+        goes.result()
+    stepped.finish()
+    assert stays.result() and "".join(stepped.begun) == "aaa"
+
+
+@pytest.mark.parametrize("beam_size", [1, 2])
+def test_one_long_line_takes_many_turns_and_is_translated_as_without_them(beam_size, monkeypatch):
+    monkeypatch.setattr(turns, "TURN_TOKENS", 100)
+    translator, taken = Translator.load(DATA / "format-2/ctranslate2"), []
+    line = f"<b>{' '.join(DEV_SOURCES[:30])}</b>"
+
+    def turn():
+        taken.append(None)
+        return contextlib.nullcontext()
+
+    shared, alone = (
+        next(iter(search_in_turns(translator, [line], each, beam_size=beam_size))).hypotheses[0]
+        for each in (turn, None)
+    )
+    assert shared.text == alone.text
+    tokens = translator.vocabularies.source.encode(DEV_SOURCES[:30]).lengths.sum()
+    assert len(taken) >= tokens * beam_size / 100 > 2

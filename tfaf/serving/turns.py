@@ -1,0 +1,109 @@
+"""Shares the engine: long requests take turns of bounded size, and leave room for short ones."""
+
+import collections
+import contextlib
+import copy
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tfaf.engines.engine import Engine, Likelihood, PairWork, Search
+from tfaf.engines.limits import BatchLimit
+from tfaf.engines.lines import in_batches
+from tfaf.engines.options import SearchOptions
+from tfaf.engines.results import LineResult
+from tfaf.inference.translator import Translator
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+TURN_TOKENS = 1024  # The source tokens of one turn, times the beam size. It bounds memory too.
+PATIENCE_SECONDS = 0.5  # Between checks that a client is still there.
+_COURTESY_SECONDS = 10  # After a short request, a lane stays free for this long.
+
+Turn = Callable[[], contextlib.AbstractContextManager[None]]
+
+
+class Turns:
+    """Gives the lanes to long requests in the order in which they asked."""
+
+    def __init__(self, lanes: int) -> None:
+        self._lanes, self._running, self._free_lane_until = lanes, 0, -math.inf
+        self._queue: collections.deque[object] = collections.deque()
+        self._changed = threading.Condition()
+
+    def make_room(self) -> None:
+        """Keeps a lane free for a while, since one short request is seldom the last."""
+        self._free_lane_until = time.monotonic() + _COURTESY_SECONDS
+
+    @contextlib.contextmanager
+    def take(self, abandoned: Callable[[], bool]) -> Iterator[None]:
+        """Waits for a lane. Once the request is `abandoned`, raises `CancelledError`."""
+        with self._changed:
+            self._queue.append(ticket := object())
+            try:
+                while not (gone := abandoned()) and not self._is_due(ticket):
+                    self._changed.wait(PATIENCE_SECONDS)
+            finally:
+                self._queue.remove(ticket)
+                self._changed.notify_all()
+            if gone:
+                raise CancelledError
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._changed.notify_all()
+
+    def _is_due(self, ticket: object) -> bool:
+        kept_free = time.monotonic() < self._free_lane_until
+        return self._queue[0] is ticket and self._running < max(1, self._lanes - kept_free)
+
+
+def search_in_turns(
+    translator: Translator, texts: list[str], turn: Turn | None = None, **options: Any
+) -> Iterable[LineResult]:
+    """Calls `search_in_detail`. With `turn`, each small batch of the engine's work waits for one.
+
+    The turns are taken below the pipeline, so a line is cut and joined exactly as by `translate`.
+    """
+    if turn:
+        translator = copy.copy(translator)
+        translator._engine = _TakingTurns(translator._engine, turn)
+    return translator.search_in_detail(texts, flag_long_lines=True, **options)
+
+
+class _TakingTurns:
+    def __init__(self, engine: Engine, turn: Turn) -> None:
+        self._engine, self._turn, self.max_tokens = engine, turn, engine.max_tokens
+
+    def searcher(self, options: SearchOptions) -> Search:
+        search = self._engine.searcher(options)
+        return self._in_turns(search, lambda sentence: len(sentence.ids) * options.beam_size)
+
+    def scorer(self) -> PairWork[Likelihood]:
+        return self._in_turns(self._engine.scorer(), lambda pair: pair.length)
+
+    def token_scorer(self) -> PairWork[tuple[float, ...]]:
+        return self._in_turns(self._engine.token_scorer(), lambda pair: pair.length)
+
+    def attender(self) -> PairWork[np.ndarray]:
+        return self._in_turns(self._engine.attender(), lambda pair: pair.length)
+
+    def _in_turns(
+        self, work: Callable[[list[T]], list[U]], tokens: Callable[[T], int]
+    ) -> Callable[[list[T]], list[U]]:
+        def one_turn(items: list[T]) -> list[U]:
+            with self._turn():
+                return work(items)
+
+        return lambda batch: in_batches(
+            one_turn, batch, list(map(tokens, batch)), BatchLimit(len(batch), TURN_TOKENS)
+        )
