@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from absl import flags
 
-from tests.helpers import STORED, TFAF, run_process
+from tests.helpers import DATA, STORED, TFAF, run_process
 from tfaf import UserError
 from tfaf.cli import main, overwriting
 from tfaf.cli.overwriting import READ_FILES, READ_MODELS, WRITTEN_FILES, WRITTEN_FOLDERS
@@ -107,6 +107,16 @@ def test_an_output_aimed_at_a_model(refused, command, output, name, kind):
     folder = config.parent if kind == "words" else config.parents[1]
     for place in [folder] if output in WRITTEN_FOLDERS else [config, *folder.rglob("*.npz")]:
         refused(command, f"--{output}={place}", f"--{name}=model{':main' * (kind == 'words')}")
+
+
+@pytest.mark.parametrize("name", ["export", "ctranslate2", "transformer"])
+def test_every_file_of_a_model_is_safe_and_a_neighbour_is_free(tfaf, allowed, name):
+    shutil.copytree(DATA / "format-2" / name, "model")
+    files = [path for path in contents() if path.name != ".lock"]
+    for path in files:
+        assert "write over" in tfaf("translate", "--model=model", f"--output={path}", fails=True)
+    top = min(files, key=lambda path: len(path.parts)).parent
+    allowed("translate", "--model=model", f"--output={write(top / 'out.txt')}")
 
 
 def test_no_spelling_or_link_hides_a_file(refused, tmp_path, monkeypatch):

@@ -37,6 +37,7 @@ def test_a_stored_run_can_be_trained_further(stored, tmp_path):
     run = shutil.copytree(stored, tmp_path / "run")
     before = latest(run).progress
     changes = {"train.epochs": before.epoch + 1, "train.max_steps": before.step + 2}
+    changes["train.lanes"] = 1  # Each lane is traced by itself.
     assert train(config_for(run, "demo", changes), run).trained
     assert latest(run).arrays["adam/iterations"] == before.step + 2
     assert log_rows(run)[:-2] == log_rows(stored)

@@ -16,6 +16,8 @@ from tfaf.storage.run import RUN_PARTS, Role, RunDirectory
 # TensorFlow leaves this folder of a SavedModel to other programs.
 EXPORT_EXTRAS = Path("assets.extra")
 EXPORT_MANIFEST = EXPORT_EXTRAS / "export.json"
+# What TensorFlow and CTranslate2 write. A user may keep other files beside these.
+_EXPORT_PARTS = ("*.pb", "variables", "assets*", "model.bin", "config.json", "*_vocabulary.json")
 
 _NAME = re.compile(r"(.*?)(?::(pretrain|main))?(?::(best|latest|average))?", re.DOTALL)
 
@@ -96,14 +98,14 @@ def find_model(name: str | os.PathLike[str], prefer: str = "main") -> StoredMode
 def model_parts(name: str) -> tuple[Path, list[Path]]:
     """Returns a model's own folder, and the files and folders in it that belong to the model.
 
-    It opens nothing, and takes the folder of a published model too.
+    It opens nothing, and finds no parts in a folder that is neither a run nor an export.
     """
     path, _, _ = _split_name(name)
     if RunDirectory(path).exists():
         return path, [path / part for part in RUN_PARTS]
     if export := _export_in(path):
-        return export, list(export.iterdir())
-    return path, [part for part in path.glob("*") if part.is_file()]
+        return export, [part for pattern in _EXPORT_PARTS for part in export.glob(pattern)]
+    return path, []
 
 
 def _split_name(name: str | os.PathLike[str]) -> tuple[Path, str | None, str | None]:
