@@ -105,7 +105,8 @@ def _fairness(flags: list[str], lines: list[str]) -> None:
             beside += _send(url, [short], 1)
             time.sleep(0.5)
         alone = _send(url, [short] * 15, 1)
-        assert {answer.status for answer in (*beside, *alone, *served.result())} == {200}
+        statuses = {answer.status for answer in (*beside, *alone, *served.result())}
+        assert statuses == {200}, statuses
         memory = _peak_memory(process)
     usual = statistics.median(answer.seconds for answer in alone)
     print(header("Request", "Count", "Median", "Slowest", "Slowest against usual", "Peak memory"))

@@ -20,6 +20,7 @@ class Stepped:
     def __init__(self):
         self.begun, self._steps = [], threading.Semaphore(0)
         self.batcher, self.clients = Batcher(self._search, 64), ThreadPoolExecutor(8)
+        self.lanes = self.batcher._turns._lanes
 
     def _search(self, texts, escaped, alignments, turn=None):
         for _ in range(3 if turn else 0):
@@ -29,7 +30,7 @@ class Stepped:
         return texts
 
     def asking(self):
-        return self.batcher._turns._running + len(self.batcher._turns._queue)
+        return self.lanes._running + len(self.lanes._queue)
 
     def send_long(self, letter, abandoned=lambda: False):
         before, line = self.asking(), Line(letter * (SHORT_CHARACTERS + 1))
@@ -65,8 +66,8 @@ def test_long_requests_use_every_lane_until_a_short_one_passes_them(stepped):
     wait_until(lambda: sorted(stepped.begun) == ["a", "b"])
     stepped.send_short()
     stepped._steps.release()
-    wait_until(lambda: len(stepped.batcher._turns._queue) == 2)
-    assert (len(stepped.begun), stepped.batcher._turns._running) == (2, 1)
+    wait_until(lambda: len(stepped.lanes._queue) == 2)
+    assert (len(stepped.begun), stepped.lanes._running) == (2, 1)
 
 
 def test_long_requests_alternate(stepped):
@@ -87,6 +88,21 @@ def test_a_client_that_has_gone_gets_no_more_turns(stepped):
         goes.result()
     stepped.finish()
     assert stays.result() and "".join(stepped.begun) == "aaa"
+
+
+def test_one_long_request_at_a_time_reads_its_text():
+    shared = turns.Turns(2)
+
+    def second_request():
+        with shared.of_request(lambda: False):
+            return "read"
+
+    with ThreadPoolExecutor() as clients, shared.of_request(lambda: False) as turn:
+        second = clients.submit(second_request)
+        wait_until(lambda: shared._reader._queue)
+        assert not second.done()
+        with turn():
+            assert second.result(30) == "read"
 
 
 @pytest.mark.parametrize("beam_size", [1, 2])

@@ -1,6 +1,5 @@
 """Joins the lines of short requests into batches, and lets long requests take turns."""
 
-import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -70,11 +69,11 @@ class Batcher:
             self._changed.notify()
 
     def _in_turns(self, lines: Sequence[Line], abandoned: Callable[[], bool]) -> list[LineResult]:
-        turn = functools.partial(self._turns.take, abandoned)
         results: list[LineResult] = []
         for (escaped, alignments), alike in itertools.groupby(lines, lambda line: line[1:]):
             texts = [line.text for line in alike]
-            results += self._search(texts, escaped=escaped, alignments=alignments, turn=turn)
+            with self._turns.of_request(abandoned) as turn:
+                results += self._search(texts, escaped=escaped, alignments=alignments, turn=turn)
         return results
 
     def _work(self) -> None:

@@ -30,20 +30,47 @@ Turn = Callable[[], contextlib.AbstractContextManager[None]]
 
 
 class Turns:
-    """Gives the lanes to long requests in the order in which they asked."""
+    """Gives the engine's lanes to long requests, in the order in which they ask."""
 
     def __init__(self, lanes: int) -> None:
-        self._lanes, self._running, self._free_lane_until = lanes, 0, -math.inf
-        self._queue: collections.deque[object] = collections.deque()
-        self._changed = threading.Condition()
+        self._free_lane_until = -math.inf
+        self._lanes = _Queue(lambda: max(1, lanes - (time.monotonic() < self._free_lane_until)))
+        self._reader = _Queue(lambda: 1)
 
     def make_room(self) -> None:
         """Keeps a lane free for a while, since one short request is seldom the last."""
         self._free_lane_until = time.monotonic() + _COURTESY_SECONDS
 
     @contextlib.contextmanager
+    def of_request(self, abandoned: Callable[[], bool]) -> Iterator[Turn]:
+        """Yields the function with which one request waits for each of its turns.
+
+        Before its first turn a request reads its text in Python. Only one does so at a time, since
+        many would starve the server's other threads of the interpreter.
+        """
+        with contextlib.ExitStack() as reading:
+            reading.enter_context(self._reader.take(abandoned))
+            closing = threading.Lock()  # A request asks for turns from several threads.
+
+            def turn() -> contextlib.AbstractContextManager[None]:
+                with closing:
+                    reading.close()
+                return self._lanes.take(abandoned)
+
+            yield turn
+
+
+class _Queue:
+    """Admits threads in the order of their arrival, as many at a time as `places` says."""
+
+    def __init__(self, places: Callable[[], int]) -> None:
+        self._places, self._running = places, 0
+        self._queue: collections.deque[object] = collections.deque()
+        self._changed = threading.Condition()
+
+    @contextlib.contextmanager
     def take(self, abandoned: Callable[[], bool]) -> Iterator[None]:
-        """Waits for a lane. Once the request is `abandoned`, raises `CancelledError`."""
+        """Waits for a place. Once the request is `abandoned`, raises `CancelledError`."""
         with self._changed:
             self._queue.append(ticket := object())
             try:
@@ -63,8 +90,7 @@ class Turns:
                 self._changed.notify_all()
 
     def _is_due(self, ticket: object) -> bool:
-        kept_free = time.monotonic() < self._free_lane_until
-        return self._queue[0] is ticket and self._running < max(1, self._lanes - kept_free)
+        return self._queue[0] is ticket and self._running < self._places()
 
 
 def search_in_turns(
