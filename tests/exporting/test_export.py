@@ -16,7 +16,9 @@ from tfaf.engines.results import pharaoh
 from tfaf.exporting import export as exporting
 from tfaf.exporting.saved_model import saved_model_agrees
 
-LINES = [*DEV_SOURCES, "", " \u00a0", "Tie\u0302\u0301ng <s>\t😀"]
+LINES = [*DEV_SOURCES, "  ".join(DEV_SOURCES[:3]), "", " \u00a0", "?!"]
+TOO_LONG = "k" * 5000  # One word, so that nothing cuts it.
+FAULTS = {"left_out", "invented", "repeating", "cut_off", "empty"}
 CLIENT = """
 import json, sys
 sys.modules["tfaf"] = None
@@ -72,12 +74,12 @@ def test_a_moved_export_serves_without_tfaf_or_its_run(
     kind, exports, answers_without_tfaf, translators
 ):
     moved = exports[kind]
-    expected = [row[0] for row in translators[kind].search(LINES, protect=False, **OPTIONS[kind])]
+    expected = [row[0] for row in translators[kind].search(LINES, repair=False, **OPTIONS[kind])]
     texts, scores = answers_without_tfaf[str(moved)]
     assert texts == [each.text for each in expected]
-    assert texts[-3:-1] == ["", ""]
+    assert texts[-4:] == ["  ".join(texts[:3]), "", "", "?!"]
     np.testing.assert_allclose(scores, [each.score for each in expected], atol=1e-4)
-    options = {"max_output_length": OPTIONS[kind].get("max_output_length"), "protect": False}
+    options = {"max_output_length": OPTIONS[kind].get("max_output_length"), "repair": False}
     assert Translator.load(moved).translate(LINES, **options) == texts
 
     stored = tf.train.list_variables(str(moved / "8/variables/variables"))
@@ -92,10 +94,10 @@ def test_a_server_survives_empty_huge_and_undecodable_requests(served):
     serve = served.signatures["serving_default"]
     assert serve(text=tf.constant([], tf.string))["translation"].shape == [0]
     assert serve(text=tf.constant([b"caf\xe9"]))["translation"].shape == [1]
-    for text, limit in (("x" * 10**7, "50000 characters"), ("z " * 5000, "4096 tokens")):
+    for text, limit in (("x" * 10**7, "50000 characters"), (TOO_LONG, "4096 tokens")):
         with pytest.raises(tf.errors.InvalidArgumentError, match=rf"{limit}.*\[1\]"):
             serve(text=tf.constant(["fine", text]))
-    for texts in ([], ["z " * 5000]):
+    for texts in ([], [TOO_LONG]):
         request = {"text": tf.constant(texts, tf.string), "max_output_length": tf.constant([0])}
         assert served.signatures["detailed"](**request)["count"].numpy().tolist() == [0] * len(
             texts
@@ -103,7 +105,7 @@ def test_a_server_survives_empty_huge_and_undecodable_requests(served):
 
 
 def test_the_detailed_signature_answers_each_row_as_the_translator_does(served, translators):
-    lines, limits = ["x" * 10**6, *LINES[-80:], "z " * 5000], [0, 2, *[0] * 80]
+    lines, limits = ["x" * 10**6, *LINES[-80:], TOO_LONG], [0, 2, *[0] * 80]
     outputs = served.signatures["detailed"](
         text=tf.constant(lines), max_output_length=tf.constant(limits)
     )
@@ -118,15 +120,20 @@ def test_the_detailed_signature_answers_each_row_as_the_translator_does(served, 
         "n_best": 4,
         "token_scores": True,
         "alignments": True,
-        "protect": False,
+        "repair": False,
     }
     cut = translator.search_in_detail(lines[1:2], max_output_length=2, **asked)
     expected = [*cut, *translator.search_in_detail(lines[2:-1], **asked)]
     assert outputs["count"].numpy().tolist() == [0, *(len(row.hypotheses) for row in expected), 0]
     texts, tokens, links = (decoded(outputs[n]) for n in ("translations", "tokens", "alignments"))
     scores, token_scores = outputs["scores"].numpy(), outputs["token_scores"].numpy()
+    flags = outputs["flagged"].numpy()
+    assert flags[1, 0] and not flags[2:, 0].all()
     for row, result in enumerate(expected, 1):
         for rank, each in enumerate(result.hypotheses):
+            if rank and each.ids.count(3) > 1:  # The graph joins sentences of the same rank.
+                continue
+            assert flags[row, rank] == bool(FAULTS & {doubt.kind for doubt in each.warnings})
             assert (texts[row][rank], links[row][rank]) == (each.text, pharaoh(each.links))
             names = list(map(translator.tokenizers.target.token, each.ids))
             assert list(filter(None, tokens[row][rank])) == names
@@ -138,7 +145,10 @@ def test_the_detailed_signature_answers_each_row_as_the_translator_does(served, 
 
 def test_with_a_length_limit_the_outputs_of_a_split_batch_can_be_joined(exports):
     detailed = tf.saved_model.load(str(exports["words"] / "8")).signatures["detailed"]
-    lines, limits = tf.constant(["", "z " * 5000, *[max(LINES, key=len)] * 3]), [0, 0, 2, 0, 99]
+    lines, limits = (
+        tf.constant(["", "x" * 10**5, *[max(DEV_SOURCES, key=len)] * 3]),
+        [0, 0, 2, 0, 99],
+    )
     whole, *parts = (
         detailed(text=lines[rows], max_output_length=tf.constant(limits[rows]))
         for rows in (slice(5), slice(1), slice(1, 2), slice(2, 3), slice(3, 5))
@@ -187,7 +197,7 @@ def test_the_check_is_without_tf32_and_a_failed_one_leaves_nothing(
     translators, tmp_path, monkeypatch
 ):
     uses_tf32, seen = tf.config.experimental.tensor_float_32_execution_enabled, []
-    monkeypatch.setattr(exporting, "write_saved_model", lambda _, __, folder, ___: folder.mkdir())
+    monkeypatch.setattr(exporting, "write_saved_model", lambda *given: given[3].mkdir())
     monkeypatch.setattr(exporting, "saved_model_agrees", lambda *_: seen.append(uses_tf32()))
     with pytest.raises(UserError, match="did not reproduce"):
         translators["words"].export(tmp_path / "new/export")

@@ -1,63 +1,17 @@
 """Tags, placeholders, terms and warnings, with models whose every word and weight is known."""
 
-import collections
-import re
-from xml.etree import ElementTree
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import STORED, small_transformer, write_lines
-from tfaf import Seq2Seq, Translator, load_config
-from tfaf.engines.results import Hypothesis
-from tfaf.tokens import END_ID
-from tfaf.vocabulary.spans import spans_of_ids, spans_of_text, word_numbers
+from tests.helpers import STORED, small_transformer
+from tests.inference.scripted import CONFIG, Scripted, best, kinds
+from tests.lines import LINES, assert_nothing_is_lost
+from tfaf import Seq2Seq, Translator
+from tfaf.engines.options import PLAIN
 from tfaf.vocabulary.stored import load_vocabularies
 from tfaf.vocabulary.vocabularies import Vocabularies, WordVocabulary
-
-CONFIG = load_config("demo")
-SUBWORDS = load_vocabularies(STORED / "subwords" / "vocabulary", CONFIG.text)
-
-
-class Scripted(Translator):
-    """`answer` gives a source's translation, in which `word/2` attends to source word 2."""
-
-    max_tokens = 500
-
-    def __init__(self, answer, vocabularies=SUBWORDS):
-        self.config, self.vocabularies, self._engine = CONFIG, vocabularies, self
-        self._answer = answer if callable(answer) else {"": "", **answer}.__getitem__
-        self.attended = 0
-
-    def searcher(self, options):
-        return lambda batch: [[self._hypothesis(each.text)] for each in batch]
-
-    def attender(self):
-        return lambda pairs: [self._attention(*pair) for pair in pairs]
-
-    def _hypothesis(self, source):
-        text = re.sub(r"/\d+", "", self._answer(source))
-        return Hypothesis(text, -1.0, (*self.vocabularies.target.encode([text]).values, END_ID))
-
-    def _attention(self, source, target):
-        self.attended += 1
-        read, written = self.vocabularies
-        links = np.array(re.findall(r"/(\d+)", self._answer(source.text)), int)
-        rows = word_numbers(target.text, spans_of_ids(written, target.ids[:-1], target.text))
-        columns = word_numbers(source.text, spans_of_text(read, source.text))
-        weights = (links[rows, None] == columns) + 0.001
-        return weights / weights.sum(axis=1, keepdims=True)
-
-
-def best(translator, line, **options):
-    return next(translator.search_in_detail([line], **options)).hypotheses[0]
-
-
-def kinds(hypothesis):
-    return [doubt.kind for doubt in hypothesis.warnings]
-
 
 CAT = {"The black cat likes fish": "Le/0 chat/2 noir/1 aime/3 le/4 poisson/4"}
 
@@ -97,11 +51,11 @@ def test_a_line_break_stays_between_translations_that_have_no_space_between_them
     assert best(Scripted({"Good.": "好。", "Fine.": "OK。"}), "Good.\nFine.").text == "好。\nOK。"
 
 
-def test_attention_is_computed_only_where_it_is_needed():
+def test_the_model_reads_only_what_has_words():
     model = Scripted({"Hello [1].": "Salut [1].", "Fine.": "Bien."})
-    lines = ["<p>Hello {name}.</p><p>Fine.</p>", "Fine.", "www.a.org"]
-    assert model.translate(lines) == ["<p>Salut {name}.</p><p>Bien.</p>", "Bien.", "www.a.org"]
-    assert not model.attended
+    lines = ["<p>Hello {name}.</p><p>Fine.</p>", "www.a.org", "#", "€  45", "(3)", "?!", ""]
+    assert model.translate(lines) == ["<p>Salut {name}.</p><p>Bien.</p>", *lines[1:]]
+    assert sorted(model.asked) == ["Fine.", "Hello [1]."]
 
 
 @pytest.mark.parametrize(
@@ -117,21 +71,29 @@ def test_attention_is_computed_only_where_it_is_needed():
     ],
 )
 def test_placeholders_come_back_once(line, answer, expected, doubtful):
-    found = best(Scripted({"[1] sees [2]": answer}), line)
+    found = best(Scripted({"[1] sees [2]": answer}), line, repair=False)
     assert (found.text, "moved_placeholder" in kinds(found)) == (expected, doubtful)
 
 
 def test_a_word_models_unknown_token_gives_way_to_the_placeholder():
     words = WordVocabulary(["sees", "voit", "me"])
-    model = Scripted({"me sees [1]": "<unk>/2 me/0 voit/1"}, Vocabularies(words, words))
+    model = Scripted({"me sees <unk>": "<unk>/2 me/0 voit/1"}, Vocabularies(words, words))
     found = best(model, "me sees {b}")
     assert (found.text, kinds(found)) == ("{b} me voit", ["moved_placeholder"])
 
 
-def test_the_messages_of_an_icu_plural_are_translated():
-    model = Scripted({"See [1].": "Voir [1].", "a file": "un fichier", "[1] files": "[1] fichiers"})
-    found = best(model, "See {n, plural, =1 {a file} other { # files }}.")
-    assert found.text == "Voir {n, plural, =1 {un fichier} other { # fichiers }}."
+def test_the_messages_of_an_icu_plural_are_translated_with_a_number_for_the_count():
+    answers = {"See [1].": "Voir [1].", "no file": "aucun fichier", "23 files": "23 fichiers"}
+    model = Scripted(answers | {"1 file": "1 fichier"})
+    found = best(model, "See {n, plural, =0 {no file} one {# file} other { # files }}.")
+    assert (
+        found.text == "Voir {n, plural, =0 {aucun fichier} one {# fichier} other { # fichiers }}."
+    )
+
+
+def test_a_count_that_the_model_spells_out_is_read_as_a_placeholder():
+    model = Scripted({"1 day": "un jour", "23 day": "vingt-trois jours", "[1] day": "[1] jour"})
+    assert best(model, "{n, plural, one {# day}}").text == "{n, plural, one {# jour}}"
 
 
 @pytest.mark.parametrize(
@@ -157,41 +119,12 @@ def test_a_model_that_knows_only_capitals_reads_them():
     assert best(Scripted({"SAVE": "GARDER"}, Vocabularies(words, words)), "SAVE").text == "GARDER"
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "expected", "missing"),
-    [
-        ("Les/0 demandes/1 attendent/2", None, "Les demandes attendent", False),
-        ("Le/0 billet/1 attend/2", "La/0 demande/1 attend/2", "La demande attend", False),
-        ("Le/0 billet/1 attend/2", "La/0 request/1 attend/2", "Le demande attend", False),
-        ("Il/0 attend/2", "Elle/0 attend/2", "Il attend", True),
-    ],
-)
-def test_a_term_is_kept_or_copied_or_written_over_or_reported(
-    first, second, expected, missing, caplog
-):
-    model = Scripted({"The Ticket waits": first, "The demande waits": second})
-    glossary = {"ticket": "demande", "tick": "tique", "THE": "non"}
-    assert model.translate(["The Ticket waits"], glossary=glossary) == [expected]
-    assert ('line 1: "ticket" was not translated as "demande"' in caplog.text) == missing
-
-
-def test_a_glossary_is_read_in_the_direction_of_the_source_language(tmp_path):
-    model = Scripted({"The ticket": "Le/0 billet/1", "The demande": "La/0 demande/1"})
-    table = write_lines(tmp_path / "terms.csv", ["fr,en", "demande,ticket"])
-    assert best(model, "The ticket", glossary=table, source_language="en-GB").text == "La demande"
-
-
-def test_a_line_beyond_an_exports_positions_is_flagged_by_itself():
-    rows = Scripted(lambda source: "a").search_in_detail(["a " * 501, "a"], flag_long_lines=True)
+def test_a_line_beyond_an_exports_positions_is_flagged_by_itself_unless_it_may_be_cut():
+    model, lines = Scripted(lambda source: source), ["a " * 501, "a"]
+    rows = model.search_in_detail(lines, flag_long_lines=True, split_sentences=False)
     assert [row.error for row in rows] == ["longer than 500 tokens; split it into sentences", None]
-
-
-def test_a_tag_stays_around_a_term_that_was_put_into_the_source():
-    model = Scripted(
-        {"My ticket waits": "a b c", "My longue demande waits": "Ma/0 longue/1 demande/2 attend/3"}
-    )
-    found = best(model, "My <b>ticket</b> waits", glossary={"ticket": "longue demande"})
-    assert found.text == "Ma <b>longue demande</b> attend"
+    assert model.translate(lines) == [lines[0].strip(), "a"]
+    assert max(len(source.split()) for source in model.asked) <= 150
 
 
 @pytest.mark.parametrize(
@@ -200,6 +133,9 @@ def test_a_tag_stays_around_a_term_that_was_put_into_the_source():
         ("The cat finds me.", "Le chat me trouve.", []),
         ("Pay $1,299.50 at 09:30.", "Payez 1 299,50 $ à 9 h 30.", []),
         ("no no no no no", "non non non non non", []),
+        ("At 5 pm or 9:30 a.m.", "A 17 heures ou 9 h 30.", []),
+        ("A 17 heures.", "At 5 pm.", []),
+        ("At 5 pm.", "A 18 heures.", ["changed_number"]),
         ("New York", "New York", []),
         ("The cat finds me.", "", ["empty"]),
         ("The", "Le chat " * 7, ["cut_off", "repeating"]),
@@ -208,7 +144,7 @@ def test_a_tag_stays_around_a_term_that_was_put_into_the_source():
     ],
 )
 def test_warnings(line, answer, expected):
-    found = best(Scripted({line: answer.strip()}), line)
+    found = best(Scripted({line: answer.strip()}), line, **PLAIN)
     assert kinds(found) == expected
     assert found.confidence == pytest.approx(np.exp(-1 / len(found.ids)))
 
@@ -216,39 +152,17 @@ def test_warnings(line, answer, expected):
 def test_characters_that_a_model_lacks_are_named_and_logged_once(caplog):
     marian = load_vocabularies(STORED.with_name("format-3") / "marian/vocabulary", CONFIG.text)
     model = Scripted(lambda source: "a", marian)
-    rows = list(model.search_in_detail(["a", "a < 猫", "a ≠ a"]))
+    rows = list(model.search_in_detail(["a", "a < 猫", "a ≠ a"], **PLAIN))
     assert [kinds(row.hypotheses[0]) for row in rows] == [[], *[["unknown_characters"]] * 2]
     for _ in range(2):
-        model.translate(["a", "a < 猫", "a ≠ a"])
+        model.translate(["a", "a < 猫", "a ≠ a"], **PLAIN)
     (message,) = caplog.messages
     assert message.startswith('line 2: the model cannot read "<", "猫"')
 
 
-PLACEHOLDERS = ["%s", "%.1f", "{name}", "{{a}}", "https://a.org/?x=1&amp;y", "a@b.org", "🎉"]
-LONE_TAGS = ["<br/>", '<x id="1"/>', "<bx/>", "<!--c-->", "<code>a<i>b</i></code>", "\n"]
-TEXT = ["The", "cat", "1", "[2]", "猫。", "KEY", ".", '"', "Go.", "&amp;", "&lt;b&gt;", "l'"]
-LINES = st.recursive(
-    st.sampled_from([f" {each} " for each in PLACEHOLDERS + TEXT] + LONE_TAGS + TEXT),
-    lambda inner: st.builds(
-        lambda name, parts: f"<{name}>{''.join(parts)}</{name}>" if name else "".join(parts),
-        st.sampled_from(["", "b", "i", "p"]),
-        st.lists(inner, max_size=5),
-    ),
-    max_leaves=25,
-)
-
-
-def assert_nothing_is_lost(line, translation):
-    ElementTree.fromstring(f"<line>{translation}</line>")
-    before, after = (collections.Counter(re.findall("<[^>]*>", e)) for e in (line, translation))
-    assert before == after
-    assert all(translation.count(each) >= line.count(each) for each in PLACEHOLDERS)
-
-
 class Arbitrary(Scripted):
-    def _attention(self, source, target):
-        generator = np.random.default_rng(len(source.ids))
-        return generator.dirichlet([0.1] * len(source.ids), len(target.ids))[:-1, :-1]
+    def _attention(self, source, width, answer, text, ids):
+        return np.random.default_rng(width).dirichlet([0.1] * (width + 1), len(ids))[:, :-1]
 
 
 @settings(max_examples=100)

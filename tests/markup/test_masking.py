@@ -75,7 +75,7 @@ def test_what_the_model_reads(line, text):
 
 
 def test_without_protection_only_line_breaks_are_kept_apart():
-    assert mask("<b>%s</b> \r\n a", protect=False).text == "<b>%s</b>\na"
+    assert mask("<b>%s</b> \r\n a", protection=None).text == "<b>%s</b>\na"
 
 
 @pytest.mark.parametrize(

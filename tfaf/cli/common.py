@@ -15,10 +15,12 @@ from tfaf.config.search import SearchConfig
 from tfaf.engines.formats import check_ctranslate2_search, has_no_network, is_ctranslate2
 from tfaf.engines.limits import MAX_BATCH_SIZE
 from tfaf.engines.options import DEFAULT_BATCH_SIZE, SearchOptions
+from tfaf.engines.protection import languages_of
 from tfaf.errors import UserError
 from tfaf.files import text_output
+from tfaf.inference.resources import glossary_of, kept_patterns, memory_of
 from tfaf.inference.translator import Translator
-from tfaf.markup.glossary import Glossary
+from tfaf.markup.sentences import language_code
 from tfaf.storage.names import find_model
 
 _SEARCH_FLAGS = {
@@ -72,32 +74,28 @@ def chosen_encoding(values: flags.FlagValues) -> str:
 
 
 def define_translation_flags(values: flags.FlagValues) -> None:
-    """Defines the flags that `translation_arguments` reads, except `--source_language`."""
+    """Defines the flags that `translation_arguments` reads, except those of the languages."""
     define_text(values, "glossary", "A table of terms and the translations that they must get.")
+    define_text(values, "memory", "A translation memory, whose exact matches are used as they are.")
+    text = "A regular expression for further placeholders. May be repeated."
+    flags.DEFINE_multi_string("keep", [], text, values)
     define_search_flags(values)
 
 
 def translation_arguments(values: flags.FlagValues) -> dict[str, Any]:
     """Returns the keywords of `Translator.search_in_detail` that the flags stand for."""
+    text = find_model(required(values, "model")).config.text
+    languages = languages_of(text, values.source_language, values.target_language)
+    encoding = chosen_encoding(values) if "encoding" in values else "utf-8"
+    kept_patterns(values.keep)  # Refuses a mistake before the wait for the model.
     return {
         "batch_size": values.batch_size,
-        "source_language": source_language(values),
-        "glossary": _chosen_glossary(values),
+        "source_language": language_code(languages.source),
+        "glossary": glossary_of(values.glossary or None, languages, encoding),
+        "memory": memory_of(values.memory or None, languages, encoding),
+        "keep": values.keep,
         **search_options(values),
     }
-
-
-def _chosen_glossary(values: flags.FlagValues) -> Glossary | None:
-    if not values.glossary:
-        return None
-    encoding = chosen_encoding(values) if "encoding" in values else "utf-8"
-    return Glossary.read(values.glossary, encoding, source_language(values))
-
-
-def source_language(values: flags.FlagValues) -> str | None:
-    """The flag's, or else the model's."""
-    given: str | None = values.source_language
-    return given or find_model(required(values, "model")).config.text.source_language
 
 
 def define_search_flags(values: flags.FlagValues, names: Iterable[str] = _SEARCH_FLAGS) -> None:

@@ -68,7 +68,7 @@ def _teacher(plan: RunPlan) -> str:
 
 
 def _measured(plan: RunPlan, model: str, text: HeldOut) -> str:
-    search = plan.config.search.model_dump(include={"beam_size", "length_penalty"})
+    search = plan.config.search.model_dump(exclude={"replace_unknown"})
     with fastest_translator(model, plan.run.path) as (translator, engine, size):
         translator.translate(text.sources[:2], **search)  # The first search also traces.
         start = time.perf_counter()

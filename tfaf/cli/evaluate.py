@@ -13,6 +13,7 @@ from tfaf.config.data import Split
 from tfaf.config.search import MAX_HYPOTHESES
 from tfaf.corpora.parallel import ParallelText
 from tfaf.errors import UserError
+from tfaf.readers.lines import read_sentences
 from tfaf.runs.splits import find_split
 from tfaf.storage.names import find_model
 
@@ -32,6 +33,7 @@ def define_flags(values: flags.FlagValues) -> None:
     common.define_text(
         values, "reference", "Give its translations, in the form of the training text."
     )
+    common.define_text(values, "hypothesis", "Score this file of translations, without a model.")
     common.define_text(values, "raw_reference", "Untokenised references, for BLEU and chrF.")
     flags.DEFINE_integer(
         "samples",
@@ -49,6 +51,42 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
+    scores = _scores_of_file(values) if values.hypothesis else _scores_of_model(values)
+    if values.json:
+        print(json.dumps(scores.as_json(), allow_nan=False))
+    else:
+        _print(scores)
+
+
+def _scores_of_file(values: flags.FlagValues) -> "Scores":
+    """A model is not loaded, but it may supply the references and the rules of scoring."""
+    from tfaf.evaluation.bleu import Scorer
+    from tfaf.evaluation.metrics import text_scores
+
+    searching = [
+        name for name in (*common.search_options(values), "samples") if values[name].present
+    ]
+    if searching:
+        raise UserError(f"--hypothesis is already translated; drop --{searching[0]}")
+    model = find_model(values.model) if values.model else None
+    fitting = override(Config(), {"evaluation.tokenize": "auto"})
+    config = _scoring_config(model.config if model else fitting, values.set)
+    held_out = _text_to_score(values, config, model.path if model else None).held_out()
+    translations = list(read_sentences(Path(values.hypothesis), common.chosen_encoding(values)))
+    if len(translations) != len(held_out.targets):
+        raise UserError(
+            f"{values.hypothesis} has {len(translations):,} lines and the references have "
+            f"{len(held_out.targets):,}; give one translation for each"
+        )
+    scores = text_scores(Scorer(config, held_out), held_out, translations)
+    return (
+        scores
+        if values.source or not values.reference
+        else scores.model_copy(update={"by_length": []})
+    )
+
+
+def _scores_of_model(values: flags.FlagValues) -> "Scores":
     if values.samples == 1:
         raise UserError("pairwise BLEU compares samples with each other; give --samples=2 or more")
     model = find_model(common.required(values, "model"))
@@ -66,10 +104,7 @@ def run(values: flags.FlagValues) -> None:
             "The perplexity is not finite, so this model has diverged. "
             "Train it again with a lower train.learning_rate."
         )
-    if values.json:
-        print(json.dumps(evaluation.figures, allow_nan=False))
-    else:
-        _print(evaluation.scores)
+    return evaluation.scores
 
 
 def _print(scores: "Scores") -> None:
@@ -80,7 +115,8 @@ def _print(scores: "Scores") -> None:
             note = " (on tokenised text)" if scores.tokenised and measure in (BLEU, CHRF) else ""
             print(f"{measure.label:<16}{measure.show(measure.of(scores))}{note}")
     print(f"{'signature':<16}{scores.signature}")
-    print(f"\n{'source length':<16}{'sentences':>9}{BLEU.label:>8}{LENGTH_RATIO.label:>14}")
+    if scores.by_length:
+        print(f"\n{'source length':<16}{'sentences':>9}{BLEU.label:>8}{LENGTH_RATIO.label:>14}")
     for group in scores.by_length:
         print(
             f"{group.source_length:<16}{group.sentences:>9}{BLEU.show(group.bleu):>8}"
@@ -98,13 +134,16 @@ def _scoring_config(config: Config, assignments: list[str]) -> Config:
     return override(config, assignments)
 
 
-def _text_to_score(values: flags.FlagValues, config: Config, run: Path) -> ParallelText:
-    if not (values.source or values.reference or values.raw_reference):
+def _text_to_score(values: flags.FlagValues, config: Config, run: Path | None) -> ParallelText:
+    if run and not (values.source or values.reference or values.raw_reference):
         text = find_split(config, "test") or find_split(config, "dev", run)
         if text:
             return text
     files = {
-        "source": common.required(values, "source"),
+        # A file of translations can be scored without its source.
+        "source": common.required(
+            values, "reference" if values.hypothesis and not values.source else "source"
+        ),
         "target": common.required(values, "reference"),
         "raw_reference": values.raw_reference,
     }

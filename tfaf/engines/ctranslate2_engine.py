@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 
 from tfaf.config.model import ModelConfig
-from tfaf.engines.engine import Likelihood, Pair, PairWork, Search, Sentence
+from tfaf.engines.engine import Candidate, Likelihood, Pair, PairWork, Search, Sentence
 from tfaf.engines.formats import check_ctranslate2_search, import_ctranslate2
 from tfaf.engines.limits import SCORING_TOKENS, max_output_length
 from tfaf.engines.lines import CONCURRENT_BATCHES
 from tfaf.engines.options import SearchOptions
-from tfaf.engines.results import Hypothesis
 from tfaf.errors import UserError
 from tfaf.machine import usable_cores
 from tfaf.storage.formats import read_manifest
 from tfaf.storage.names import EXPORT_MANIFEST
 from tfaf.tokens import CONTROL_NAMES, END_ID
 from tfaf.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
+
+Ids = Sequence[int]
 
 
 def token_names(vocabulary: Vocabulary) -> list[str]:
@@ -48,7 +49,7 @@ class CTranslate2Engine:
         try:
             self._model = import_ctranslate2().Translator(
                 str(folder),
-                inter_threads=CONCURRENT_BATCHES,
+                inter_threads=CONCURRENT_BATCHES + 1,  # A server's short request need not wait.
                 intra_threads=usable_cores() // CONCURRENT_BATCHES,
             )
         except (RuntimeError, ValueError) as error:
@@ -67,38 +68,31 @@ class CTranslate2Engine:
     def attender(self) -> PairWork[np.ndarray]:
         return self._attention
 
-    def _search(self, options: SearchOptions, batch: list[Sentence]) -> list[list[Hypothesis]]:
+    def _search(self, options: SearchOptions, batch: list[Sentence]) -> list[list[Candidate]]:
         # CTranslate2 gives a banned token's probability to the others, which inflates scores. So
         # only the few sentences that got a banned token are searched with bans, and scored again.
-        found = self._within_limits(batch, options, banned=())
+        sources = [each.ids for each in batch]
+        found = self._within_limits(sources, options, banned=())
         banned = set(self._target.never_produced)
         again = [row for row, own in enumerate(found) if any(banned & set(e.ids) for e in own)]
         if again:
-            with_bans = self._within_limits([batch[row] for row in again], options, banned)
+            with_bans = self._within_limits([sources[row] for row in again], options, banned)
             for row, own in zip(again, with_bans, strict=True):
                 found[row] = own
-        best = [
-            sorted(own, key=lambda each: -options.rank(each.score, len(each.ids)))[: options.n_best]
-            for own in found
-        ]
-        decode = self._target.decode
-        return [[each._replace(text=decode(each.ids[:-1])) for each in own] for own in best]
+        return [sorted(own, key=lambda e: -options.rank(e.score, len(e.ids))) for own in found]
 
     def _within_limits(
-        self, batch: list[Sentence], options: SearchOptions, banned: Collection[int]
-    ) -> list[list[Hypothesis]]:
-        """Every beam of each sentence, ended and with the model's own score, but without text."""
+        self, sources: list[Ids], options: SearchOptions, banned: Collection[int]
+    ) -> list[list[Candidate]]:
+        """Returns every beam of each sentence, ended and with the model's own score."""
         longest = min(options.max_output_length or 2**31, self._positions - len(self._forced) - 1)
-        limits = [max_output_length(len(each.ids) - 1, longest) for each in batch]
+        limits = [max_output_length(len(ids) - 1, longest) for ids in sources]
         decode = functools.partial(self._decode, options.beam_size, banned)
         results = []
-        for source, limit, found in zip(batch, limits, decode(batch, max(limits)), strict=True):
-            if len(source.ids) == 1:
-                results.append([Hypothesis("", 0.0, (END_ID,))])
-                continue
+        for source, limit, found in zip(sources, limits, decode(sources, max(limits)), strict=True):
             # CTranslate2 has one limit for a batch, and a line must not depend on its neighbours.
             if options.beam_size == 1:  # A greedy search with a lower limit only stops sooner.
-                found = [each._replace(ids=each.ids[:limit]) for each in found]
+                found = [Candidate(e.ids[:limit], e.score, e.attention[: limit - 1]) for e in found]
             elif any(len(each.ids) > limit for each in found):
                 (found,) = decode([source], limit)
             if banned or any(each.ids[-1] != END_ID for each in found):
@@ -107,60 +101,59 @@ class CTranslate2Engine:
         return results
 
     def _decode(
-        self, beam_size: int, banned: Collection[int], batch: list[Sentence], limit: int
-    ) -> list[list[Hypothesis]]:
-        results = self._translate(
-            batch,
-            [()] * len(batch),
+        self, beam_size: int, banned: Collection[int], sources: list[Ids], limit: int
+    ) -> list[list[Candidate]]:
+        return self._translate(
+            sources,
+            [()] * len(sources),
             limit,
             beam_size=beam_size,
             num_hypotheses=beam_size,
             length_penalty=0,  # CTranslate2 has another formula, so `_search` ranks the beams.
             suppress_sequences=[[self._target_names[index]] for index in banned],
-            return_scores=True,
         )
-        forced = len(self._forced)
-        return [
-            [
-                Hypothesis("", score, tuple(self._target_ids[name] for name in names[forced:]))
-                for names, score in zip(result.hypotheses, result.scores, strict=True)
-            ]
-            for result in results
-        ]
 
     def _attention(self, pairs: list[Pair]) -> list[np.ndarray]:
         """Only a search reports attention, so this is a search that must write the target."""
         sources, targets = zip(*pairs, strict=True)
-        written = [each.ids for each in targets]
-        limit = max(map(len, written))
-        results = self._translate(sources, written, limit, beam_size=1, return_attention=True)
-        found = []
-        for result, source, ids in zip(results, sources, written, strict=True):
-            weights = np.array(result.attention[0], np.float32)
-            own = weights[len(self._forced) :, len(self._source_prefix) :][:, : len(source.ids)]
-            own /= np.maximum(own.sum(axis=1, keepdims=True), 1e-9)
-            found.append(own[: len(ids) - 1, :-1])
-        return found
+        found = self._translate(sources, targets, max(map(len, targets)), beam_size=1)
+        rows = zip(found, targets, strict=True)
+        return [best.attention[: len(target) - 1] for (best,), target in rows]
 
     def _translate(
-        self, batch: Sequence[Sentence], starts: Sequence[Sequence[int]], limit: int, **search: Any
-    ) -> Any:
-        """Each translation begins with the ids in `starts`."""
-        return self._model.translate_batch(
-            [self._source_tokens(each.ids) for each in batch],
+        self, sources: Sequence[Ids], starts: Sequence[Ids], limit: int, **search: Any
+    ) -> list[list[Candidate]]:
+        """Searches for translations that begin with the ids in `starts`."""
+        results = self._model.translate_batch(
+            list(map(self._source_tokens, sources)),
             list(map(self._target_tokens, starts)) if self._forced or any(starts) else None,
             max_input_length=0,  # By default it cuts a long source in silence.
             min_decoding_length=0,
             max_decoding_length=len(self._forced) + limit,
             return_end_token=True,
+            return_scores=True,
+            return_attention=True,
             **search,
         )
+        return [
+            list(map(functools.partial(self._candidate, ids), r.hypotheses, r.scores, r.attention))
+            for ids, r in zip(sources, results, strict=True)
+        ]
 
-    def _ended_and_scored(self, source: Sentence, found: list[Hypothesis]) -> list[Hypothesis]:
+    def _candidate(
+        self, source: Ids, names: list[str], score: float, attention: list[list[float]]
+    ) -> Candidate:
+        forced, prefix = len(self._forced), len(self._source_prefix)
+        ids = tuple(self._target_ids[name] for name in names[forced:])
+        weights = np.array(attention, np.float32)[forced:, prefix : prefix + len(source)]
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
+        return Candidate(ids, score, weights[: len(ids) - 1, :-1])
+
+    def _ended_and_scored(self, source: Ids, found: list[Candidate]) -> list[Candidate]:
         """At the limit, the last token gives way to the end token, as in our own search."""
-        distinct = list(dict.fromkeys((*each.ids[:-1], END_ID) for each in found))
-        scores = self._token_scores([Pair(source, Sentence("", ids)) for ids in distinct])
-        return [Hypothesis("", sum(own), ids) for own, ids in zip(scores, distinct, strict=True)]
+        distinct = {(*each.ids[:-1], END_ID): each.attention for each in found}
+        scores = self._token_scores([Pair(source, ids) for ids in distinct])
+        return list(map(Candidate, distinct, map(sum, scores), distinct.values()))
 
     def _likelihoods(self, pairs: list[Pair]) -> list[Likelihood]:
         rows = zip(self._token_scores(pairs), pairs, strict=True)
@@ -168,8 +161,8 @@ class CTranslate2Engine:
 
     def _token_scores(self, pairs: list[Pair]) -> list[tuple[float, ...]]:
         results = self._model.score_batch(
-            [self._source_tokens(source.ids) for source, _ in pairs],
-            [self._target_tokens(target.ids)[:-1] for _, target in pairs],
+            [self._source_tokens(source) for source, _ in pairs],
+            [self._target_tokens(target)[:-1] for _, target in pairs],
             max_batch_size=SCORING_TOKENS,
             batch_type="tokens",
             max_input_length=0,
@@ -179,10 +172,10 @@ class CTranslate2Engine:
             for pair, result in zip(pairs, results, strict=True)
         ]
 
-    def _source_tokens(self, ids: Sequence[int]) -> list[str]:
+    def _source_tokens(self, ids: Ids) -> list[str]:
         return self._named(self._source_names, [*self._source_prefix, *ids])
 
-    def _target_tokens(self, ids: Sequence[int]) -> list[str]:
+    def _target_tokens(self, ids: Ids) -> list[str]:
         return self._named(self._target_names, [*self._forced, *ids])
 
     def _named(self, names: list[str], ids: list[int]) -> list[str]:

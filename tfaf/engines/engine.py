@@ -6,24 +6,33 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from tfaf.engines.options import SearchOptions
-from tfaf.engines.results import Hypothesis
 
 T = TypeVar("T")
 
 
 class Sentence(NamedTuple):
-    text: str
     ids: Sequence[int]  # With the end token.
     seed: int = 0  # With `SearchOptions.seed`, decides its samples.
 
 
+class Candidate(NamedTuple):
+    """One of a search's results for a sentence."""
+
+    ids: tuple[int, ...]  # With the end token.
+    score: float
+    # [target, source], without the end tokens. What a row lacks to 1 went to the source's end.
+    attention: np.ndarray
+
+
 class Pair(NamedTuple):
-    source: Sentence
-    target: Sentence
+    """The ids of a source and of its translation, each with the end token."""
+
+    source: Sequence[int]
+    target: Sequence[int]
 
     @property
     def length(self) -> int:
-        return max(len(self.source.ids), len(self.target.ids))
+        return max(len(self.source), len(self.target))
 
 
 class Likelihood(NamedTuple):
@@ -34,7 +43,7 @@ class Likelihood(NamedTuple):
     tokens: float
 
 
-Search = Callable[[list[Sentence]], list[list[Hypothesis]]]
+Search = Callable[[list[Sentence]], list[list[Candidate]]]
 PairWork = Callable[[list[Pair]], list[T]]
 
 
@@ -43,7 +52,8 @@ class Engine(Protocol):
 
     max_tokens: int  # Of a source, without the end token.
 
-    def searcher(self, options: SearchOptions) -> Search: ...
+    def searcher(self, options: SearchOptions) -> Search:
+        """Gives each sentence's candidates: every beam, best first, or `n_best` samples."""
 
     def scorer(self) -> PairWork[Likelihood]: ...
 

@@ -7,23 +7,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfaf.engines.engine import Likelihood, Pair, PairWork, Search, Sentence
+from tfaf.engines.engine import Candidate, Likelihood, Pair, PairWork, Search, Sentence
 from tfaf.engines.graph import TextGraph
 from tfaf.engines.limits import MAX_TOKENS
 from tfaf.engines.lines import pad_ids
 from tfaf.engines.options import SearchOptions
-from tfaf.engines.results import Hypothesis
 from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.tokens import PAD_ID
 
-# These change nothing in the traced graph, so all their values share one.
-_NOT_TRACED = {
-    "seed": 0,
-    "max_output_length": None,
-    "protect": True,
-    "split_sentences": True,
-    "repair": True,
-}
+# Only these options change the traced search.
+_TRACED = ("beam_size", "length_penalty", "sample", "temperature", "top_k", "top_p")
+_SEARCH_SPECS = (PAIR_SPECS[0], tf.TensorSpec([None, 2], tf.int64), tf.TensorSpec([], tf.int32))
 
 
 class GraphEngine:
@@ -36,12 +30,10 @@ class GraphEngine:
         self._traces: dict[object, Any] = {}
 
     def searcher(self, options: SearchOptions) -> Search:
-        # Each sample is a call of its own.
-        shape = options.model_copy(update=_NOT_TRACED | ({"n_best": 1} if options.sample else {}))
         traced = self._traced(
-            shape,
-            lambda text, seeds, limit: self.graph.translate(text, seeds, shape, limit),
-            list(map(tf.TensorSpec, ([None], [None, 2], []), (tf.string, tf.int64, tf.int32))),
+            tuple(getattr(options, name) for name in _TRACED),
+            lambda ids, seeds, limit: self.graph.search(ids, options, limit, seeds),
+            _SEARCH_SPECS,
         )
         return functools.partial(_search, traced, options)
 
@@ -59,7 +51,7 @@ class GraphEngine:
 
         def score(pairs: list[Pair]) -> list[tuple[float, ...]]:
             rows = zip(traced(*_padded(pairs)).numpy().tolist(), pairs, strict=True)
-            return [tuple(row[: len(pair.target.ids)]) for row, pair in rows]
+            return [tuple(row[: len(pair.target)]) for row, pair in rows]
 
         return score
 
@@ -69,7 +61,7 @@ class GraphEngine:
 
         def attend(pairs: list[Pair]) -> list[np.ndarray]:
             rows = zip(traced(*_padded(pairs)).numpy(), pairs, strict=True)
-            return [row[: len(t.ids) - 1, : len(s.ids) - 1] for row, (s, t) in rows]
+            return [row[: len(t) - 1, : len(s) - 1] for row, (s, t) in rows]
 
         return attend
 
@@ -79,20 +71,21 @@ class GraphEngine:
         return self._traces[key]
 
 
-def _search(traced: Any, options: SearchOptions, batch: list[Sentence]) -> list[list[Hypothesis]]:
-    found: list[list[Hypothesis]] = [[] for _ in batch]
-    texts = tf.constant([each.text for each in batch])
-    for draw in range(options.n_best if options.sample else 1):
+def _search(traced: Any, options: SearchOptions, batch: list[Sentence]) -> list[list[Candidate]]:
+    candidates: list[list[Candidate]] = [[] for _ in batch]
+    source_ids = pad_ids([each.ids for each in batch])
+    for draw in range(options.n_best if options.sample else 1):  # Each sample is a call of its own.
         seeds = tf.constant([[options.seed + (draw << 32), each.seed] for each in batch], tf.int64)
-        outputs = traced(texts, seeds, tf.constant(options.max_output_length or 0))
-        for hypotheses, *row in zip(found, *(part.numpy() for part in outputs), strict=True):
-            hypotheses.extend(
-                Hypothesis(text.decode(), float(score), tuple(ids[ids != PAD_ID].tolist()))
-                for rank, (text, score, ids) in enumerate(zip(*row, strict=True))
-                if rank == 0 or np.isfinite(score)
-            )
-    return found
+        found = traced(source_ids, seeds, tf.constant(options.max_output_length or 0))
+        ids, scores, attention = found.ids.numpy(), found.scores.numpy(), found.attention.numpy()
+        exists = np.isfinite(scores)
+        exists[:, 0] = True  # Even a diverged model gives an answer.
+        for row, rank in zip(*np.nonzero(exists), strict=True):
+            own = tuple(ids[row, rank][ids[row, rank] != PAD_ID].tolist())
+            weights = attention[row, rank, : max(len(own) - 1, 0), : len(batch[row].ids) - 1].copy()
+            candidates[row].append(Candidate(own, float(scores[row, rank]), weights))
+    return candidates
 
 
 def _padded(pairs: list[Pair]) -> list[tf.Tensor]:
-    return [pad_ids([each.ids for each in side]) for side in zip(*pairs, strict=True)]
+    return [pad_ids(side) for side in zip(*pairs, strict=True)]

@@ -8,6 +8,7 @@ from tfaf.engines.options import WrongValueError
 MAX_TOKENS = 4096  # Of one line.
 MAX_BEAM_TOKENS = 16 * MAX_TOKENS  # Of one line, times the beam size.
 MAX_BATCH_SIZE = 10_000
+LONGEST_SENTENCE = 150  # In tokens. When sentences are split, a longer one is cut into clauses.
 
 BATCH_TOKENS = 8192  # A batch of long lines has fewer rows.
 SCORING_TOKENS = 1024  # Scoring holds the logits of a whole batch at once.

@@ -45,25 +45,24 @@ def checked_text(lines: Sequence[str], first: int) -> list[str]:
     return [line.decode(errors="replace") if isinstance(line, bytes) else line for line in lines]
 
 
-def encode_within_limits(
-    vocabulary: Vocabulary, lines: Sequence[str], beam_size: int = 1, most: int = MAX_TOKENS
-) -> tuple[list[Sequence[int]], dict[int, str]]:
-    """Each line's ids with the end token, and by its index why any line is too long."""
-    remedy = "split it into sentences"
-    problems = {
-        index: f"longer than {MAX_LINE_CHARACTERS:,} characters; {remedy}"
-        for index, line in enumerate(lines)
-        if len(line) > MAX_LINE_CHARACTERS
-    }
-    ids = vocabulary.encode(["" if i in problems else clean(line) for i, line in enumerate(lines)])
-    rows = [row.tolist() for row in np.split(ids.values, np.cumsum(ids.lengths))[:-1]]
+def encode(vocabulary: Vocabulary, lines: Sequence[str]) -> list[Sequence[int]]:
+    """Returns each line's ids with the end token."""
+    ids = vocabulary.encode(list(map(clean, lines)))
+    return [[*row.tolist(), END_ID] for row in np.split(ids.values, np.cumsum(ids.lengths))[:-1]]
+
+
+def why_too_many_characters(line: str) -> str | None:
+    if len(line) <= MAX_LINE_CHARACTERS:
+        return None
+    return f"longer than {MAX_LINE_CHARACTERS:,} characters; split it into sentences"
+
+
+def why_too_many_tokens(ids: Sequence[int], beam_size: int, most: int = MAX_TOKENS) -> str | None:
     limit = min(most, max_source_tokens(beam_size))
-    if limit < min(most, MAX_TOKENS):
-        remedy += f", or lower beam_size from {beam_size}"
-    for index, row in enumerate(rows):
-        if len(row) > limit:
-            problems[index] = f"longer than {limit:,} tokens; {remedy}"
-    return [[*row, END_ID] for row in rows], problems
+    if len(ids) - 1 <= limit:
+        return None
+    wider = f", or lower beam_size from {beam_size}" if limit < min(most, MAX_TOKENS) else ""
+    return f"longer than {limit:,} tokens; split it into sentences{wider}"
 
 
 def encode_lines(
@@ -71,9 +70,11 @@ def encode_lines(
 ) -> list[Sequence[int]]:
     """Each line's ids with the end token. `first` is the first line's number, for a refusal."""
     vocabulary = tokenizer if isinstance(tokenizer, Vocabulary) else tokenizer.vocabulary
-    rows, problems = encode_within_limits(vocabulary, checked_text(lines, first))
-    if problems:
-        raise UserError(f"line {first + min(problems)} is {problems[min(problems)]}")
+    texts = checked_text(lines, first)
+    rows = encode(vocabulary, ["" if why_too_many_characters(text) else text for text in texts])
+    for number, (text, ids) in enumerate(zip(texts, rows, strict=True), first):
+        if problem := why_too_many_characters(text) or why_too_many_tokens(ids, beam_size=1):
+            raise UserError(f"line {number} is {problem}")
     return rows
 
 
@@ -94,7 +95,7 @@ def paired(sources: Iterable[T], targets: Iterable[U]) -> list[tuple[T, U]]:
 
 
 def windows(
-    items: Iterable[T], batch_size: int, size: int | None = None
+    items: Iterable[T], batch_size: int, size: int | None = None, first: int = 1
 ) -> Iterator[tuple[int, list[T]]]:
     """Windows of items, each with the number of its first. Mistakes are raised at the call."""
     check_batch_size(batch_size)
@@ -102,7 +103,7 @@ def windows(
     if size < 1:
         raise WrongValueError(f"window cannot be {size}; it should be 1 or more")
     numbered = enumerate(chunks(_not_one_string(items), size))
-    return ((index * size + 1, window) for index, window in numbered)
+    return ((index * size + first, window) for index, window in numbered)
 
 
 def in_batches(

@@ -9,6 +9,8 @@ from tfaf.config.section import Seed, setting
 from tfaf.errors import UserError
 
 DEFAULT_BATCH_SIZE = 64
+# The keywords of the plain search, whose scores can be compared with the literature.
+PLAIN: dict[str, Any] = {"split_sentences": False, "repair": False}
 
 
 class WrongTypeError(UserError, TypeError):
@@ -36,7 +38,20 @@ class SearchOptions(SearchConfig):
         None, "Sample from the fewest tokens that hold this much probability.", gt=0, le=1
     )
     seed: Seed = setting(1, "With a line's number, decides its samples.")
-    protect: bool = setting(True, "Keep tags, placeholders and addresses, and handle capitals.")
+    protect: bool = setting(
+        True, "Keep tags, placeholders, addresses and signs, and handle capitals."
+    )
+
+    @property
+    def plain(self) -> bool:
+        """Whether the model reads each line whole, masked only as training text is."""
+        return not (self.split_sentences or self.repair)
+
+    @property
+    def kind(self) -> str:
+        """The search's name in a score's signature: `plain`, `split`, `repair` or `split+repair`."""
+        steps = {"split": self.split_sentences, "repair": self.repair and not self.sample}
+        return "+".join(name for name, is_on in steps.items() if is_on) or "plain"
 
     @classmethod
     def resolve(cls, stored: SearchConfig, **given: Any) -> Self:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from tfaf.readers.links import Link
 
@@ -11,34 +11,25 @@ from tfaf.readers.links import Link
 class Hypothesis(NamedTuple):
     text: str
     score: float  # The natural log-probability of `ids`; 0 for a blank line.
-    ids: tuple[int, ...]  # With the end token.
+    ids: tuple[int, ...]  # Those of every sentence, each with its end token.
 
 
 class Doubt(NamedTuple):
-    """A reason to distrust a translation. docs/real-text.md lists the kinds."""
+    """A reason to distrust a translation. docs/checking.md lists the kinds."""
 
     kind: str
     message: str
 
 
-class _Details(NamedTuple):
+class DetailedHypothesis(NamedTuple):
+    """A hypothesis with its warnings, and with the other details if they were asked for."""
+
     text: str
     score: float
     ids: tuple[int, ...]
     token_scores: tuple[float, ...] = ()  # One for each id. They add up to `score`.
     links: tuple[Link, ...] = ()
-
-
-class DetailedHypothesis(_Details):
-    """A hypothesis, with the details that were asked for. The others are empty."""
-
-    # These are always given. They are not a field, since programs unpack the five above.
     warnings: tuple[Doubt, ...] = ()
-
-    def warned_of(self, warnings: Iterable[Doubt]) -> Self:
-        copy = self._replace()
-        copy.warnings = tuple(warnings)
-        return copy
 
     @property
     def confidence(self) -> float:

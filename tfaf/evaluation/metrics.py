@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from tfaf.corpora.parallel import HeldOut
 from tfaf.engines.lines import encode_lines
-from tfaf.engines.options import DEFAULT_BATCH_SIZE
+from tfaf.engines.options import DEFAULT_BATCH_SIZE, PLAIN, SearchOptions
 from tfaf.evaluation import diagnostics
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.scores import Evaluation, Scores
@@ -32,28 +32,31 @@ class Evaluator:
     def evaluate(
         self, held_out: HeldOut, scorer: Scorer, samples: int = 0, **options: Any
     ) -> Evaluation:
-        sources, protect = held_out.sources, options.get("protect") is not False
+        """Scores the translations of one set. The search is plain unless `options` say otherwise."""
+        options = PLAIN | options
+        search = SearchOptions.resolve(
+            self.translator.config.search, **_main_search(options, samples)
+        )
+        sources, protect = held_out.sources, search.protect
         best = [found[0] for found in self._search(sources, **_main_search(options, samples))]
         translations = [hypothesis.text for hypothesis in best]
-        counts, tokens = scorer.counts(translations), scorer.tokens(translations)
         loss = -self._per_token("log_probability", sources, held_out.targets, protect)
         entropy = exposure_bias = None
         if self._exposure_bias:  # A CTranslate2 export gives no distribution over the tokens.
-            entropy = self._per_token("entropy", sources, best, protect)
+            # Only the plain search's ids answer the source as it is scored.
+            own = best if search.plain else translations
+            entropy = self._per_token("entropy", sources, own, protect)
             ids = map(encode_lines, self.translator.vocabularies, (sources, held_out.targets))
             exposure_bias = self._exposure_bias(*ids)
-        scores = Scores(
-            bleu=scorer.bleu(translations),
-            chrf=scorer.chrf(translations),
-            signature=scorer.signature,
-            tokenised=scorer.tokenised,
-            perplexity=math.exp(loss) if loss < math.log(sys.float_info.max) else None,
-            entropy=entropy,
-            length_ratio=diagnostics.length_ratio(counts),
-            repetition=diagnostics.repetition(tokens, scorer.reference_tokens),
-            lost_source=diagnostics.lost_source(tokens, scorer.reference_tokens),
-            exposure_bias=exposure_bias,
-            by_length=diagnostics.by_length(sources, counts),
+        scores = text_scores(scorer, held_out, translations)
+        scores = Scores.model_validate(
+            dict(scores)
+            | {
+                "signature": f"{scorer.signature}|search:{search.kind}",
+                "perplexity": math.exp(loss) if loss < math.log(sys.float_info.max) else None,
+                "entropy": entropy,
+                "exposure_bias": exposure_bias,
+            }
         )
         if samples:
             sampling = {**options, "sample": True, "beam_size": None, "n_best": samples}
@@ -82,9 +85,27 @@ def evaluate(
     batch_size: int = DEFAULT_BATCH_SIZE,
     **options: Any,
 ) -> Evaluation:
-    """Scores one set under the model's own `evaluation` settings."""
-    scorer = Scorer(translator.config, held_out)
+    """Scores one set as `translate` writes it, under the model's own `evaluation` settings."""
+    scorer, options = Scorer(translator.config, held_out), dict.fromkeys(PLAIN) | options
     return Evaluator(translator, batch_size).evaluate(held_out, scorer, samples, **options)
+
+
+def text_scores(scorer: Scorer, held_out: HeldOut, translations: list[str]) -> Scores:
+    """Returns the figures that need no model. The others are `None`."""
+    counts, tokens = scorer.counts(translations), scorer.tokens(translations)
+    return Scores(
+        bleu=scorer.bleu(translations),
+        chrf=scorer.chrf(translations),
+        signature=scorer.signature,
+        tokenised=scorer.tokenised,
+        perplexity=None,
+        entropy=None,
+        length_ratio=diagnostics.length_ratio(counts),
+        repetition=diagnostics.repetition(tokens, scorer.reference_tokens),
+        lost_source=diagnostics.lost_source(tokens, scorer.reference_tokens),
+        exposure_bias=None,
+        by_length=diagnostics.by_length(held_out.sources, counts),
+    )
 
 
 def _main_search(options: dict[str, Any], samples: int) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from tfaf.config import Config
+from tfaf.engines.options import PLAIN
 from tfaf.errors import UserError
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.metrics import Evaluator
@@ -37,7 +38,7 @@ class StudyScorer:
 
     def score(self, name: str, config: Config, seed: int | None, training: Training) -> RunResult:
         """Scores the model `name`, with the search of `config`."""
-        model, search = find_model(name), config.search.model_dump()
+        model, search = find_model(name), config.search.model_dump() | PLAIN
         weights = read_weights(model)
         graph_key = _graph_key(model, weights, config)
         model_key = _hash(graph_key, search, weights.fingerprint())

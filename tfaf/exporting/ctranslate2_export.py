@@ -80,15 +80,16 @@ def ctranslate2_agrees(
 ) -> bool:
     """It must score the model's greedy translations alike, and unless quantized, find them too."""
     engine = CTranslate2Engine(folder, graph.tokenizers.vocabularies)
-    sources = list(map(Sentence, lines, encode_lines(graph.tokenizers.source, lines)))
-    expected = [result.hypotheses[0] for result in greedy]
-    targets = [Sentence(each.text, each.ids) for each in expected]
-    scores = np.concatenate(engine.token_scorer()(list(map(Pair, sources, targets))))
-    error = np.abs(scores - np.concatenate([each.token_scores for each in expected])).mean()
-    found = engine.searcher(SearchOptions())(sources)
+    encoded = zip(encode_lines(graph.tokenizers.source, lines), greedy, strict=True)
+    cases = [(ids, result.hypotheses[0]) for ids, result in encoded if len(ids) > 1]
+    scores = engine.token_scorer()([Pair(ids, each.ids) for ids, each in cases])
+    error = np.abs(
+        np.concatenate(scores) - np.concatenate([e.token_scores for _, e in cases])
+    ).mean()
+    found = engine.searcher(SearchOptions())([Sentence(ids) for ids, _ in cases])
     if quantized:
         return bool(error < _QUANTIZED_TOLERANCE)
-    differing = sum(own[0].text != each.text for own, each in zip(found, expected, strict=True))
+    differing = sum(own[0].ids != each.ids for own, (_, each) in zip(found, cases, strict=True))
     return bool(error < _FLOAT_TOLERANCE) and differing <= 1  # Rounding may decide a near tie.
 
 

@@ -11,17 +11,19 @@ import tensorflow as tf
 from tfaf.config import Config, dump_config
 from tfaf.engines.formats import CTRANSLATE2, SAVED_MODEL, check_export
 from tfaf.engines.graph import TextGraph
-from tfaf.engines.options import SearchOptions
+from tfaf.engines.options import PLAIN, SearchOptions
+from tfaf.engines.protection import languages_of
 from tfaf.engines.results import LineResult
 from tfaf.engines.settings import describing, portable
 from tfaf.errors import UserError
 from tfaf.exporting.ctranslate2_export import ctranslate2_agrees, write_ctranslate2
 from tfaf.exporting.saved_model import saved_model_agrees, write_saved_model
 from tfaf.files import name_for_saved_model, written_aside
+from tfaf.markup.sentences import language_code
 from tfaf.storage.formats import manifest_text
 from tfaf.storage.names import EXPORT_EXTRAS, EXPORT_MANIFEST, export_versions
 from tfaf.tokens import CONTROL_NAMES
-from tfaf.vocabulary.tokenizers import Tokenizer
+from tfaf.vocabulary.vocabularies import Vocabulary
 
 
 class Exportable(Protocol):
@@ -48,7 +50,7 @@ def export(
     check_export(config, format, quantization, search)
     options = SearchOptions.resolve(config.search, **search)
     name_for_saved_model(output_dir.resolve())  # Refuses a path before anything is written.
-    lines = _trial_lines(graph.tokenizers.source)
+    lines = _trial_lines(graph.tokenizers.source.vocabulary)
     destination = output_dir / str(max(export_versions(output_dir), default=0) + 1)
     with written_aside(destination) as folder, _without_tf32():
 
@@ -64,15 +66,19 @@ def export(
             write_ctranslate2(graph, folder, quantization)
             write_extras(quantization=quantization)
             greedy = translator.search_in_detail(
-                lines, beam_size=1, replace_unknown=False, token_scores=True, protect=False
+                lines, beam_size=1, replace_unknown=False, token_scores=True, protect=False, **PLAIN
             )
             agrees = ctranslate2_agrees(folder, graph, lines, list(greedy), bool(quantization))
         else:
             served = options.model_copy(
                 update={"n_best": search.get("n_best") or options.beam_size}
             )
-            write_extras(variables=write_saved_model(graph, served, folder, max(lines, key=len)))
-            expected = list(translator.search_in_detail(lines, **{**search, "protect": False}))
+            language = language_code(languages_of(config.text, None, None).source)
+            warmup_line = max(lines, key=len)
+            write_extras(variables=write_saved_model(graph, served, language, folder, warmup_line))
+            expected = list(
+                translator.search_in_detail(lines, **search | PLAIN | {"protect": False})
+            )
             agrees = saved_model_agrees(folder, lines, expected)
         if not agrees:
             raise UserError(
@@ -93,9 +99,11 @@ def _without_tf32() -> Iterator[None]:
         tf.config.experimental.enable_tensor_float_32_execution(before)
 
 
-def _trial_lines(source: Tokenizer) -> list[str]:
-    """Lines made of the model's own source tokens, a blank, and text that it has not seen."""
+def _trial_lines(vocabulary: Vocabulary) -> list[str]:
+    """Returns a blank, and lines of the model's own tokens in which nothing needs masking."""
     generator = np.random.default_rng(0)
-    rows = [generator.integers(len(CONTROL_NAMES), source.size, n).tolist() for n in range(1, 9)]
-    known = source.decode(tf.ragged.constant(rows, tf.int32)).numpy()
-    return [*(line.decode() for line in known), "", "Tiếng Việt, déjà <s> 😀"]
+    known = (
+        vocabulary.decode([index]) for index in range(len(CONTROL_NAMES), len(vocabulary.tokens))
+    )
+    words = [word for word in known if word.isalpha() and not word.isupper() and len(word) > 1]
+    return ["", *(" ".join(generator.choice(words or ["a"], size)) for size in range(1, 9))]

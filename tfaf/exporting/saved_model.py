@@ -1,5 +1,6 @@
 """Writes a SavedModel that serves raw text, with warm-up requests for TensorFlow Serving."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tfaf.engines.options import SearchOptions
 from tfaf.engines.results import LineResult
 from tfaf.exporting.signatures import DEFAULT, DETAILED, Signatures
 from tfaf.files import name_for_tensorflow
+from tfaf.markup.patterns import LIST_MARK
 from tfaf.models.weights import named_variables
 from tfaf.storage.names import EXPORT_EXTRAS
 
@@ -24,10 +26,10 @@ _KEY, _VALUE = 1, 2  # of any map's entry
 
 
 def write_saved_model(
-    graph: TextGraph, options: SearchOptions, folder: Path, warmup_line: str
+    graph: TextGraph, options: SearchOptions, language: str, folder: Path, warmup_line: str
 ) -> dict[str, str]:
     """Returns where each variable lies in the SavedModel's checkpoint."""
-    variables, signatures = named_variables(graph.network), Signatures(graph, options)
+    variables, signatures = named_variables(graph.network), Signatures(graph, options, language)
     # A module that holds the Keras model would save its `call` and any optimizer as well.
     module = tf.Module()
     module.weights = [variable.value for variable in variables.values()]
@@ -42,11 +44,18 @@ def write_saved_model(
 def saved_model_agrees(folder: Path, lines: Sequence[str], expected: Sequence[LineResult]) -> bool:
     model, best = tf.saved_model.load(str(folder)), [each.hypotheses[0] for each in expected]
     default, detailed = (model.signatures[name](**ask) for name, ask in _requests(lines).items())
-    texts = [*default["translation"].numpy(), *detailed["translations"].numpy()[:, 0]]
     scores = [default["score"].numpy(), detailed["token_scores"].numpy()[:, 0].sum(axis=1)]
-    return [text.decode() for text in texts] == 2 * [each.text for each in best] and np.allclose(
-        scores, [each.score for each in best], 1e-3, 1e-3
+    texts = zip(default["translation"].numpy(), detailed["translations"].numpy()[:, 0], strict=True)
+    has_same_texts = all(
+        one == other and (one.decode() == each.text or not _is_left_alone(each.text))
+        for (one, other), each in zip(texts, best, strict=True)
     )
+    return has_same_texts and np.allclose(scores, [each.score for each in best], 1e-3, 1e-3)
+
+
+def _is_left_alone(translation: str) -> bool:
+    """Tells whether mending would keep a translation's text, so that it can be compared."""
+    return translation[:1].isalpha() and not re.match(LIST_MARK, translation)
 
 
 def _requests(lines: Sequence[str]) -> dict[str, dict[str, tf.Tensor]]:

@@ -11,21 +11,25 @@ import numpy as np
 
 from tfaf.config import Config
 from tfaf.engines.ctranslate2_engine import CTranslate2Engine
-from tfaf.engines.engine import Engine, Likelihood, Pair, Sentence
+from tfaf.engines.engine import Engine, Likelihood, Pair
 from tfaf.engines.formats import has_no_network, is_ctranslate2
 from tfaf.engines.limits import BATCH_TOKENS, SCORING_TOKENS
 from tfaf.engines.lines import checked_text, encode_lines, for_each_pair, pad_ids, paired, windows
 from tfaf.engines.options import DEFAULT_BATCH_SIZE, SearchOptions, WrongTypeError
+from tfaf.engines.protection import languages_of, protection_for
 from tfaf.engines.results import Hypothesis, LineResult
 from tfaf.errors import UserError
 from tfaf.inference.doubts import WarningLog
-from tfaf.inference.pipeline import Pipeline, prefers_sentence_case
-from tfaf.inference.sentences import language_code
-from tfaf.markup.glossary import GivenGlossary, Glossary
+from tfaf.inference.pipeline import Pipeline
+from tfaf.inference.reading import Reader, prefers_sentence_case
+from tfaf.inference.resources import Given, Memory, glossary_of, kept_patterns, memory_of
+from tfaf.markup.glossary import Glossary
 from tfaf.markup.masking import mask_pair
+from tfaf.markup.sentences import language_code
 from tfaf.readers.lines import clean
 from tfaf.readers.links import Link
 from tfaf.storage.names import StoredModel, find_model
+from tfaf.tokens import END_ID
 from tfaf.vocabulary.spans import TokenAttention, spans_of_ids, spans_of_text, spans_of_words
 from tfaf.vocabulary.stored import load_vocabularies
 
@@ -142,36 +146,50 @@ class Translator:
         alignments: bool = False,
         flag_long_lines: bool = False,
         source_language: str | None = None,
-        glossary: GivenGlossary | None = None,
+        target_language: str | None = None,
+        glossary: Glossary | Given | None = None,
+        memory: Memory | Given | None = None,
+        keep: str | Iterable[str] = (),
         escaped: bool = False,
+        first_line: int = 1,
         **options: Any,
     ) -> Iterator[LineResult]:
-        """As `search`, with each hypothesis's confidence and warnings, and more on request.
+        """Yields what `search` does, with each hypothesis's warnings, and more on request.
 
         Args:
             token_scores: Give each token's log-probability.
             alignments: Link each target word to the source word that it attended to most.
             flag_long_lines: Give a line over the limits an `error`, where otherwise it raises.
             source_language: The code of the language whose rules find the sentences.
+            target_language: Chooses among the columns of a glossary or a memory.
             glossary: Terms and their translations, as a mapping or the path of a table.
+            memory: Whole lines or sentences and their translations, as a mapping or a path.
+            keep: Regular expressions for further placeholders.
             escaped: The lines are XML or HTML, so `&`, `<` and `>` are written as entities.
+            first_line: The number of the first line, which decides its samples.
         """
-        language = source_language or self.config.text.source_language
-        resolved = SearchOptions.resolve(self.config.search, **options)
+        search = SearchOptions.resolve(self.config.search, **options)
+        languages = languages_of(self.config.text, source_language, target_language)
+        reader = Reader(
+            self.vocabularies.source,
+            protection_for(self.vocabularies, search, kept_patterns(keep)),
+            language_code(languages.source) if search.split_sentences else None,
+            glossary_of(glossary, languages),
+            memory_of(memory, languages),
+            escaped,
+        )
         pipeline = Pipeline(
             self._engine,
             self.vocabularies,
-            resolved,
+            reader,
+            search,
             batch_size,
-            language_code(language) if resolved.split_sentences else None,
-            None if glossary is None else Glossary.of(glossary, language),
-            escaped=escaped,
             token_scores=token_scores,
             alignments=alignments,
             flag_long_lines=flag_long_lines,
         )
-        found = itertools.starmap(pipeline.translate, windows(lines, batch_size, window))
-        return itertools.chain.from_iterable(found)
+        numbered = windows(lines, batch_size, window, first_line)
+        return itertools.chain.from_iterable(itertools.starmap(pipeline.translate, numbered))
 
     def score(
         self,
@@ -190,9 +208,11 @@ class Translator:
         batch_size: int = DEFAULT_BATCH_SIZE,
         protect: bool = True,
     ) -> Iterator[Likelihood]:
-        """A hypothesis is scored by its own ids, since its text may split into others."""
+        """Scores a hypothesis of one sentence by its own ids, since its text may have others."""
         for first, window in windows(pairs, batch_size):
-            encoded = self._encode_pairs(window, first, protect)
+            encoded = self._encode_pairs(
+                [(s, _unless_joined(t)) for s, t in window], first, protect
+            )
             yield from for_each_pair(self._engine.scorer(), encoded, batch_size)
 
     def align(
@@ -213,9 +233,8 @@ class Translator:
         tokens = SCORING_TOKENS if posterior else BATCH_TOKENS
         for first, window in windows(pairs, batch_size):
             encoded = self._encode_pairs(window, first, protect=False)
-            searched = (isinstance(target, Hypothesis) for _, target in window)
             weights = for_each_pair(attend, encoded, batch_size, tokens)
-            yield from map(self._links, encoded, searched, weights)
+            yield from map(self._links, *zip(*window, strict=True), weights)
 
     def save(self, run_dir: str | os.PathLike[str]) -> Path:
         """Stores the model in a new folder as a run, which every command takes as `--model`."""
@@ -261,25 +280,25 @@ class Translator:
         typed_ids = encode_lines(self.vocabularies.target, typed, first)
         target_ids = [own or ids for own, ids in zip(own_ids, typed_ids, strict=True)]
         source_ids = encode_lines(self.vocabularies.source, sources, first)
-        sides = map(Sentence, sources, source_ids), map(Sentence, targets, target_ids)
-        return list(map(Pair, *sides))
+        return list(map(Pair, source_ids, target_ids))
 
     def _as_written(self, target: str | Hypothesis) -> str | Hypothesis:
         """A hypothesis whose text has gained tags or terms is aligned by that text."""
+        target = _unless_joined(target)
         if not isinstance(target, Hypothesis):
             return target
         words = self.vocabularies.target.decode(target.ids[:-1]).split()
         return target if len(words) == len(target.text.split()) else target.text
 
-    def _links(self, pair: Pair, searched: bool, weights: np.ndarray) -> tuple[Link, ...]:
-        source, target = clean(pair.source.text), clean(pair.target.text)
-        if not source:
+    def _links(self, source: str, given: str | Hypothesis, weights: np.ndarray) -> tuple[Link, ...]:
+        if not (source := clean(*checked_text([source], 1))):
             return ()
         read, written = self.vocabularies
-        if searched:
-            target = written.decode(pair.target.ids[:-1])
-            tokens = spans_of_ids(written, pair.target.ids[:-1], target)
+        if isinstance(given, Hypothesis):
+            target = written.decode(given.ids[:-1])
+            tokens = spans_of_ids(written, given.ids[:-1], target)
         else:
+            target = clean(*checked_text([given], 1))
             tokens = spans_of_text(written, target)
         attention = TokenAttention(weights, spans_of_text(read, source), tokens)
         best = attention.between(spans_of_words(source), spans_of_words(target)).argmax(axis=1)
@@ -305,6 +324,12 @@ class _CTranslate2Translator(Translator):
     @property
     def _graph_engine(self) -> "GraphEngine":
         raise has_no_network(self._path)
+
+
+def _unless_joined(target: str | Hypothesis) -> str | Hypothesis:
+    """Returns the text of a hypothesis whose ids are those of several searches."""
+    is_joined = isinstance(target, Hypothesis) and END_ID in target.ids[:-1]
+    return target.text if isinstance(target, Hypothesis) and is_joined else target
 
 
 def _fit(architecture: dict[str, Any], tokenizers: "Tokenizers") -> bool:

@@ -1,17 +1,16 @@
 """Terms that must be translated in a given way."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tfaf.errors import UserError
 from tfaf.markup.words import NO_LINK, WORD, Alignment, Word
-from tfaf.readers.columns import language_of
 from tfaf.readers.lines import clean
-from tfaf.readers.tables import open_table
+
+_SHORTEST_STEM, _LONGEST_ENDING = 4, 3
+_PARTICLE = 2  # A word this short that opens a term, such as "se", changes with its sentence.
+_OWN_PLACE = 0.5  # Of the most attention that any word gives to the term in the source.
 
 
 class Term(NamedTuple):
@@ -24,57 +23,56 @@ class Term(NamedTuple):
 
 
 class Glossary:
-    """Of two entries for one term, the first counts."""
+    """A term is found in any case, except that its own capitals must be there.
+
+    Of two entries that fit, the one with more capitals counts, and otherwise the first.
+    """
 
     def __init__(self, entries: Iterable[Sequence[str]]) -> None:
-        self._entries: dict[tuple[str, ...], tuple[str, str]] = {}
-        for source, target in (map(clean, entry) for entry in entries):
+        self._entries: dict[tuple[str, ...], list[tuple[str, str]]] = {}
+        cleaned = [(clean(source), clean(target)) for source, target in entries]
+        for source, target in sorted(cleaned, key=lambda entry: -sum(map(str.isupper, entry[0]))):
             if source and target:
-                # An abbreviation such as WHO is known by its capitals.
-                words = WORD.findall(source) if source.isupper() else _folded_words(source)
-                self._entries.setdefault(tuple(words), (source, target))
+                self._entries.setdefault(tuple(_folded_words(source)), []).append((source, target))
         self._sizes = sorted({len(words) for words in self._entries}, reverse=True)
 
-    @classmethod
-    def read(
-        cls, path: str | os.PathLike[str], encoding: str = "utf-8", language: str | None = None
-    ) -> "Glossary":
-        """A table whose second column is headed by the source's `language` is read in reverse."""
-        names, pairs = open_table(Path(path), None, encoding)
-        is_source = [language_of(name) == language_of(language or "") for name in names]
-        glossary = cls(pair[::-1] if is_source == [False, True] else pair for pair in pairs)
-        if not glossary._entries:
-            raise UserError(f"{path} has no terms; give each term and its translation in a row")
-        return glossary
-
-    @classmethod
-    def of(cls, given: "GivenGlossary", language: str | None) -> "Glossary":
-        if isinstance(given, Glossary):
-            return given
-        if isinstance(given, Mapping):
-            return cls(given.items())
-        return cls.read(given, language=language)
-
     def find(self, sentence: str) -> list[Term]:
-        """The terms that it has as whole words. Of two that overlap, the first and longest."""
-        found, terms, first = list(WORD.finditer(sentence)), [], 0
-        spellings = [each[0] for each in found], _folded_words(sentence)
-        while first < len(found):
-            keys = (tuple(words[first : first + n]) for n in self._sizes for words in spellings)
-            key = next((key for key in keys if key in self._entries), ())
-            if key:
-                span = found[first].start(), found[first + len(key) - 1].end()
-                terms.append(Term(*self._entries[key], *span))
-            first += len(key) or 1
+        """Returns the terms that a sentence has as whole words: of two, the first and longest."""
+        found, folded = list(WORD.finditer(sentence)), _folded_words(sentence)
+        terms: list[Term] = []
+        for first, word in enumerate(found):
+            if terms and word.start() < terms[-1].end:
+                continue
+            fitting = (
+                Term(source, target, word.start(), found[first + size - 1].end())
+                for size in self._sizes
+                if first + size <= len(found)
+                for source, target in self._entries.get(tuple(folded[first : first + size]), ())
+                if _has_capitals_of(source, [each[0] for each in found[first : first + size]])
+            )
+            if term := next(fitting, None):
+                terms.append(term)
         return terms
 
 
-GivenGlossary = Glossary | Mapping[str, str] | str | os.PathLike[str]
+def missing_terms(words: list[Word], terms: Sequence[Term], offset: int) -> list[Term]:
+    """Returns the terms that `words` lack, and marks the words of the others as terms.
 
-
-def missing_terms(terms: Sequence[Term], translation: str) -> list[Term]:
-    words = _folded_words(translation) if terms else []
-    return [term for term in terms if not _occurrences(term, words)]
+    `words` translate the sentence that starts at `offset` in its line.
+    """
+    written, missing = [_folded(word.text) for word in words], []
+    for term in terms:
+        start, end = offset + term.start, offset + term.end
+        shares = [sum(w for at, w in word.weights.items() if start <= at < end) for word in words]
+        own = [p for p in _occurrences(term, written) if max(shares[p]) >= _OWN_PLACE * max(shares)]
+        for run in (words[place] for place in own):
+            # All its words translate the source's, even if that is one word and they are several.
+            link = next((word.link for word in run if start <= word.link < end), NO_LINK)
+            for word in run:
+                word.is_term, word.link = True, link if word.link == NO_LINK else word.link
+        if not own:
+            missing.append(term)
+    return missing
 
 
 def with_target_terms(sentence: str, terms: Sequence[Term]) -> tuple[str, np.ndarray]:
@@ -94,27 +92,8 @@ def with_target_terms(sentence: str, terms: Sequence[Term]) -> tuple[str, np.nda
     return text, places.astype(np.int64)
 
 
-def enforce_terms(words: list[Word], terms: Sequence[Term], offset: int) -> list[Term]:
-    """Writes each missing term over the words that translate it. Returns those without any.
-
-    `words` translate the sentence that starts at `offset` in its line.
-    """
-    if not terms:
-        return []
-    written, missing = [_folded(word.text) for word in words], []
-    for term in terms:
-        start, end, found = offset + term.start, offset + term.end, _occurrences(term, written)
-        for own in (words[place] for place in found):
-            # All its words translate the source's, even if that is one word and they are several.
-            link = next((word.link for word in own if start <= word.link < end), NO_LINK)
-            for word in own:
-                word.is_term, word.link = True, link if word.link == NO_LINK else word.link
-        if not found:
-            missing.append(term)
-    return [term for term in missing if not _overwrite(words, term, offset)]
-
-
-def _overwrite(words: list[Word], term: Term, offset: int) -> bool:
+def write_over(words: list[Word], term: Term, offset: int) -> bool:
+    """Writes a missing term over the words that translate it, and tells whether there were any."""
     start, end = offset + term.start, offset + term.end
     free = np.array([not (word.is_term or word.is_placeholder) for word in words], bool)
     left, right = Alignment(words).stretch(start, end, free) or (0, 0)
@@ -128,15 +107,29 @@ def _overwrite(words: list[Word], term: Term, offset: int) -> bool:
 
 
 def _occurrences(term: Term, words: list[str]) -> list[slice]:
-    """The runs of words that spell its translation, which may have gained an ending."""
-    *leading, last = _folded_words(term.target)
-    longest = len(last) + (2 if len(last) > 3 and last.isalpha() else 0)
+    """Returns the runs of words that spell the term's translation, or an inflection of it."""
+    wanted = _folded_words(term.target)
+    if len(wanted) == 2 and len(wanted[0]) <= _PARTICLE < len(wanted[1]) and term.target.islower():
+        del wanted[0]
+    has_stem = term.target.islower()  # A name may only gain an ending.
+    runs = (slice(start, start + len(wanted)) for start in range(len(words) - len(wanted) + 1))
     return [
-        slice(end - len(leading), end + 1)
-        for end, word in enumerate(words[len(leading) :], len(leading))
-        if word.startswith(last) and len(word) <= longest
-        if words[end - len(leading) : end] == leading
+        run
+        for run in runs
+        if all(_is_form_of(*pair, has_stem) for pair in zip(words[run], wanted, strict=True))
     ]
+
+
+def _is_form_of(word: str, entry: str, has_stem: bool) -> bool:
+    if len(entry) < _SHORTEST_STEM or not entry.isalpha():
+        return word == entry
+    stem = entry[: max(_SHORTEST_STEM, len(entry) - 2)] if has_stem else entry
+    return word.startswith(stem) and len(word) <= len(entry) + _LONGEST_ENDING
+
+
+def _has_capitals_of(term: str, words: list[str]) -> bool:
+    letters = zip("".join(WORD.findall(term)), "".join(words), strict=False)
+    return all(found.isupper() for wanted, found in letters if wanted.isupper())
 
 
 def _folded_words(text: str) -> list[str]:

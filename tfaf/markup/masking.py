@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfaf.markup.spans import Role, Span, find_line_breaks, find_spans
+from tfaf.markup.spelling import Spelling
 from tfaf.readers.lines import SPACES, clean
 
 _RUN = re.compile(f"[{SPACES}]+|[^{SPACES}]+")
 _ENTITY = re.compile(r"&(?:[A-Za-z]\w{1,31}|#\d{1,7}|#[xX][\da-fA-F]{1,6});")
 _SENTENCE_START = re.compile(r"(?:^|[.!?]\s|\n)[\W\d]*+(\w)|\b(i)\b(?!\.\w)")
 _NUMBER = re.compile(r"\d+")
+_NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 
 class Placeholder(NamedTuple):
@@ -44,10 +46,30 @@ class Masked(NamedTuple):
     escapes: str = ""  # The characters that a translation must write as entities.
 
 
-def mask(line: str, protect: bool = True, escaped: bool = False) -> Masked:
-    """`escaped` says that the line is XML or HTML, even if it has no tag."""
-    spans = find_spans(line) if protect else find_line_breaks(line)
-    if not spans and not escaped and clean(line) == line:  # Most lines.
+class Protection(NamedTuple):
+    """What is kept from the model."""
+
+    plain: bool = True  # Only what is also masked in training text.
+    keep: Sequence[re.Pattern[str]] = ()  # A project's own placeholders.
+    spelling: Spelling | None = None  # With it, currency signs and unspellable words are carried.
+
+
+AS_IN_TRAINING = Protection()
+
+
+def mask(
+    line: str, protection: Protection | None = AS_IN_TRAINING, escaped: bool = False
+) -> Masked:
+    """Takes a line's tags out of it, and puts marks in place of its placeholders.
+
+    Without `protection`, only line breaks are taken out. `escaped` says that the line is XML or
+    HTML, even if it has no tag.
+    """
+    spans = find_spans(line, protection.plain, protection.keep) if protection else None
+    spans = find_line_breaks(line) if spans is None else spans
+    spelling = protection.spelling if protection else None
+    is_read_whole = not spelling or spelling.reads_whole(line)
+    if not spans and not escaped and is_read_whole and clean(line) == line:  # Most lines.
         return Masked(line, range(len(line)), [], [])
     edges = [0, *(edge for span in spans for edge in (span.start, span.end)), len(line)]
     between = [line[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
@@ -57,17 +79,26 @@ def mask(line: str, protect: bool = True, escaped: bool = False) -> Masked:
     numbers = (number for number in map(str, itertools.count(1)) if number not in taken)
 
     text, placeholders, tags = _Writer(), [], []
+
+    def add_placeholder(own: str, origin: int) -> None:
+        number = next(numbers)
+        text.add(f"[{number}]", origin)
+        placeholders.append(Placeholder(own, number, len(text.origins) - len(number) - 2))
+
     for index, span in enumerate([*spans, None]):
         for run in _RUN.finditer(between[index]):
-            for part in _RUN.finditer(decode(run[0])):  # An entity may stand for a space.
-                text.add(clean(part[0]), edges[2 * index] + run.start())
+            origin = edges[2 * index] + run.start()
+            for word in map(clean, _RUN.findall(decode(run[0]))):  # An entity may be a space.
+                for piece, is_carried in spelling.pieces(word) if spelling else [(word, False)]:
+                    if is_carried:
+                        add_placeholder(escape(piece, escapes), origin)
+                    else:
+                        text.add(piece, origin)
         if span is None:
             break
         own, before, after = line[span.start : span.end], between[index], between[index + 1]
         if span.role is Role.WORD:
-            number = next(numbers)
-            text.add(f"[{number}]", span.start)
-            placeholders.append(Placeholder(own, number, len(text.origins) - len(number) - 2))
+            add_placeholder(own, span.start)
             continue
         spaces = before[len(before.rstrip()) :], after[: len(after) - len(after.lstrip())]
         tags.append(Tag(own, span.role, len(text.origins), span.breaks, *spaces))
@@ -83,12 +114,19 @@ def mask_pair(source: str, target: str, capitals: bool = True) -> tuple[str, str
 
     With `capitals`, a pair in capitals is put in sentence case.
     """
-    if find_spans(source) or find_spans(target):
+    if find_spans(source, plain=True) or find_spans(target, plain=True):
         read, written = mask(source), mask(target)
         source, target = clean(read.text), clean(_with_marks_of(read, written))
     if capitals and in_capitals(source) and _is_upper(target):
         return sentence_case(source), sentence_case(target)
     return source, target
+
+
+def escape(text: str, escapes: str) -> str:
+    """Writes each of the characters in `escapes` as an entity."""
+    if not escapes:
+        return text
+    return "".join(html.escape(c) if c in escapes else c for c in _NOT_IN_XML.sub("", text))
 
 
 def in_capitals(text: str) -> bool:

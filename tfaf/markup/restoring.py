@@ -1,6 +1,5 @@
 """Puts a line's placeholders and tags into its translation, each once, whatever the model wrote."""
 
-import html
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -8,14 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tfaf.markup.masking import Masked, Placeholder
+from tfaf.markup.masking import Masked, Placeholder, escape
+from tfaf.markup.patterns import UNNUMBERED
 from tfaf.markup.spans import Role
 from tfaf.markup.words import UNKNOWN, Alignment, Word
 from tfaf.scripts import UNSPACED_WORDS
-
-# A program fills these in the order in which they stand.
-_UNNUMBERED = re.compile(r"%(?!\d+\$|[({%]|\d$).+|\{(?:[:!].*)?\}")
-_NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 
 def restore_placeholders(
@@ -29,7 +25,7 @@ def restore_placeholders(
     dropped = [each for each in placeholders if not _replace_mark(words, each, sentence)]
     for each in dropped:
         _insert(words, each, source, sentence)
-    by_place = {each.at: each for each in placeholders if _UNNUMBERED.fullmatch(each.text)}
+    by_place = {each.at: each for each in placeholders if re.fullmatch(UNNUMBERED, each.text)}
     slots = [i for i, word in enumerate(words) if word.is_placeholder and word.link in by_place]
     moved = []
     for place, each in zip(slots, by_place.values(), strict=True):
@@ -39,7 +35,7 @@ def restore_placeholders(
     return list(dict.fromkeys(dropped + moved))
 
 
-def write(masked: Masked, words: Sequence[Word], capitals: bool) -> tuple[str, list[int]]:
+def write(masked: Masked, words: Sequence[Word]) -> tuple[str, list[int]]:
     """The translated line with its tags, and the place where each of `words` starts in it."""
     tags_at: dict[int, list[int]] = {}
     if masked.tags:
@@ -52,7 +48,7 @@ def write(masked: Masked, words: Sequence[Word], capitals: bool) -> tuple[str, l
         if word is None:
             break
         if not word.is_placeholder:
-            written = _escaped(word.text.upper() if capitals else word.text, masked.escapes)
+            written = escape(word.text, masked.escapes)
         else:
             written = word.text
             if written[0] == "{" and text[-1:] == "'" and text[-2:-1].isalpha():
@@ -210,9 +206,3 @@ def _joint(masked: Masked, numbers: list[int], gap: str) -> str:
     gap = "" if any(tag.breaks for tag in tags) else gap
     closing = list(itertools.takewhile(lambda tag: tag.role is Role.CLOSE, tags))
     return "".join([*(t.text for t in closing), gap, *(t.text for t in tags[len(closing) :])])
-
-
-def _escaped(word: str, escapes: str) -> str:
-    if not escapes:
-        return word
-    return "".join(html.escape(c) if c in escapes else c for c in _NOT_IN_XML.sub("", word))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from tfaf.engines.options import PLAIN
 from tfaf.files import write_text
 from tfaf.inference.fastest import fastest_translator
 from tfaf.inference.translator import Translator
@@ -25,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 CHUNK = 1000  # Sentences between two saves.
 _DIGEST = "translations.sha256"  # Of the teacher, the search and the sources.
-_FAILURES = {"cut_off", "repeating"}
+_FAILURES = {"cut_off", "repeating", "empty"}
 
 
 def translate_sources(plan: RunPlan) -> None:
@@ -42,7 +43,9 @@ def translate_sources(plan: RunPlan) -> None:
     run.describe(config, manifest)
 
     path = run.path / TRANSLATIONS
-    origin = "\n".join([fingerprint, config.search.model_dump_json(), *sources])
+    # Splitting and mending are left out, so a run that began without them keeps its translations.
+    search = config.search.model_dump_json(exclude=set(PLAIN))
+    origin = "\n".join([fingerprint, search, *sources])
     digest = hashlib.sha256(origin.encode()).hexdigest()
     if not _has_translations(run.path, digest):
         path.unlink(missing_ok=True)
@@ -81,7 +84,7 @@ def _keep_whole_chunks(path: Path, total: int) -> int:
 
 def _rows(translator: Translator, sources: list[str], plan: RunPlan) -> Iterator[str]:
     """A translation that failed is left empty, which keeps its pair out of training."""
-    search = plan.config.search.model_dump(include={"beam_size", "length_penalty"})
+    search = plan.config.search.model_dump(include={"beam_size", "length_penalty", *PLAIN})
     results = translator.search_in_detail(sources, flag_long_lines=True, **search)
     for source, result in zip(sources, results, strict=True):
         best = next(iter(result.hypotheses), None)

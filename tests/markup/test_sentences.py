@@ -1,19 +1,8 @@
-import json
-import math
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfaf.engines.options import SearchOptions
-from tfaf.engines.results import DetailedHypothesis, Hypothesis, LineResult, json_row
-from tfaf.inference.sentences import (
-    best_choices,
-    language_code,
-    sentences_of,
-    space_after,
-    warning_of_paragraphs,
-)
+from tfaf.markup.sentences import language_code, sentences_of, space_after
 from tfaf.readers.lines import clean
 
 
@@ -23,7 +12,14 @@ from tfaf.readers.lines import clean
         ("Dr. Smith reads. He sits.", "en", ["Dr. Smith reads. ", "He sits."]),
         ("Er kam am 3. Mai. Gut.", "de", ["Er kam am 3. Mai. ", "Gut."]),
         ("猫在市场。好吗？", "en", ["猫在市场。", "好吗？"]),
-        ("... Wait. ?!", "en", ["... Wait. ?!"]),
+        ("Wait. ?!", "en", ["Wait. ?!"]),
+        (
+            "J. R. Gray met us at 5 p.m. in St. Albans.",
+            "en",
+            ["J. R. Gray met us at 5 p.m. in St. Albans."],
+        ),
+        ("See Fig. 3 in the U.S. We left.", "en", ["See Fig. 3 in the U.S. ", "We left."]),
+        ("it is late . go .", "en", ["it is late . ", "go ."]),
         (" ", "en", [""]),
         ('"It rains. We stay. Sit."', "en", ['"It rains. ', "We stay. ", 'Sit."']),
         (
@@ -57,17 +53,6 @@ def test_a_language_name_gets_english_rules_and_a_warning(caplog):
     assert "German is not a code" in caplog.text
 
 
-def test_a_detailed_hypothesis_unpacks_into_its_five_fields():
-    hypothesis = DetailedHypothesis("a", 0.0, (3,)).warned_of([("b", "c")])
-    assert tuple(hypothesis) == (
-        "a",
-        0,
-        (3,),
-        (),
-        (),
-    )
-
-
 @pytest.mark.parametrize(
     ("text", "tokenised", "space"),
     [
@@ -82,28 +67,3 @@ def test_a_detailed_hypothesis_unpacks_into_its_five_fields():
 )
 def test_translations_are_joined_as_their_script_is_written(text, tokenised, space):
     assert space_after(text, tokenised) == space
-
-
-def test_the_n_best_of_a_line_are_the_best_choices_for_its_sentences():
-    found = [[Hypothesis("", s, (4, 3)) for s in own] for own in ([-1, -5, -6], [-1, -2, -9])]
-    assert best_choices(found, SearchOptions(beam_size=3, n_best=3)) == [(0, 0), (0, 1), (1, 0)]
-
-
-@pytest.mark.parametrize(
-    ("lines", "warnings"),
-    [
-        (["It rains. We stay.", "", "It snows. We go."], 1),
-        (["Title", "Subtitle", "It rains. We stay. They go."], 1),
-        (["Dr. Smith reads.", "It rains.", "Yes. We stay."], 0),
-    ],
-)
-def test_paragraphs_get_one_warning(lines, warnings, caplog):
-    assert list(warning_of_paragraphs(lines, "en")) == lines
-    assert len(caplog.records) == warnings
-
-
-@pytest.mark.parametrize("score", [math.nan, -math.inf])
-def test_json_has_only_numbers_that_json_knows(score):
-    result = LineResult([DetailedHypothesis("a", score, (3,), (score,))])
-    (row,) = json.loads(json_row("b", result, str, token_scores=True))["hypotheses"]
-    assert (row["score"], row["token_scores"]) == (None, [None])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfaf.engines.words import most_attended_words, word_numbers_of_ids, word_numbers_of_text
+from tfaf.exporting.links import most_attended_words, word_numbers_of_ids, word_numbers_of_text
 from tfaf.vocabulary.tokenizers import close_and_pad
 
 LINES = ["The zebra  猫在 finds\u00a0(the) key.", "", "Z", "x <s> y"]
