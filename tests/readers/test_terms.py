@@ -43,6 +43,7 @@ def test_a_glossary_is_read_with_or_without_its_languages(content, languages, sa
         ("fr,en\ndemande,ticket", ("en", None)),
         ("fr,en\ndemande,ticket", (None, "fr")),
         ("français,anglais\ndemande,ticket", ("en", "fr")),
+        ("Exported,today\n\nfr,en,notes\ndemande,ticket,", ("en", "fr")),
         ("de,en,fr\nAnfrage,ticket,demande", ("en", "fr")),
         ("en,French (France),French (Canada)\nticket,billet,demande", ("en", "fr-CA")),
     ],

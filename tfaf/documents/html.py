@@ -1,222 +1,284 @@
-"""Translates HTML. Python's parser gives the place of each tag, so markup stays byte for byte."""
+"""Translates HTML. Only text is written anew, so markup and template code stay byte for byte."""
 
+import bisect
 import html
-import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from html.parser import HTMLParser
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
-from tfaf.documents.segments import (
-    Part,
-    Request,
-    Segment,
-    Translate,
-    has_letters,
-    translate_lines,
-)
+from babel import Locale
+
+from tfaf.documents.edits import Edit, Lines, edited
+from tfaf.documents.hints import WORD_BREAK
+from tfaf.documents.html_events import BLOCKS, Element, Event, Page, names
+from tfaf.documents.parts import Part, has_letters, pair_up, text_of
+from tfaf.documents.request import Request, Review, Segment
+from tfaf.documents.segments import LOST_TAGS, Translate, Translation
 from tfaf.errors import UserError
+from tfaf.readers.languages import language_by_code
 
-MAX_DEPTH = 200
-
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_VOID = _names("area base br col embed hr img input link meta param source track wbr")
-_INLINE = _names(
-    "a abbr b bdi bdo big br cite code data del dfn em font i img input ins kbd mark math nobr q "
-    "s samp small span strike strong sub sup time tt u var wbr"
-)
-_KEPT = _names("code kbd math pre samp script style svg textarea var")
-# The open elements that a start tag ends, besides a paragraph.
-_ENDS = {
-    **dict.fromkeys(("td", "th"), _names("td th")),
-    **dict.fromkeys(("dt", "dd"), _names("dt dd")),
-    **{name: _names(name) for name in ("li", "option")},
-    "tr": _names("td th tr"),
-}
-_BLOCKS = _names("p div ul ol dl table pre blockquote section hr h1 h2 h3 h4 h5 h6").union(_ENDS)
-_READ_ATTRIBUTES = _names("alt aria-label placeholder title")
-_ATTRIBUTE = re.compile(r"""(?<=[\s"'/])([^\s=/>"']++)(\s*=\s*)("[^"]*"|'[^']*'|[^\s>]+)""")
+_READ_ATTRIBUTES = names("alt aria-description aria-label label placeholder title")
+_DESCRIPTIONS = names("description og:description og:title twitter:description twitter:title")
+_CONTROLS = names("a button label")
 _CHARSET = re.compile(r"""(charset\s*=\s*["']?)(?!utf-8)[\w-]+""", re.IGNORECASE)
+_XML_ENCODING = r"""\A\s*<\?xml[^<>]*encoding\s*=\s*["']"""
+_WORD_BREAK = re.compile(r"<wbr\s*/?>", re.IGNORECASE)
 
 
-@dataclass(eq=False)
-class _Node:
-    """An element, or else `#text` or `#other`. `start` and `end` are as they were written."""
-
-    name: str
-    start: str = ""
-    attributes: dict[str, str] = field(default_factory=dict)
-    children: list["_Node"] = field(default_factory=list)
-    end: str = ""
-    is_translated: bool = True
-
-    def __str__(self) -> str:
-        return self.start + "".join(map(str, self.children)) + self.end
-
-    def walk(self) -> Iterator["_Node"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
-
-    def is_inline(self) -> bool:
-        is_leaf = self.name[0] == "#" or (self.name in _INLINE and not self.is_translated)
-        return is_leaf or (self.name in _INLINE and all(map(_Node.is_inline, self.children)))
+class _Piece(NamedTuple):
+    part: Part
+    start: int  # Where the event that it belongs to starts and ends in the page.
+    end: int
 
 
 def translate_file(request: Request) -> str:
     def edit(text: str) -> str:
-        root = _translated(text, request.translate)
-        is_page = has_charset = False
-        for node in root.walk():
-            if node.name == "meta" and node.attributes.keys() & {"charset", "http-equiv"}:
-                node.start = _CHARSET.sub(r"\1utf-8", node.start)
-                has_charset = has_charset or "charset" in node.start.lower()
-            is_page = is_page or node.name == "html"
-            if node.name == "html" and (language := request.target_language):
-                node.start = _with_attributes(node.start, {"lang": html.escape(language)})
+        page = Page(text, request.source_language)
+        tags = [event for event in page.events if event.kind == "start"]
+        translated = edited(text, page_edits(page, request))
+        translated = re.sub(rf"(?i)({_XML_ENCODING})(?!utf-8)[\w.-]+", r"\1UTF-8", translated)
+        is_page = any(tag.element.name == "html" for tag in tags)
+        has_charset = any(_states_charset(tag.element) for tag in tags)
         # A page in ASCII needed no charset. Browsers would misread its new letters in UTF-8.
         if is_page and text.isascii() and not has_charset:
-            return str(root).encode("ascii", "xmlcharrefreplace").decode()
-        return str(root)
+            return translated.encode("ascii", "xmlcharrefreplace").decode()
+        return translated
 
-    return request.edit_text(edit)
+    return request.edit_text(edit, re.compile(rf"{_XML_ENCODING}([\w.-]+)".encode()))
 
 
 def translate_fragment(text: str, translate: Translate) -> str:
-    return str(_translated(text, translate))
+    """Translates a piece of HTML for a caller that has no place for warnings."""
+
+    def check(review: Review) -> None:
+        if LOST_TAGS in review.warnings:
+            raise UserError(f"{LOST_TAGS.message}; leave out --noprotect")
+
+    def with_no_warnings(lines: list[str], escaped: bool) -> Iterable[Translation]:
+        return map(Translation, translate(lines, escaped))
+
+    request = Request(Path(), with_no_warnings, on_review=check)
+    return edited(text, page_edits(Page(text, None), request))
 
 
-def _translated(text: str, translate: Translate) -> _Node:
-    root = _Parser().parse(text)
-    labels = [(node, own) for node in root.walk() if (own := _labels(node))]
-    runs = list(_runs(root))
-    lines = [Segment(_parts(run)).line for run in runs]
-    lines += [label for _, own in labels for label in own.values()]
-    translations = translate_lines(lines, translate, escaped=True)
-    for node, own in labels:
-        node.start = _with_attributes(node.start, {n: translations[v] for n, v in own.items()})
-    for run in runs:
-        segment = Segment(_parts(run))  # Its tags now have their translated labels.
-        for node in run:
-            node.start, node.children, node.end = "", [], ""
-        run[0].start = segment.markup(translations[segment.line])
-    return root
+def page_edits(page: Page, request: Request) -> list[Edit]:
+    """Translates the attributes first, so that a tag takes them along wherever it moves."""
+    lines, writer = Lines(page.text), _Writer(page.text)
+    request = request.rewording(lambda text: text.replace(WORD_BREAK, "").strip())
+    tags = _new_tags(page, request, lines, writer)
+    runs = [run for run in _runs(_pieces(page, tags)) if has_letters(text_of(p.part for p in run))]
+    segments = [Segment(lines.where(run[0].start), [p.part for p in run]) for run in runs]
+    edits = []
+    for run, segment, outcome in zip(runs, segments, request.translated(segments), strict=True):
+        if outcome.parts != segment.parts:
+            start, end = run[0].start, run[-1].end
+            edits.append(Edit(start, end, writer.run(outcome.parts, page.text[start:end])))
+    starts = [edit.start for edit in edits]
+
+    def is_outside_runs(tag: Edit) -> bool:
+        before = bisect.bisect(starts, tag.start)
+        return not before or edits[before - 1].end <= tag.start
+
+    return [*edits, *filter(is_outside_runs, tags.values())]
 
 
-def _runs(parent: _Node) -> Iterator[list[_Node]]:
-    """Text with the inline elements in it. Those with no text between them are taken singly."""
-    for is_inline, group in itertools.groupby(parent.children, _Node.is_inline):
-        nodes = list(group)
-        texts = (html.unescape(node.start) for node in nodes if node.name == "#text")
-        if is_inline and parent.is_translated and any(map(has_letters, texts)):
-            yield nodes
-        else:
-            for node in nodes:
-                yield from _runs(node)
+class _Writer:
+    """Writes text as the page does."""
+
+    def __init__(self, page: str) -> None:
+        found = _WORD_BREAK.search(page)
+        self._spellings = {ord(WORD_BREAK): found[0] if found else ""}
+        self._spellings |= {0xA0: "&nbsp;"} if "&nbsp;" in page else {}
+
+    def run(self, parts: Sequence[Part], source: str) -> str:
+        """Keeps the indentation around the text."""
+        before, after = source.rstrip(" \t\n"), source.lstrip(" \t\n")
+        text = self._escaped(parts, "&<>").strip(" \t\n")
+        return source[: len(source) - len(after)] + text + source[len(before) :]
+
+    def value(self, parts: Sequence[Part], quote: str) -> str:
+        return quote + self._escaped(parts, f"&<>{quote}") + quote
+
+    def _escaped(self, parts: Sequence[Part], characters: str) -> str:
+        table = self._spellings | {ord(each): html.escape(each) for each in characters}
+        return "".join(p.content.translate(table) if p.kind == "text" else p.content for p in parts)
 
 
-def _parts(nodes: list[_Node]) -> list[Part]:
-    parts = []
-    for node in nodes:
-        if node.name == "#text":
-            parts.append(Part("text", html.unescape(node.start)))
-        elif node.name == "br":
-            parts.append(Part("break", str(node)))
-        elif not node.is_translated or node.name in ("img", "input"):
-            parts.append(Part("word", str(node)))
-        elif node.children:
-            inner = _parts(node.children)
-            parts += [Part("open", node.start, node), *inner, Part("close", node.end, node)]
-        else:
-            parts.append(Part("point", str(node)))
-    return parts
-
-
-def _labels(node: _Node) -> dict[str, str]:
-    """The attributes that people read, as escaped lines."""
-    attributes, names = node.attributes, set(_READ_ATTRIBUTES)
-    if node.name == "meta" and attributes.get("name", "").lower() == "description":
-        names.add("content")
-    if node.name == "input" and attributes.get("type", "").lower() in ("button", "reset", "submit"):
-        names.add("value")
-    return {
-        name: html.escape(" ".join(value.split()), quote=False)
-        for name, value in attributes.items()
-        if node.is_translated and name in names and has_letters(value)
+def _new_tags(page: Page, request: Request, lines: Lines, writer: _Writer) -> dict[int, Edit]:
+    """Returns the start tags that change, by their place and in their order."""
+    changes = {
+        event.start: list(_declarations(page, event, request.target_language))
+        for event in page.events
+        if event.kind == "start"
     }
+    labels = []
+    for tag in (event for event in page.events if event.kind == "start"):
+        wanted = _labels(tag.element)
+        for place in (own for name, own in page.values(tag).items() if name in wanted):
+            is_quoted = page.text[place.start] in "\"'"
+            parts = list(page.parts(place.start + is_quoted, place.stop - is_quoted))
+            labels.append((tag, place, Segment(lines.where(place.start), parts)))
+    outcomes = request.translated([segment for *_, segment in labels])
+    for (tag, place, segment), outcome in zip(labels, outcomes, strict=True):
+        if outcome.parts != segment.parts:
+            value = writer.value(outcome.parts, "'" if page.text[place.start] == "'" else '"')
+            changes[tag.start].append(Edit(place.start, place.stop, value))
+    tags = {}
+    for tag in (event for event in page.events if event.kind == "start" and changes[event.start]):
+        own = (Edit(a - tag.start, b - tag.start, text) for a, b, text in changes[tag.start])
+        tags[tag.start] = Edit(tag.start, tag.end, edited(page.text[tag.start : tag.end], own))
+    return tags
 
 
-def _with_attributes(tag: str, values: dict[str, str]) -> str:
-    def replace(match: re.Match[str]) -> str:
-        if (value := values.get(match[1].lower())) is None:
-            return match[0]
-        return '{}{}"{}"'.format(match[1], match[2], value.replace('"', "&quot;"))
+def _labels(element: Element) -> frozenset[str]:
+    """Returns the names of the attributes that people read."""
+    name, attributes = element.name, element.attributes
+    if not element.has_translated_labels:
+        return frozenset()
+    subject = attributes.get("name") or attributes.get("property", "")
+    if name == "meta" and subject.lower() in _DESCRIPTIONS:
+        return names("content")
+    if name == "input" and attributes.get("type", "").lower() in ("button", "reset", "submit"):
+        return _READ_ATTRIBUTES | {"value"}
+    return _READ_ATTRIBUTES
 
-    return _ATTRIBUTE.sub(replace, tag)
+
+def _states_charset(element: Element) -> bool:
+    attributes = element.attributes
+    in_header = "http-equiv" in attributes and "charset" in attributes.get("content", "").lower()
+    return element.name == "meta" and ("charset" in attributes or in_header)
 
 
-class _Parser(HTMLParser):
-    """Each event's text runs from its own place to that of the next."""
+def _declarations(page: Page, tag: Event, target_language: str | None) -> Iterator[Edit]:
+    """Makes a tag state the translation's charset, language and direction."""
+    element = tag.element
+    if _states_charset(element):
+        for found in _CHARSET.finditer(page.text, tag.start, tag.end):
+            yield Edit(found.end(1), found.end(), "utf-8")
+    is_root = element.name in ("html", "body")
+    has_language = element.attributes.keys() & {"lang", "xml:lang"}
+    if not target_language or not (is_root or (has_language and element.is_translated)):
+        return
+    wanted = dict.fromkeys(has_language, target_language.replace("_", "-"))
+    direction = _direction(target_language)
+    is_stated = element.attributes.get("dir", "").lower() in ("ltr", "rtl")
+    is_needed = element.name == "html" and direction == "rtl" and "dir" not in element.attributes
+    if direction and (is_stated or is_needed):
+        wanted["dir"] = direction
+    places = page.values(tag)
+    end = tag.start + len(page.text[tag.start : tag.end].rstrip("/> \t\n"))
+    for name, value in wanted.items():
+        quoted = f'"{html.escape(value)}"'
+        if name not in element.attributes:
+            yield Edit(end, end, f" {name}={quoted}")
+        elif (place := places.get(name)) and not page.has_code(place):
+            yield Edit(place.start, place.stop, quoted)
 
-    def parse(self, text: str) -> _Node:
-        self._open = [_Node("#root")]
-        self._line_starts = [0, *(line_end.end() for line_end in re.finditer("\n", text))]
-        self._events: list[tuple[int, _Node, str]] = []
-        self._add(_Node("#other"))
-        try:
-            self.feed(text)
-            self.close()
-        except AssertionError as error:
-            raise UserError(f"the HTML is broken on line {self.getpos()[0]}: {error}") from None
-        ends = [start for start, _, _ in self._events[1:]] + [len(text)]
-        for (start, node, side), end in zip(self._events, ends, strict=True):
-            setattr(node, side, text[start:end])
-        return self._open[0]
 
-    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        ended = _ENDS.get(tag, frozenset()) | ({"p"} if tag in _BLOCKS else set())
-        while self._open[-1].name in ended:
-            self._open.pop()
-        attributes = {name: value or "" for name, value in attrs}
-        wish = attributes.get("translate", "").lower()
-        is_kept = tag in _KEPT or "notranslate" in attributes.get("class", "").split()
-        inherited = self._open[-1].is_translated and not is_kept and wish != "no"
-        self._add(_Node(tag, attributes=attributes, is_translated=inherited or wish == "yes"))
+def _direction(code: str) -> str | None:
+    if not (language := language_by_code(code)):
+        return None
+    script = language.variant[:4]
+    if script in ("arab", "hebr", "latn", "cyrl"):
+        return "rtl" if script in ("arab", "hebr") else "ltr"
+    return Locale(language.code).text_direction
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.handle_startendtag(tag, attrs)
-        if tag not in _VOID:
-            self._open.append(self._open[-1].children[-1])
-        if len(self._open) > MAX_DEPTH:
-            raise UserError(
-                f"the HTML is nested over {MAX_DEPTH} deep on line {self.getpos()[0]}; "
-                "close its elements"
-            )
 
-    def handle_endtag(self, tag: str) -> None:
-        if any(node.name == tag for node in self._open):
-            while (node := self._open.pop()).name != tag:
-                pass
-            self._mark(node, "end")
-        else:
-            self._add(_Node("#other"))
+def _pieces(page: Page, tags: dict[int, Edit]) -> list[_Piece]:
+    """Reads every event. An inline element that is not translated becomes one word."""
+    pieces: list[_Piece] = []
+    kept: tuple[Element, int] | None = None  # Such an element, and the place of its first piece.
+    for event in page.events:
+        element, span = event.element, (event.start, event.end)
+        is_new = event.kind == "start" and event.start in tags
+        written = tags[event.start].text if is_new else page.text[event.start : event.end]
+        if element.is_translated:
+            kept = None
+            pieces += (_Piece(part, *span) for part in _parts(page, event, written))
+            continue
+        if not kept and event.kind == "start" and element.name not in BLOCKS:
+            kept = element, len(pieces)
+        pieces.append(_Piece(Part("fixed", written, element), *span))
+        is_empty = event.kind == "start" and element.is_empty
+        if kept and kept[0] is element and (event.kind == "end" or is_empty):
+            own = pieces[kept[1] :]
+            word = Part("word", "".join(piece.part.content for piece in own))
+            pieces[kept[1] :], kept = [_Piece(word, own[0].start, event.end)], None
+    return pieces
 
-    def handle_data(self, data: str) -> None:
-        self._add(_Node("#text"))
 
-    def handle_comment(self, data: str) -> None:
-        self._add(_Node("#other"))
+def _parts(page: Page, event: Event, written: str) -> Iterable[Part]:
+    element = event.element
+    if event.kind == "text":
+        return page.parts(event.start, event.end)
+    if event.kind == "other":
+        return [Part("point", written)] if written else []
+    if element.name in BLOCKS:
+        return [Part("fixed", written, element)]
+    if _WORD_BREAK.fullmatch(written):
+        return [Part("text", WORD_BREAK)]
+    if element.name == "br":
+        return [Part("break", written)]
+    if element.is_empty:
+        return [Part("word" if element.name in ("img", "input") else "point", written)]
+    return [Part("open" if event.kind == "start" else "close", written, element)]
 
-    handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
 
-    def _add(self, node: _Node) -> None:
-        self._open[-1].children.append(node)
-        self._mark(node, "start")
+def _runs(pieces: Sequence[_Piece]) -> Iterator[list[_Piece]]:
+    """Yields each text with the inline elements in it."""
+    start = 0
+    for place, piece in enumerate([*pieces, None]):
+        if piece is None or (piece.part.kind == "fixed" and piece.part.key):
+            yield from _apart(pieces[start:place])
+            start = place + 1
 
-    def _mark(self, node: _Node, side: str) -> None:
-        line, column = self.getpos()
-        self._events.append((self._line_starts[line - 1] + column, node, side))
+
+@dataclass
+class _Holder:
+    """An inline element, or the block around them."""
+
+    is_control: bool = False
+    has_text: bool = False
+    holds_sentence: bool = False
+
+
+def _apart(pieces: Sequence[_Piece]) -> Iterator[list[_Piece]]:
+    """Takes singly the elements that no sentence runs through, such as the links of a menu."""
+    closers = pair_up([piece.part for piece in pieces])
+    closing = set(closers.values())
+    holders = _holders([piece.part for piece in pieces], closers)
+    in_sentence, start = [holders[-1].holds_sentence], 0
+    for place in range(len(pieces)):
+        if place in closing:
+            in_sentence.pop()
+        if (place in closers or place in closing) and not in_sentence[-1]:
+            yield list(pieces[start:place])
+            start = place + 1
+        if place in closers:
+            in_sentence.append(in_sentence[-1] or holders[place].holds_sentence)
+    yield list(pieces[start:])
+
+
+def _holders(parts: Sequence[Part], closers: dict[int, int]) -> dict[int, _Holder]:
+    """Finds those with words of their own, or with a later element that starts in small letters.
+
+    They are known by the place of their start tag, and the block by -1.
+    """
+    holders, closing = {-1: _Holder()}, set(closers.values())
+    opened = [holders[-1]]
+    for place, (kind, content, element) in enumerate(parts):
+        if place in closers:
+            holders[place] = _Holder(isinstance(element, Element) and element.name in _CONTROLS)
+            opened.append(holders[place])
+        elif place in closing:
+            opened.pop()
+        elif kind == "text" and has_letters(content):
+            opened[-1].holds_sentence, goes_on = True, content.lstrip(" ,;")[:1].islower()
+            for holder in reversed(opened):
+                if holder.has_text:
+                    holder.holds_sentence |= goes_on
+                    break
+                holder.has_text, goes_on = True, goes_on and not holder.is_control
+    return holders

@@ -1,124 +1,155 @@
-"""What the kinds of file share: reading one, and handing its text to the translator as lines."""
+"""Hands marked-up text to the translator as lines, in which short tags stand in for the markup."""
 
 import html
 import re
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from tfaf.errors import UserError
-from tfaf.readers.archives import display_name, open_bytes
+from tfaf.documents.hints import with_hints, without_hints
+from tfaf.documents.parts import Part, cut, has_letters, merged, pair_up, text_of, tokens, trimmed
+from tfaf.engines.results import Doubt
+from tfaf.readers.lines import MAX_LINE_CHARACTERS, SURROGATE
 
-# Takes lines, and whether their `&`, `<` and `>` are escaped. Returns a translation of each.
-Translate = Callable[[list[str], bool], Iterable[str]]
+NOT_TRANSLATED = "not_translated"
+LOST_TAGS = Doubt(NOT_TRANSLATED, "the translation lost the document's tags")
 
-_LETTER = re.compile(r"[^\W\d_]")
-_LAYOUT = re.compile(r"(^\s+|(?<!\s)\s*[\t\n\r\f\v]\s*|(?<!\s)\s+$)")
-_ICU_CHOICE = re.compile(r"\{\s*\w+\s*,\s*(plural|select)")
 _CONTROL = re.compile("[\x00-\x1f\ufffe\uffff]")  # A model can spell these, and XML forbids them.
-_STAND_IN = re.compile(r'<\w+ id="(\d+)"/?>|</g>')
+_STAND_IN = re.compile(r'(<(?:g|x|br|bx) id="\d+"/?>|</g>)')
+_STAND_IN_NAMES = {"word": "x", "break": "br"}
+_TAG = re.compile(r"<[A-Za-z/][^<>]*>")
 
 
-class Request(NamedTuple):
-    path: Path
-    translate: Translate
-    encoding: str
-    target_language: str | None
-
-    def edit_text(self, edit: Callable[[str], str]) -> str:
-        """Runs `edit` on the file's text. A BOM and CRLF are hidden from it, and then put back."""
-        with open_bytes(self.path) as file:
-            content = file.read()
-        try:
-            text = content.decode(self.encoding)
-        except UnicodeError:
-            text = "\0"
-        if "\0" in text:
-            raise self.error(f"{self.encoding} text", "name its encoding in --encoding")
-        edited = edit(re.sub(r"\r+\n?", "\n", text.removeprefix("\ufeff")))
-        bom = "\ufeff" if text.startswith("\ufeff") else ""
-        return bom + (edited.replace("\n", "\r\n") if "\r\n" in text else edited)
-
-    def error(self, expected: str, detail: object) -> UserError:
-        return UserError(f"{display_name(self.path)} is not valid {expected}: {detail}")
+class Translation(NamedTuple):
+    text: str
+    warnings: Sequence[Doubt] = ()
 
 
-def has_letters(text: str) -> bool:
-    return bool(_LETTER.search(text))
+# Each takes lines, and whether their `&`, `<` and `>` are escaped, and translates every line.
+Translate = Callable[[list[str], bool], Iterable[str]]
+TranslateWithWarnings = Callable[[list[str], bool], Iterable[Translation]]
 
 
-def translate_lines(lines: Iterable[str], translate: Translate, escaped: bool) -> dict[str, str]:
-    """Each different line is translated once."""
-    different = list(dict.fromkeys(lines))
-    translations = translate(different, escaped) if different else []
-    return {a: _CONTROL.sub(" ", b) for a, b in zip(different, translations, strict=True)}
+class Outcome(NamedTuple):
+    """A translated segment. What could not be translated is there as in the source."""
+
+    parts: list[Part]
+    warnings: list[Doubt]
+
+    @property
+    def is_complete(self) -> bool:
+        return all(doubt.kind != NOT_TRANSLATED for doubt in self.warnings)
 
 
-def translate_strings(strings: Sequence[str], translate: Translate) -> list[str]:
-    """Line breaks, tabs and outer spaces stay, and so does text without letters."""
-    # An ICU message may be laid out over several lines, and must be read whole.
-    joined = (re.sub(r"\s+", " ", s) if _ICU_CHOICE.search(s) else s for s in strings)
-    pieces = [_LAYOUT.split(string) for string in joined]
-    lines = (piece for own in pieces for piece in own if has_letters(piece))
-    translations = translate_lines(lines, translate, escaped=False)
-    return ["".join(translations.get(piece, piece) for piece in own) for own in pieces]
+def translate_segments(
+    segments: Sequence[Sequence[Part]], translate: TranslateWithWarnings, escaped: bool
+) -> list[Outcome]:
+    """Translates each different line once. A segment that comes back the same keeps its parts.
 
-
-class Part(NamedTuple):
-    """A piece of marked-up text. An `open` and a `close` with the same `key` are a pair.
-
-    A `word` stands for content that is not translated, and a `point` only for a place.
+    With `escaped`, all text is prose. Without it, the text may hold tags of its own.
     """
+    lines = [[_Line(stretch, escaped) for stretch in cut(parts)] for parts in segments]
+    texts = list(dict.fromkeys(line.text for own in lines for line in own if line.has_words))
+    answers = {text: Translation(text, [doubt]) for text in texts if (doubt := _unreadable(text))}
+    if readable := [text for text in texts if text not in answers]:
+        answers.update(zip(readable, translate(readable, escaped), strict=True))
+    outcomes = []
+    for source, own in zip(segments, lines, strict=True):
+        parts: list[Part] = []
+        warnings: list[Doubt] = []
+        for line in own:
+            outcome = line.outcome(answers[line.text] if line.has_words else Translation(line.text))
+            parts += outcome.parts
+            warnings += outcome.warnings
+        parts = list(source) if merged(parts) == merged(source) else merged(parts)
+        outcomes.append(Outcome(parts, list(dict.fromkeys(warnings))))
+    return outcomes
 
-    kind: Literal["text", "word", "point", "break", "open", "close"]
-    content: str  # The text itself, unescaped, or else the markup as it is to be written.
-    key: object = None
+
+def _unreadable(text: str) -> Doubt | None:
+    if len(text) > MAX_LINE_CHARACTERS:
+        return Doubt(NOT_TRANSLATED, f"it is longer than {MAX_LINE_CHARACTERS:,} characters")
+    if SURROGATE.search(text):
+        return Doubt(NOT_TRANSLATED, "it holds half of a character")
+    return None
 
 
-class Segment:
-    """Marked-up text as one line, in which short tags stand in for the document's own."""
+class _Line:
+    """A stretch of a segment, of which the translator is given the middle as `text`."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self._parts, self._closers = parts, _pair_up(parts)
-        closers, pieces = set(self._closers.values()), []
-        for place, (kind, content, _) in enumerate(parts):
-            if kind == "text":
-                pieces.append(html.escape(content, quote=False))
-            elif place in self._closers or place in closers:
-                pieces.append(f'<g id="{place}">' if kind == "open" else "</g>")
+    def __init__(self, parts: Sequence[Part], escaped: bool) -> None:
+        self._before, self._words, self._after = trimmed(parts)
+        self._escaped = escaped
+        self.has_words = has_letters(text_of(self._words))
+        self._stood_for: dict[str, Part] = {}
+        self._closers: dict[str, Part] = {}
+        self.text = "".join(self._pieces())
+
+    def outcome(self, translation: Translation) -> Outcome:
+        words, warnings = self._words, list(translation.warnings)
+        if not translation.text.strip() and self.has_words:
+            warnings.append(Doubt(NOT_TRANSLATED, "the model wrote nothing"))
+        elif translation.text != self.text:
+            if restored := self._restored(translation.text):
+                words = with_hints(words, tokens(restored))
             else:
-                name = {"word": "x", "break": "br"}.get(kind, "bx")
-                pieces.append(f'<{name} id="{place}"/>')
-        whole = "".join(pieces)
-        self.line = " ".join(whole.split())
-        self._before = whole[: len(whole) - len(whole.lstrip())]
-        self._after = whole[len(whole.rstrip()) :]
+                warnings.append(LOST_TAGS)
+        return Outcome([*self._before, *words, *self._after], warnings)
 
-    def markup(self, translation: str) -> str:
-        """The translated line with the document's own tags."""
-        if sorted(_STAND_IN.findall(translation)) != sorted(_STAND_IN.findall(self.line)):
-            raise UserError("a translation lost the document's tags; leave out --noprotect")
-        opened: list[int] = []
+    def _pieces(self) -> Iterator[str]:
+        shown = merged(
+            Part("text", without_hints(token)) if token.kind == "text" else token
+            for token in self._words
+        )
+        if not self._escaped and len(shown) > 1:
+            shown = [own for part in shown for own in _without_false_stand_ins(part)]
+        closers = pair_up(shown)
+        closing = set(closers.values())
+        for place, part in enumerate(shown):
+            if part.kind == "text":
+                yield html.escape(part.content, quote=False) if self._escaped else part.content
+            elif place in closing:
+                yield "</g>"
+            else:
+                number = len(self._stood_for) + 1
+                tag = f'<{_STAND_IN_NAMES.get(part.kind, "bx")} id="{number}"/>'
+                if place in closers:
+                    tag = f'<g id="{number}">'
+                    self._closers[tag] = shown[closers[place]]
+                self._stood_for[tag] = part
+                yield tag
 
-        def restore(tag: re.Match[str]) -> str:
-            place = int(tag[1]) if tag[1] else self._closers[opened.pop()]
-            if place in self._closers:
-                opened.append(place)
-            return self._parts[place].content
+    def _restored(self, translation: str) -> list[Part] | None:
+        """Returns the translation with the markup, or None unless each tag came back once."""
+        translation = _CONTROL.sub(lambda c: c[0] if c[0] in self.text else " ", translation)
+        pieces = _STAND_IN.split(translation) if self._stood_for else [translation]
+        if self._stood_for and sorted(pieces[1::2]) != sorted(_STAND_IN.findall(self.text)):
+            return None
+        parts, waiting = [], []
+        for place, piece in enumerate(pieces):
+            if place % 2 == 0:
+                parts.append(Part("text", self._unescaped(piece)))
+            elif piece != "</g>":
+                parts.append(self._stood_for[piece])
+                waiting += [self._closers[piece]] if piece in self._closers else []
+            elif waiting:
+                parts.append(waiting.pop())
+            else:
+                return None
+        return parts
 
-        return self._before + _STAND_IN.sub(restore, translation) + self._after
+    def _unescaped(self, text: str) -> str:
+        if self._escaped:
+            return html.unescape(text)
+        # The translator takes a line with tags for XML, even if the only tags are stand-ins.
+        if self._stood_for and "&" in text and not _TAG.search(text_of(self._words)):
+            for character in "<>&":
+                if (entity := html.escape(character)) not in self.text:
+                    text = text.replace(entity, character)
+        return text
 
 
-def _pair_up(parts: Sequence[Part]) -> dict[int, int]:
-    """The places of the pairs that nest properly. Other tags are treated as points."""
-    closers: dict[int, int] = {}
-    opened: dict[object, int] = {}
-    for place, (kind, _, key) in enumerate(parts):
-        if kind == "open":
-            opened.pop(key, None)
-            opened[key] = place
-        elif kind == "close" and key in opened:
-            while (last := opened.popitem())[0] != key:
-                pass
-            closers[last[1]] = place
-    return closers
+def _without_false_stand_ins(part: Part) -> list[Part]:
+    if part.kind != "text":
+        return [part]
+    pieces = enumerate(_STAND_IN.split(part.content))
+    return [Part("point" if place % 2 else "text", piece) for place, piece in pieces]

@@ -10,9 +10,7 @@ import polib
 
 from tfaf.errors import UserError
 from tfaf.readers.archives import display_name
-
-# polib would double the backslash of a rare escape, such as \033. This character stands for it.
-HIDDEN_BACKSLASH = "\ufdd0"
+from tfaf.readers.lines import HIDDEN_BACKSLASH
 
 # polib would take a string without its closing quote, and drop the last letter.
 _LINE = re.compile(r'\s*(#.*|(msg\w+(\[\d\])?\s+)?"([^"\\]|\\.)*+"\s*)?')

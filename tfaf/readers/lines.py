@@ -23,10 +23,13 @@ HEAD = 50  # A table's header and columns are found from this many lines.
 # The graph's normaliser treats the same characters as spaces: Unicode's separators and controls.
 SPACES = "\x00-\x20\x7f-\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 SURROGATE = re.compile("[\ud800-\udfff]")
+# A noncharacter that stands for the backslash of a PO file's rare escape, which polib would double.
+HIDDEN_BACKSLASH = "\ufdd0"
 _SPACE_RUN = re.compile(f"[{SPACES}]+")
 _NO_BREAK_RUN = re.compile("([\xa0\u2007\u202f]+)")
 _CONTROL_RUN = re.compile("[\x00-\x1f]+")
 _SEGMENT = re.compile(r"<seg\b[^>]*>(.*?)(?:</seg>|$)", re.DOTALL | re.IGNORECASE)
+_TEST_SET_ENDINGS = (".xml", ".sgm", ".sgml")
 _METADATA = re.compile(
     r"\s*</?(url|keywords|speaker|talkid|title|description|reviewer|translator|doc|transcript)\b"
 )
@@ -59,11 +62,27 @@ def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """Clean sentences from plain text, an IWSLT `.xml` or WMT `.sgm` set, or `train.tags`."""
     lines: Iterable[str] = read_lines(path, encoding)
     name = unpacked_name(path)
-    if name.suffix in (".xml", ".sgm", ".sgml"):
+    if name.suffix in _TEST_SET_ENDINGS:
         lines = _segments(lines, path)
     elif name.name.startswith("train.tags"):
         lines = (line for line in lines if not _METADATA.match(line))
     return map(clean, lines)
+
+
+def read_typed_lines(path: Path, encoding: str) -> Iterator[str]:
+    """Reads lines with their own spacing, or the sentences of a test set or of `train.tags`."""
+    if is_test_set(path) or unpacked_name(path).name.startswith("train.tags"):
+        return read_sentences(path, encoding)
+    return read_lines(path, encoding)
+
+
+def is_test_set(path: Path) -> bool:
+    """Says whether a file is an IWSLT `.xml` or WMT `.sgm` set, and not some other XML."""
+    if unpacked_name(path).suffix not in _TEST_SET_ENDINGS:
+        return False
+    with open_bytes(path) as file:
+        start = file.read(MAX_ROW_CHARACTERS).replace(b"\0", b"")  # It may be in UTF-16.
+    return bool(re.search(rb"(?i)<seg[\s>]", start))
 
 
 def read_lines(
@@ -104,12 +123,17 @@ class Text(NamedTuple):
         return self.byte_order_mark + text.replace("\n", self.line_end)
 
 
-def read_text(path: Path, encoding: str) -> Text:
+def read_text(
+    path: Path, encoding: str | None, declaration: re.Pattern[bytes] | None = None
+) -> Text:
+    """Reads a file in `encoding`, or else in the one that `declaration` finds, or else in UTF-8."""
     with open_bytes(path) as file:
         content = file.read()
+    declared = declaration.search(content) if declaration else None
+    encoding = encoding or (declared[1].decode() if declared else "utf-8")
     try:
         text = content.decode(encoding)
-    except UnicodeError:
+    except (UnicodeError, LookupError):
         text = "\0"
     if "\0" in text:
         raise UserError(
@@ -117,7 +141,7 @@ def read_text(path: Path, encoding: str) -> Text:
         )
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     line_end = "\r\n" if "\r\n" in text else "\n"
-    return Text(re.sub(r"\r++\n|\r", "\n", text.removeprefix(mark)), mark, line_end)
+    return Text(re.sub(r"\r+\n?", "\n", text.removeprefix(mark)), mark, line_end)
 
 
 def within_limit(

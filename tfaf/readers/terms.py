@@ -1,6 +1,7 @@
 """Reads a glossary as people save it: with or without a header, with notes, in either order."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -77,6 +78,9 @@ def _delimited(
     rows = [row for row in found if sum(map(bool, row.cells)) > 1]  # A title fills one cell.
     if not rows:
         return [], []
+    # Lines such as "Exported,2024" may stand above a header that leaves no doubt.
+    headers = (n for n, row in enumerate(rows[:HEAD]) if _names_both_sides(row.cells, wanted))
+    rows = rows[next(headers, 0) :]
     first = rows[0].cells
     for line, cells in rows:
         if any(cells[len(first) :]):  # It may be a note, or half of a term with a comma.
@@ -90,9 +94,16 @@ def _delimited(
     return first, [row.cells for row in rows if row.cells != first]
 
 
+def _names_both_sides(cells: Sequence[str], wanted: Sequence[Language | None]) -> bool:
+    columns = [_column(name, wanted) for name in cells]
+    roles, codes = {own.role for own in columns}, {c.language.code for c in columns if c.language}
+    has_languages = len(codes) > 1 and all(own and own.code in codes for own in wanted)
+    return has_languages or ("target" in roles and bool(roles & {"source", "term"}))
+
+
 def _column(name: str, wanted: Sequence[Language | None]) -> _Column:
     """Reads a name such as `Term`, `French (Canada)`, `source_en` or `Notes`."""
-    words = re.sub(r"[_.:\[\]]", " ", name.casefold())
+    words = re.sub(r"[_.:\[\]]", " ", unicodedata.normalize("NFKC", name).casefold())
     roles = (role for role, names in _ROLES.items() if re.search(rf"\b({names})\b", words))
     role = next(roles, None)
     rest = _ROLE_WORD.sub("", words).strip(" -")
