@@ -6,6 +6,7 @@ import importlib.metadata
 import itertools
 import json
 import logging
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import IO, Any
 from absl import flags
 
 from tfaf.engines.results import DetailedHypothesis, Doubt, LineResult
+from tfaf.errors import UserError
 from tfaf.readers.archives import file_on_disk
 from tfaf.readers.lines import chunks
 from tfaf.storage.names import model_parts
@@ -25,6 +27,8 @@ Search = Callable[[Iterable[str], int], Iterable[LineResult]]
 
 # A window is known by its own lines, so the input's name does not matter either.
 _NOT_DECISIVE = ("input", "output", "report", "verbosity", "v")
+# A refusal leaves nothing behind, unless more than a few hundred lines would be lost.
+_WORTH_KEEPING_BYTES = 2**16
 
 
 class Journal:
@@ -83,14 +87,17 @@ def journal_for(values: flags.FlagValues) -> Iterator[Journal]:
         yield Journal(None)
         return
     path, fingerprint = output.with_name(f".{output.name}.resume"), _fingerprint(values)
-    is_done = False
+    least_bytes_kept: float = 1
     try:
         # It holds the user's text, so only the user may read it.
         with open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600), "r+b") as file:
             yield Journal(file, fingerprint)
-        is_done = True
+        least_bytes_kept = math.inf
+    except UserError:
+        least_bytes_kept = _WORTH_KEEPING_BYTES
+        raise
     finally:
-        if path.is_file() and (is_done or not path.stat().st_size):
+        if path.is_file() and path.stat().st_size < least_bytes_kept:
             path.unlink()
 
 
