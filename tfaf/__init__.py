@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from tfaf.models import AttentionForcingModel as AttentionForcingModel
     from tfaf.models import Seq2Seq as Seq2Seq
     from tfaf.objectives import Batch as Batch
-    from tfaf.objectives import Figure as Figure
     from tfaf.objectives import Losses as Losses
     from tfaf.objectives import Metric as Metric
     from tfaf.objectives import Objective as Objective
@@ -35,7 +34,7 @@ _HOMES = {
     "tfaf.inference.translator": ["Translator"],
     "tfaf.layers": ["Attention", "Decoder", "Encoder"],
     "tfaf.models": ["AttentionForcingModel", "Seq2Seq"],
-    "tfaf.objectives": ["Batch", "Figure", "Losses", "Metric", "Objective"],
+    "tfaf.objectives": ["Batch", "Losses", "Metric", "Objective"],
     "tfaf.runs.references": ["Reference"],
     "tfaf.vocabulary.pair": ["Tokenizers"],
     "tfaf.training.datasets": ["learn_tokenizers", "make_dataset"],

@@ -38,7 +38,7 @@ def expected_weights(layer, query, states, position):
 @pytest.mark.parametrize("kind", ["dot", "general", "concat"])
 def test_weights_match_the_equations(kind, window):
     layer = Attention(4, 4, kind, window, window_radius=2)
-    weights = layer(QUERIES, STATES, np.arange(9) < np.array(LENGTHS)[:, None])
+    weights = layer.normalized(QUERIES, STATES, np.arange(9) < np.array(LENGTHS)[:, None])
     for row, length in enumerate(LENGTHS):
         for position, query in enumerate(QUERIES[row]):
             expected = expected_weights(layer, query, STATES[row, :length], position)

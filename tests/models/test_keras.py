@@ -8,8 +8,9 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import STORED, assert_same_arrays, random_batch, small_model, small_transformer
-from tfaf import AttentionForcingModel
+from tfaf import AttentionForcingModel, Batch
 from tfaf.models.weights import named_variables, read_variables
+from tfaf.objectives.attention_forcing import reference_scores
 
 IDS = tuple(map(tf.constant, random_batch()))
 
@@ -106,12 +107,7 @@ def test_a_tied_teacher_and_infinite_k_survive_a_round_trip(tmp_path):
     assert loaded.tied
     assert loaded.forcing.k == np.inf
     assert len(loaded.trainable_variables) == len(student.trainable_variables)
-    np.testing.assert_array_equal(
-        loaded.reference_scores(*IDS),
-        student.decoder(
-            tf.pad(IDS[1][:, :-1], [[0, 0], [1, 0]], constant_values=2), student.encoder(IDS[0])
-        ).scores,
-    )
+    np.testing.assert_array_equal(loaded(IDS), student(IDS))
 
 
 def test_a_joint_teacher_learns_by_teacher_forcing_alone():
@@ -142,17 +138,17 @@ def test_what_cannot_work_is_refused(make, message):
 
 
 def test_clipping_and_steps_that_must_not_be_applied():
-    model = small_model(clip_norm=0.01)
+    model = small_transformer(clip_norm=0.01)
     model.compile(keras.optimizers.SGD(1.0))
     update, before = tf.function(model.update), weights(model)
-    assert update(*IDS)["gradient_norm"] > 0.1
+    assert update(IDS)["gradient_norm"] > 0.1
     change = [after - before[name] for name, after in weights(model).items()]
     assert float(tf.linalg.global_norm(change)) == pytest.approx(0.01, rel=1e-3)
 
-    assert not update(*map(tf.zeros_like, IDS))["applied"]
-    model.decoder.output_bias.assign(np.full(12, np.inf))
+    assert not update(tuple(map(tf.zeros_like, IDS)))["applied"]
+    model.decoder.output_kernel.assign(np.full((8, 12), np.inf))
     before = weights(model)
-    assert not update(*IDS)["applied"]
+    assert not update(IDS)["applied"]
     assert not moved(before, weights(model))
     assert int(model.optimizer.iterations) == 1
 
@@ -180,8 +176,11 @@ def test_bfloat16_keeps_weights_and_losses_in_float32(network):
         for t in ("float32", "mixed_bfloat16")
     )
     assert mixed.student.encoder(IDS[0]).states.dtype == tf.bfloat16
-    assert mixed.reference_scores(*IDS).dtype == tf.float32
-    expected = exact.test_step(IDS)
+    assert reference_scores(mixed.teacher, *IDS, mixed.forcing).dtype == tf.float32
+    for model in (exact, mixed):
+        model.student.set_unigram_bias(np.ones(12))
+    losses = exact.sentence_losses(Batch(*IDS, tf.constant([0, 0]))).by_name()
+    expected = {name: np.sum(each) / np.count_nonzero(IDS[1]) for name, each in losses.items()}
     mixed.compile("adam")
     logs = mixed.train_step(IDS)
     for name in ("nll", "attention_kl"):

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tests.helpers import DATA
 from tfaf import AttentionForcingModel, Batch, Seq2Seq
 from tfaf.models.weights import assign_variables, named_variables, read_variables
-from tfaf.objectives.attention_forcing import ForcedStudent
+from tfaf.objectives.attention_forcing import ForcedStudent, reference_scores
 
 STEP = json.loads((DATA / "published-code-step.json").read_text())
 EXPECTED = STEP["expected"]
@@ -82,7 +82,7 @@ def check_update(model, step, tolerance=1e-4):
 
 def test_attention_tokens_losses_and_selection():
     model, batch = published_model(), Batch(*IDS, tf.constant([0, 0]))
-    reference = model.reference_scores(*IDS)
+    reference = reference_scores(model.teacher, *IDS, model.forcing)[:, 0]
     close(tf.nn.softmax(reference), EXPECTED["reference_attention"])
     close(model.teacher.sentence_losses(batch).nll, EXPECTED["teacher_nll"])
 
@@ -115,13 +115,14 @@ def test_loss_and_gradients_through_train_step(options):
 def test_cached_attention(storage, tolerance):
     model = published_model()
     cached = np.log(EXPECTED["reference_attention"]).astype(storage).astype(np.float32)
-    check_update(model, lambda: model.update(*IDS, tf.constant(cached))["loss"], tolerance)
+    batch = {"source_ids": IDS[0], "target_ids": IDS[1], "reference": cached}
+    check_update(model, lambda: model.update(batch)["loss"], tolerance)
 
 
 def test_half_precision_with_loss_scaling():
     """Rounding moves a gradient by about 3% of its length. A wrong scale moves it by all of it."""
     model = published_model("mixed_float16")
-    loss_sum, actual = stepped(model, lambda: tf.function(model.update)(*IDS)["loss"])
+    loss_sum, actual = stepped(model, lambda: tf.function(model.update)(IDS)["loss"])
     assert float(loss_sum) == pytest.approx(EXPECTED["loss_sum"], rel=2e-3)
     for name, gradient in renamed(EXPECTED["student_gradients"]).items():
         assert np.linalg.norm(actual[name] - gradient) < 0.1 * np.linalg.norm(gradient), name

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import NETWORKS, assert_gradients_match, losses_of, random_batch, small_model
 from tfaf import AttentionForcingModel, Batch
+from tfaf.objectives.attention_forcing import reference_scores
 from tfaf.objectives.minimum_risk import sentence_bleu
 from tfaf.objectives.records import Draw
 
@@ -255,6 +256,12 @@ def test_a_student_of_another_shape_takes_the_mean_of_its_counterparts(student, 
     model = AttentionForcingModel(NETWORKS["transformer"](**student), teacher)
     own = teacher.decoder.unroll(BATCH.history, teacher.encode(BATCH.source_ids)).attention
     expected = np.exp(log_softmax(own))[:, taught_by].mean(axis=2)
-    found = np.exp(log_softmax(model.reference_scores(*BATCH[:2])))
+    found = np.exp(
+        log_softmax(
+            reference_scores(
+                teacher, *BATCH[:2], model.forcing, model.student.settings.attention_layout
+            )
+        )
+    )
     np.testing.assert_allclose(found.reshape(expected.shape), expected, atol=1e-6)
     assert (losses_of(model, BATCH)["attention_kl"] > 0).all()

@@ -13,6 +13,7 @@ from tests.helpers import random_batch, small_transformer  # noqa: E402
 from tests.models import test_published_step as published  # noqa: E402
 from tfaf import AttentionForcingModel  # noqa: E402
 from tfaf.models.adam import FusedAdam  # noqa: E402
+from tfaf.models.seq2seq import PAIR_SPECS  # noqa: E402
 from tfaf.training.cluster import Cluster  # noqa: E402
 
 STRATEGY = Cluster().strategy
@@ -24,7 +25,7 @@ def on_halves(model, batch):
         halves = STRATEGY.experimental_distribute_values_from_function(
             lambda place: [ids[place.replica_id_in_sync_group :: 2] for ids in batch]
         )
-        return STRATEGY.experimental_local_results(STRATEGY.run(model.update, halves))[0]["loss"]
+        return STRATEGY.experimental_local_results(STRATEGY.run(model.update, (halves,)))[0]["loss"]
 
     return step
 
@@ -53,7 +54,7 @@ def gradient_of(model, adam):
 def check_xla_and_float16():
     batch = [tf.constant(ids) for ids in random_batch()]
     model, adam = transformer()
-    tf.function(model.update)(*batch)
+    tf.function(model.update)(batch)
     expected = gradient_of(model, adam)
     for options, tolerance in (({"xla": True}, 1e-4), ({"dtype": "mixed_float16"}, 0.02)):
         with STRATEGY.scope():
@@ -71,14 +72,35 @@ def check_that_each_has_its_own_dropout():
             network = small_transformer(dropout=dropout)
             network.extra_totals = lambda own, _: {"square": tf.reduce_sum(own.loss**2)}
             network.compile(FusedAdam(0.01), jit_compile=False)
-            step = tf.function(functools.partial(STRATEGY.run, network.update, pair))
+            step = tf.function(functools.partial(STRATEGY.run, network.update, (pair,)))
             totals = STRATEGY.experimental_local_results(step())[0]
         squared_difference = float(2 * totals["square"] - totals["loss"] ** 2)
         assert (squared_difference > 0.01) == bool(dropout), squared_difference
 
 
+def check_fit():
+    """The replicas get batches of different shapes, and end with the weights of one device."""
+    source, target = random_batch()
+    halves = [(source[:3], target[:3]), (source[3:, :-1], target[3:])]
+    source[3:, -1] = 0
+
+    def fitted(data):
+        network = small_transformer(decoder_layers=1, output_bias=True)
+        network.compile(keras.optimizers.SGD(0.5))
+        history = network.fit(data, steps_per_epoch=1, shuffle=False, verbose=0).history
+        return [history["loss"], *network.get_weights()]
+
+    expected = fitted(tf.data.Dataset.from_tensors((source, target)))
+    uneven = tf.data.Dataset.from_generator(lambda: halves, output_signature=PAIR_SPECS)
+    with STRATEGY.scope():
+        found = fitted(STRATEGY.distribute_datasets_from_function(lambda _: uneven))
+    for own, other in zip(found, expected, strict=True):
+        np.testing.assert_allclose(own, other, atol=1e-5)
+
+
 if __name__ == "__main__":
     assert STRATEGY.num_replicas_in_sync == 2
     check_the_published_step()
+    check_fit()
     check_xla_and_float16()
     check_that_each_has_its_own_dropout()

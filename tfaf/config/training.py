@@ -43,6 +43,9 @@ class TrainConfig(Section):
     )
     decay: float = setting(1.0, "Multiplies the learning rate after each epoch.", gt=0, le=1)
     decay_after: int = setting(1, "Epochs of each phase that run before the first decay.", ge=1)
+    weight_decay: float = setting(
+        0.0, "AdamW's decay: an update shrinks each matrix by this times the rate.", ge=0
+    )
     clip_norm: float | None = setting(1.0, "The largest global gradient norm.", gt=0)
     label_smoothing: float = setting(0.0, "Probability spread over all tokens.", ge=0, lt=1)
     guided_alignment: float = setting(

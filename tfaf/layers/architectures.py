@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 from tfaf.config.model import ModelConfig
 from tfaf.layers.base import Layer
+from tfaf.layers.custom import CustomEncoder, CustomLayers
 from tfaf.layers.network import BaseDecoder
 from tfaf.layers.recurrent.decoder import Decoder
 from tfaf.layers.recurrent.encoder import Encoder
+from tfaf.layers.recurrent.plain_decoder import PlainDecoder
 from tfaf.layers.transformer.decoder import TransformerDecoder
 from tfaf.layers.transformer.encoder import TransformerEncoder
 
@@ -38,8 +40,10 @@ class Tokens(NamedTuple):
     start_ids: Sequence[int]  # A Transformer's decoder reads these in place of the start token.
 
 
-def recurrent(tokens: Tokens, settings: ModelConfig, dtype: Any) -> tuple[Layer, BaseDecoder]:
-    encoder = Encoder(
+def recurrent(
+    tokens: Tokens, settings: ModelConfig, custom: CustomLayers, dtype: Any
+) -> tuple[Layer, BaseDecoder]:
+    encoder = _custom_encoder(tokens, custom, dtype) or Encoder(
         tokens.source_size,
         settings.embedding_size,
         settings.encoder_size,
@@ -48,24 +52,43 @@ def recurrent(tokens: Tokens, settings: ModelConfig, dtype: Any) -> tuple[Layer,
         name="encoder",
         dtype=dtype,
     )
-    return encoder, Decoder(
+    in_decoder = custom._replace(encoder=None).given()
+    return encoder, (PlainDecoder if in_decoder else Decoder)(
         tokens.target_size,
         size=settings.decoder_size,
         memory_size=encoder.width,
         layers=settings.decoder_layers,
         shared_embedding=encoder.embedding if tokens.shared else None,
-        **settings.model_dump(include=_FOR_RECURRENT_DECODER),
+        **settings.model_dump(include=_FOR_RECURRENT_DECODER) | in_decoder,
         name="decoder",
         dtype=dtype,
     )
 
 
-def transformer(tokens: Tokens, settings: ModelConfig, dtype: Any) -> tuple[Layer, BaseDecoder]:
-    encoder = TransformerEncoder(tokens.source_size, settings, name="encoder", dtype=dtype)
+def transformer(
+    tokens: Tokens, settings: ModelConfig, custom: CustomLayers, dtype: Any
+) -> tuple[Layer, BaseDecoder]:
+    if custom._replace(encoder=None).given():
+        raise ValueError('only type="recurrent" takes an attention layer or a cell of your own')
+    own = _custom_encoder(tokens, custom, dtype)
+    if own and own.width != settings.embedding_size:
+        raise ValueError(
+            f"the encoder's states have a width of {own.width}, and a Transformer's decoder reads "
+            f"embedding_size={settings.embedding_size}; make them equal"
+        )
+    encoder = own or TransformerEncoder(tokens.source_size, settings, name="encoder", dtype=dtype)
     table = encoder.embedding if tokens.shared else None
     return encoder, TransformerDecoder(
         tokens.target_size, settings, table, tokens.start_ids, name="decoder", dtype=dtype
     )
+
+
+def _custom_encoder(tokens: Tokens, custom: CustomLayers, dtype: Any) -> CustomEncoder | None:
+    if custom.encoder is None:
+        return None
+    if tokens.shared:
+        raise ValueError("an encoder of your own embeds the source; leave out shared_embedding")
+    return CustomEncoder(custom.encoder, name="encoder", dtype=dtype)
 
 
 ARCHITECTURES = {"recurrent": recurrent, "transformer": transformer}

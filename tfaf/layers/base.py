@@ -38,6 +38,20 @@ class Layer(keras.layers.Layer):
         return tf.cast(tf.gather(tf.convert_to_tensor(table.value), ids), self.compute_dtype)
 
 
+def clear_losses(layer: keras.layers.Layer) -> None:
+    """Forgets what a layer and its sublayers gave to `add_loss`. Keras does so only in a call."""
+    layer._clear_losses()
+
+
+def refuse_replacement(owner: keras.layers.Layer, name: str, parts: Sequence[str]) -> None:
+    """Keeps a part from being swapped after construction, which a saved model would not show."""
+    if name in parts and name in vars(owner):
+        raise AttributeError(
+            f"a model's {name} cannot be replaced once it is built; pass your layer to Seq2Seq "
+            "as encoder, attention or cell"
+        )
+
+
 def sizes(tensor: tf.Tensor) -> list[Any]:
     """Each axis's size, as a number where it is known while tracing.
 

@@ -11,10 +11,13 @@ class FusedAdam(keras.optimizers.Adam):
     """Keras's update is a dozen operations, each of which reads and writes the whole weight."""
 
     rate_factors: Sequence[float] = ()  # If given, one for each variable, in their order.
+    matrix_decay = 0.0  # AdamW's weight decay, which spares biases and the scales of norms.
+    gradients_are_summed = False  # The model sums them over the replicas, in order to clip them.
 
     def _all_reduce_sum_gradients(self, gradients_and_variables: Any) -> Any:
-        """The model has summed them over the replicas already, in order to clip them."""
-        return gradients_and_variables
+        if self.gradients_are_summed:
+            return gradients_and_variables
+        return super()._all_reduce_sum_gradients(gradients_and_variables)
 
     def slots(self, variable: keras.Variable | tf.Variable) -> dict[str, keras.Variable]:
         index = self._get_variable_index(variable)
@@ -26,6 +29,8 @@ class FusedAdam(keras.optimizers.Adam):
         slots, step = self.slots(variable), tf.cast(self.iterations + 1, tf.float32)
         if self.rate_factors:
             learning_rate *= self.rate_factors[self._get_variable_index(variable)]
+        if self.matrix_decay and variable.shape.rank > 1:
+            variable.assign_sub(variable * (self.matrix_decay * learning_rate))
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
             m=slots["momentum"].value.handle,

@@ -5,13 +5,15 @@ from functools import partial
 from typing import Any, Literal, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfaf.config import Config
 from tfaf.config.method_settings import ForcingConfig
 from tfaf.config.methods import find_method, method_sections
 from tfaf.config.training import TrainConfig
-from tfaf.layers.network import Encoding
+from tfaf.layers.base import clear_losses
+from tfaf.layers.network import Encoding, Network
 from tfaf.models.base import TrainableModel
 from tfaf.models.seq2seq import Seq2Seq
 from tfaf.objectives import Batch, Losses, Metric, ObjectiveSettings, find_objective
@@ -23,6 +25,7 @@ from tfaf.objectives.terms import TERM_METRICS
 logger = logging.getLogger(__name__)
 
 _ONLY_FOR_A_RUN = {"teacher", "student_init", "cache_attention"}  # Keys of `forcing`
+_K_AND_GAMMA = "k_and_gamma"  # Their name in a file of weights.
 _SHARED_METRICS = (
     Metric("nll", tag="loss/nll", status="NLL {:.3f}"),
     Metric("teacher_nll", tag="loss/teacher_nll"),
@@ -32,19 +35,20 @@ _SHARED_METRICS = (
 
 @keras.saving.register_keras_serializable("tfaf")
 class AttentionForcingModel(TrainableModel):
-    """Trains `student` on batches of `(source_ids, target_ids)`, as `Seq2Seq` takes them.
+    """Trains `student` on the batches that `Seq2Seq` takes.
+
+    `evaluate` and `validation_data` measure the student alone, under its own attention.
 
     Args:
         student: The network to train.
         teacher: Gives `vaf` and `aaf` the attention to force, and `distillation` its distribution.
             Pass the student itself to tie the two. With `reference="alignments"` there is none,
-            and each batch has a third tensor: the logarithms of the weights to force,
-            `[batch, target, source]`.
+            and each batch has `links`: the logarithms of the weights to force,
+            `[batch, target, source]`. A batch's `reference` is forced in place of either.
         method: Any value of `train.method`.
         train_teacher: The teacher learns alongside, by teacher forcing.
         guided_alignment: The weight of the KL from word links to the student's attention. Each
-            batch then has the links as its third tensor, as above. If the method has a teacher,
-            the third tensor is that teacher's attention, so only `tfaf.train` can add links.
+            batch then has `links`, as above.
         **kwargs: The methods' settings, by their keys, as in `k=1.5`, or by whole sections, as in
             `forcing={"k": 1.5}`; the training arguments of `Seq2Seq`.
 
@@ -77,7 +81,6 @@ class AttentionForcingModel(TrainableModel):
         super().__init__(**kwargs)
         self.method = TrainConfig.model_validate({"method": method}).method
         self.forcing: ForcingConfig = sections["forcing"]
-        self.schedule = sections["scheduled_sampling"]
         settings = ObjectiveSettings(
             self.label_smoothing, self.consistency, guided_alignment, sections
         )
@@ -137,23 +140,28 @@ class AttentionForcingModel(TrainableModel):
         """The student's logits under teacher forcing."""
         return self.student(inputs, training=training)
 
-    def reference_scores(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
-        """`[batch, heads, target, source]`, without the axis of heads if one is forced."""
-        scores = self._teachers_attention(source_ids, target_ids)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+    def generate(self, source_ids: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+        """Translates ids with the student. Takes the arguments of `Seq2Seq.generate`."""
+        return self.student.generate(source_ids, *args, **kwargs)
+
+    def export(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
+        """Writes the student as a SavedModel. Takes the arguments of `Seq2Seq.export`."""
+        self.student.export(filepath, *args, **kwargs)
 
     def sentence_losses(self, batch: Batch) -> Losses:
-        if batch.links is None and not self.forces_teacher:  # `fit` gives them as the reference.
-            batch = batch._replace(links=batch.reference)
+        if batch.reference is None and self.forcing.reference == "alignments":
+            batch = batch._replace(reference=batch.links)
         is_guided = self.objective.settings.guided_alignment and batch.training
         if self.forces_teacher and batch.reference is None:
             scores = self._teachers_attention(batch.source_ids, batch.target_ids)
             batch = batch._replace(reference=scores)
         if self.needs_teacher:
             batch = batch._replace(teacher=partial(self._teachers_logits, batch.source_ids))
-        lacks_links = is_guided and self.method == "tf" and batch.links is None
-        if lacks_links or (self.objective.needs_reference and batch.reference is None):
-            raise ValueError(f"with these settings of {self.method}, a batch needs its links too")
+        if is_guided and batch.links is None:
+            raise ValueError("under guided_alignment a batch needs its links; add the key links")
+        if self.objective.needs_reference and batch.reference is None:
+            key = "links" if self.forcing.reference == "alignments" else "reference"
+            raise ValueError(f"under {self.method} a batch needs its {key}; add the key {key}")
         losses = self.objective.sentence_losses(self.student, batch)
         if is_guided and "link_kl" not in losses.figures:
             logger.warning("Guided alignment has no effect on this training by %s.", self.method)
@@ -162,6 +170,12 @@ class AttentionForcingModel(TrainableModel):
             own = teacher_forcing(self.teacher, own_batch, self.objective.settings)
             losses = losses.plus(own.loss, teacher_nll=own.nll)
         return losses
+
+    def validation_losses(self, batch: Batch) -> Losses:
+        return teacher_forcing(self.student, batch, self.objective.settings)
+
+    def trained_networks(self) -> list[Network]:
+        return [self.student, *([self.teacher] if self.teacher and self.train_teacher else [])]
 
     def extra_totals(self, losses: Losses, real: tf.Tensor) -> Totals:
         return self.objective.extra_totals(losses, real)
@@ -176,9 +190,18 @@ class AttentionForcingModel(TrainableModel):
         """The k in force, if the method chooses between passes by a teacher's attention."""
         return float(self.governor.k()) if self.needs_teacher and self.governor else None
 
-    def reference_probability(self) -> tf.Tensor:
-        """For `scheduled_sampling` and `free_running`: the chance of reading a reference token."""
-        return self.objective.probability(self.steps_taken())
+    def save_own_variables(self, store: Any) -> None:
+        """Stores `k` and `gamma` with the weights, since a callback may have changed them."""
+        super().save_own_variables(store)
+        gamma = np.nan if self.gamma == "auto" else self.gamma
+        store[_K_AND_GAMMA] = np.array([self.k, gamma], np.float64)
+
+    def load_own_variables(self, store: Any) -> None:
+        arrays = {key: store[key] for key in list(store.keys())}
+        if (stored := arrays.pop(_K_AND_GAMMA, None)) is not None:
+            k, gamma = np.array(stored).tolist()
+            self._change_forcing(k=k, gamma="auto" if np.isnan(gamma) else gamma)
+        super().load_own_variables(arrays)
 
     def get_config(self) -> dict[str, Any]:
         sections = {**self.objective.settings.sections, "forcing": self.forcing}
@@ -208,14 +231,23 @@ class AttentionForcingModel(TrainableModel):
 
     def _teachers_attention(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
         teacher, layout = self.teacher or self.student, self.student.settings.attention_layout
-        return reference_scores(teacher, source_ids, target_ids, self.forcing, layout)
+        scores = reference_scores(teacher, source_ids, target_ids, self.forcing, layout)
+        self._forget_teachers_losses()
+        return scores
 
     def _teachers_logits(
         self, source_ids: tf.Tensor, history: tf.Tensor, students: Encoding
     ) -> tf.Tensor:
         teacher = self.teacher or self.student
         encoding = students if self.shares_encoder else teacher.encode(source_ids)
-        return teacher.decoder.logits(teacher.decoder.unroll(history, encoding).states)
+        logits = teacher.decoder.logits(teacher.decoder.unroll(history, encoding).states)
+        self._forget_teachers_losses()
+        return logits
+
+    def _forget_teachers_losses(self) -> None:
+        """Keeps what the teacher's layers gave to `add_loss` while teaching out of the loss."""
+        if self.teacher:
+            clear_losses(self.teacher)
 
     def _change_forcing(self, **change: Any) -> None:
         self.forcing = ForcingConfig(**{**self.forcing.model_dump(), **change})
@@ -235,12 +267,13 @@ class AttentionForcingModel(TrainableModel):
             return
         if teacher is None:
             raise ValueError(f"{self.method} needs a teacher; pass a trained Seq2Seq")
-        own, other = student.architecture, teacher.architecture
-        if any(own[key] != other[key] for key in ("source_vocab_size", "target_vocab_size")):
+        own, other = ((net.source_vocab_size, net.target_vocab_size) for net in (student, teacher))
+        if own != other:
             raise ValueError("the teacher and the student must have the same vocabularies")
-        if own["source_prefix_ids"] != other["source_prefix_ids"]:
+        if not np.array_equal(student.source_prefix_ids, teacher.source_prefix_ids):
             raise ValueError("the teacher and the student must have the same source prefix")
-        if self.method == "aaf" and self.tied and not student.settings.has_dropout:
+        may_drop_out = student.settings.has_dropout or student.custom_roles
+        if self.method == "aaf" and self.tied and not may_drop_out:
             raise ValueError(
                 "a tied teacher without dropout gives KL_B = 0, so aaf never takes pass A"
             )

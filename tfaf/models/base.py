@@ -1,14 +1,16 @@
 """What the two models share as Keras models: compiling, a training step and its metrics."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfaf.layers.base import fold
+from tfaf.layers.base import clear_losses, fold
+from tfaf.layers.network import Network
+from tfaf.models.batches import Rows, read_batch
+from tfaf.models.first_bias import start_at_unigrams, unset_biases
 from tfaf.models.gradients import (
-    Rows,
     Sums,
     apply_gradients,
     dense_gradients,
@@ -16,11 +18,12 @@ from tfaf.models.gradients import (
     over_pieces,
 )
 from tfaf.objectives.records import Adversary, Batch, Losses, Metric, Totals
-from tfaf.tokens import PAD_ID
 
 
 class TrainableModel(keras.Model):
     """Minimises `sentence_losses` per real target token, over all replicas.
+
+    Regularizers and `add_loss` join that mean. A pair with a `sample_weight` of 2 counts as two.
 
     Args:
         seed: With the optimizer's step count, it decides every random number of a step.
@@ -33,6 +36,8 @@ class TrainableModel(keras.Model):
             products are too small to share between CPU cores, but whole sentences are not.
         xla: Compiles the gradient with XLA, once for each shape of batch.
     """
+
+    on_update: Callable[[Totals], None] | None = None  # Hears the sums that `update` returns.
 
     def __init__(
         self,
@@ -54,6 +59,13 @@ class TrainableModel(keras.Model):
         self.track_means([Metric("loss"), Metric("nll")])
 
     def sentence_losses(self, batch: Batch) -> Losses:
+        raise NotImplementedError
+
+    def validation_losses(self, batch: Batch) -> Losses:
+        """Returns what `evaluate` reports: the losses of the network as it will be used."""
+        return self.sentence_losses(batch)
+
+    def trained_networks(self) -> list[Network]:
         raise NotImplementedError
 
     def extra_totals(self, losses: Losses, real: tf.Tensor) -> Totals:
@@ -84,6 +96,7 @@ class TrainableModel(keras.Model):
             raise ValueError("the model has its own loss and metrics; pass only an optimizer")
         super().compile(optimizer, **kwargs)
         self.optimizer.build(self.trainable_variables)
+        self._may_lack_bias = bool(unset_biases(self.trained_networks()))
         self._trace_anew()
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
@@ -91,35 +104,45 @@ class TrainableModel(keras.Model):
         self.compile(**keras.saving.deserialize_keras_object(config))
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        return self._report(self.update(*batch_tensors(data)))
+        """Updates the weights once, and returns the running means of the metrics.
+
+        `fit`, `tfaf.train` and every replica call this method.
+
+        Args:
+            data: `(source_ids, target_ids)`, each `[batch, length]`, or a dictionary with those
+                keys and optionally `reference` and `links`, `[batch, target, source]`, and
+                `sample_weight`, `[batch]`.
+        """
+        return self._report(self.update(data), self._means)
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
-        batch = self._batch(batch_tensors(data), tf.constant([self.seed, 0]), training=False)
-        return self._report(self._totals(batch))
+        """Measures `loss` and `nll` on a batch as `train_step` takes it, with nothing forced."""
+        rows = read_batch(data).right_padded()
+        losses = self._losses_of(self.validation_losses, rows, tf.constant([self.seed, 0]), False)
+        return self._report(_totals(losses, rows), ("loss", "nll"))
 
     def predict_step(self, data: Any) -> tf.Tensor:
-        """Takes the batches that `fit` takes."""
-        return self(batch_tensors(data)[:2], training=False)
+        """Returns the logits `[batch, target, vocabulary]` of a batch as `train_step` takes it."""
+        return self(read_batch(data)[:2], training=False)
 
     def steps_taken(self) -> tf.Tensor:
         if getattr(self, "optimizer", None) is None:
             return tf.constant(0)
         return tf.cast(self.optimizer.iterations, tf.int32)
 
-    def update(
-        self,
-        source_ids: tf.Tensor,
-        target_ids: tf.Tensor,
-        reference: tf.Tensor | None = None,
-        links: tf.Tensor | None = None,
-    ) -> Totals:
-        """One update. Returns sums over all replicas, `gradient_norm` and `applied`."""
+    def update(self, data: Any) -> Totals:
+        """Does the work of `train_step`, and returns the batch's sums over all replicas.
+
+        Beside the sums of the metrics are `gradient_norm`, and `applied`, which is 0 or 1.
+        """
         replica, variables = tf.distribute.get_replica_context(), self.trainable_variables
-        tokens = replica.all_reduce("SUM", tf.reduce_sum(_is_real(target_ids)))
+        rows = read_batch(data).right_padded()
+        if self._may_lack_bias:
+            start_at_unigrams(self.trained_networks(), rows)
+        tokens = replica.all_reduce("SUM", tf.reduce_sum(rows.token_weights()))
         scale = tf.convert_to_tensor(self.optimizer.scale_loss(tf.constant(1.0)))
         seed = fold(tf.stack([self.seed, self.steps_taken()]), replica.replica_id_in_sync_group)
-        rows = batch_tensors((source_ids, target_ids, reference))._replace(links=links)
-        weight = scale / tf.maximum(tokens, 1.0)
+        weight = tf.math.divide_no_nan(scale, tokens)
         gradients, totals = replica.all_reduce("SUM", self._batch_sums(rows, seed, weight))
         own, others = gradients[: len(variables)], gradients[len(variables) :]
         wanted = tokens > 0  # Padding alone must not move Adam's state.
@@ -137,7 +160,10 @@ class TrainableModel(keras.Model):
                 applied & adversary.learns(),
             )
         self.observe(totals, applied)
-        return {**totals, "gradient_norm": norm, "applied": tf.cast(applied, tf.float32)}
+        sums: Totals = {**totals, "gradient_norm": norm, "applied": tf.cast(applied, tf.float32)}
+        if self.on_update:
+            self.on_update(sums)
+        return sums
 
     def get_config(self) -> dict[str, Any]:
         keys = (
@@ -159,22 +185,29 @@ class TrainableModel(keras.Model):
         piece = tf.function(over_lanes(lane, self.lanes), autograph=False, jit_compile=self.xla)
         self._batch_sums = over_pieces(piece, self.accumulation_steps)
 
-    def _batch(self, rows: Rows, seed: tf.Tensor, training: bool) -> Batch:
-        return Batch(**rows._asdict(), seed=seed, training=training, step=self.steps_taken())
+    def _maybe_symbolic_build(self, *_: object, **__: object) -> None:
+        """Skips Keras's trial call, which fails if the replicas' first batches differ in shape."""
 
-    def _totals(self, batch: Batch) -> Totals:
-        """Rows of padding alone only fill the batch, and are left out."""
-        losses, tokens = self.sentence_losses(batch), tf.reduce_sum(_is_real(batch.target_ids), 1)
-        real = tf.minimum(tokens, 1.0)
-        figures = {**losses.by_name(), "tokens": tokens, "sentences": real}
-        totals = {name: tf.reduce_sum(values * real) for name, values in figures.items()}
-        return {**totals, **self.extra_totals(losses, real)}
+    def _losses_of(
+        self, method: Callable[[Batch], Losses], rows: Rows, seed: tf.Tensor, training: bool
+    ) -> Losses:
+        """Runs `method` on a batch, and charges each token with the penalties of the layers."""
+        step = self.steps_taken()
+        batch = Batch(**rows._asdict(), seed=seed, training=training, step=step)
+        clear_losses(self)
+        losses = method(batch)
+        penalties = [tf.cast(tf.reduce_sum(each), tf.float32) for each in self.losses]
+        clear_losses(self)
+        if not penalties:
+            return losses
+        return losses.plus(tf.add_n(penalties) * _token_counts(rows))
 
     def _differentiate(self, rows: Rows, seed: tf.Tensor, weight: tf.Tensor) -> Sums:
         """The gradients of the model's own variables, then those of any adversary's."""
         adversary = self.adversary()
         with tf.GradientTape(persistent=adversary is not None) as tape:
-            totals = self._totals(self._batch(rows, seed, training=True))
+            losses = self._losses_of(self.sentence_losses, rows, seed, training=True)
+            totals = _totals(losses, rows) | self.extra_totals(losses, _sentence_weights(rows))
             loss = totals["loss"] * weight
             adversarys_loss = adversary and totals[adversary.loss] * weight
         gradients = dense_gradients(tape, loss, self.trainable_variables)
@@ -182,24 +215,25 @@ class TrainableModel(keras.Model):
             gradients += dense_gradients(tape, adversarys_loss, adversary.variables)
         return gradients, totals
 
-    def _report(self, totals: Totals) -> dict[str, tf.Tensor]:
-        for name, mean in self._means.items():
-            count = totals[self._denominators[name]]
+    def _report(self, totals: Totals, names: Iterable[str]) -> dict[str, tf.Tensor]:
+        logs = {}
+        for name in names:
+            mean, count = self._means[name], totals[self._denominators[name]]
             mean.update_state(tf.math.divide_no_nan(totals[name], count), count)
-        return {mean.name: mean.result() for mean in self.metrics}
+            logs[mean.name] = mean.result()
+        return logs
 
 
-def batch_tensors(data: Any) -> Rows:
-    """Source ids, target ids and any reference scores, however Keras has nested them."""
-    tensors = [tensor for tensor in tf.nest.flatten(data) if tensor is not None]
-    if not (len(tensors) == 2 or (len(tensors) == 3 and len(tensors[2].shape) >= 3)):
-        raise ValueError(f"a batch is (source_ids, target_ids), not {len(tensors)} tensors")
-    rows = Rows(*(tf.cast(ids, tf.int32) for ids in tensors[:2]))
-    if len(tensors) == 2:
-        return rows
-    scores = tf.cast(tensors[2], tf.float32)  # Without an axis of heads, they serve every head.
-    return rows._replace(reference=scores[:, None] if scores.shape.rank == 3 else scores)
+def _totals(losses: Losses, rows: Rows) -> Totals:
+    weights = _sentence_weights(rows)
+    figures = {**losses.by_name(), "tokens": _token_counts(rows), "sentences": 1.0}
+    return {name: tf.reduce_sum(values * weights) for name, values in figures.items()}
 
 
-def _is_real(ids: tf.Tensor) -> tf.Tensor:
-    return tf.cast(tf.not_equal(ids, PAD_ID), tf.float32)
+def _sentence_weights(rows: Rows) -> tf.Tensor:
+    """Returns each pair's `sample_weight`, or 1. Rows of padding only fill the batch, and get 0."""
+    return rows.token_weights()[:, 0]
+
+
+def _token_counts(rows: Rows) -> tf.Tensor:
+    return tf.reduce_sum(rows._replace(sample_weight=None).token_weights(), axis=1)

@@ -2,36 +2,17 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfaf.layers.base import fold, sizes
+from tfaf.layers.base import fold
 from tfaf.models.adam import FusedAdam
+from tfaf.models.batches import Rows
 from tfaf.objectives.records import Totals
 
 Sums = tuple[list[tf.Tensor], Totals]  # Gradients, and the totals of the metrics.
-
-
-class Rows(NamedTuple):
-    """The tensors of a `Batch` that have a row for each sentence."""
-
-    source_ids: tf.Tensor
-    target_ids: tf.Tensor
-    reference: tf.Tensor | None = None
-    links: tf.Tensor | None = None
-
-    def split(self, count: int) -> Callable[[tf.Tensor | int], "Rows"]:
-        """Gives each of `count` equal parts by its number. Rows of padding fill up the last."""
-        missing = -sizes(self.source_ids)[0] % count
-
-        def stacked(tensor: tf.Tensor) -> tf.Tensor:
-            filled = tf.pad(tensor, [[0, missing], *[[0, 0]] * (tensor.shape.rank - 1)])
-            return tf.stack(tf.split(filled, count))
-
-        parts = {name: stacked(each) for name, each in self._asdict().items() if each is not None}
-        return lambda number: Rows(**{name: part[number] for name, part in parts.items()})
 
 
 Differentiate = Callable[[Rows, tf.Tensor, tf.Tensor], Sums]  # Takes a seed and the loss's weight.
@@ -94,7 +75,9 @@ def apply_gradients(
     norm = tf.linalg.global_norm(gradients) / loss_scale
     finite = tf.math.is_finite(norm) & tf.math.is_finite(loss)
     factor = 1.0 if clip_norm is None else clip_norm / tf.maximum(norm, clip_norm)
-    if not isinstance(getattr(optimizer, "inner_optimizer", optimizer), FusedAdam):
+    if isinstance(inner := getattr(optimizer, "inner_optimizer", optimizer), FusedAdam):
+        inner.gradients_are_summed = True
+    else:
         factor /= replica.num_replicas_in_sync  # Keras's optimizers sum over the replicas again.
     if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
         # It must see the failure: it skips the update itself, and lowers its scale.

@@ -11,13 +11,17 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.models.seq2seq import Seq2Seq
-from tfaf.models.weights import named_variables
+from tfaf.models.weights import assign_variables, named_variables
 
 
 def restore_network(
     architecture: Mapping[str, Any], arrays: Mapping[str, np.ndarray], dtype: Any = "float32"
 ) -> Seq2Seq:
     """Raises a ValueError if the arrays do not fit the architecture."""
+    if "custom_layers" in architecture:  # A user's layers are built by running them.
+        network = Seq2Seq(**architecture, dtype=dtype)
+        assign_variables(named_variables(network), arrays)
+        return network
     names = iter(_names_in_order(architecture, arrays))
 
     def stored(create: Callable[..., tf.Variable], **options: Any) -> tf.Variable:

@@ -1,6 +1,9 @@
 """The encoder-decoder. By itself it trains with teacher forcing."""
 
-from collections.abc import Sequence
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -8,12 +11,16 @@ import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
+from tfaf.config.method_settings import ForcingConfig
 from tfaf.config.model import ModelConfig
-from tfaf.config.training import ForcingConfig
+from tfaf.errors import UserError
 from tfaf.layers.architectures import ARCHITECTURES, Tokens
-from tfaf.layers.base import sizes
-from tfaf.layers.network import Encoding
-from tfaf.models.base import TrainableModel, batch_tensors
+from tfaf.layers.base import refuse_replacement, sizes
+from tfaf.layers.custom import CustomLayers
+from tfaf.layers.network import Encoding, Network
+from tfaf.models.base import TrainableModel
+from tfaf.models.batches import read_batch, reordered, tokens_first
+from tfaf.models.generating import Generator
 from tfaf.objectives import Batch, Losses, ObjectiveSettings
 from tfaf.objectives.base import teacher_forcing
 from tfaf.objectives.losses import reference_history
@@ -26,7 +33,7 @@ PAIR_SPECS = (tf.TensorSpec([None, None], tf.int32),) * 2  # Source ids and targ
 class Seq2Seq(TrainableModel):
     """Takes `(source_ids, target_ids)`, and returns logits `[batch, target, vocabulary]`.
 
-    Ids are int32 `[batch, length]` and right-padded, and each sentence is closed by the end token.
+    Ids are integers `[batch, length]`, padded with 0, and each sentence is closed by the end token.
 
     Args:
         source_vocab_size: Source ids are below this.
@@ -34,6 +41,11 @@ class Seq2Seq(TrainableModel):
         shared_embedding: One table embeds both sides, which then have one vocabulary.
         source_prefix_ids: The encoder reads these before every source.
         target_start_ids: A Transformer's decoder reads these in place of the start token.
+        encoder: A layer from ids `[batch, source]` to states `[batch, source, width]`.
+        attention: The name of a built-in score, or a layer from queries `[batch, target, size]` and
+            the encoder's states to scores `[batch, target, source]`.
+        cell: The name of a built-in cell, or the decoder's cell as `keras.layers.RNN` takes one.
+        custom_layers: Such layers in their serialized form, as `architecture` lists them.
         **kwargs: The `model.*` settings, such as `type="transformer"`; `seed`, `clip_norm`,
             `label_smoothing`, `consistency`, `accumulation_steps`, `lanes` and `xla`; Keras's own.
 
@@ -51,9 +63,24 @@ class Seq2Seq(TrainableModel):
         shared_embedding: bool = False,
         source_prefix_ids: Sequence[int] = (),
         target_start_ids: Sequence[int] = (),
+        *,
+        encoder: keras.layers.Layer | None = None,
+        attention: keras.layers.Layer | str | None = None,
+        cell: keras.layers.Layer | str | None = None,
+        custom_layers: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         given = {key: kwargs.pop(key) for key in ModelConfig.model_fields if key in kwargs}
+        layers = {role: _rebuilt(role, config) for role, config in (custom_layers or {}).items()}
+        for role, part in CustomLayers(encoder, attention, cell).given().items():
+            if isinstance(part, keras.layers.Layer):
+                layers[role] = part
+            elif isinstance(part, str) and role != "encoder":
+                given[role] = part
+            else:
+                raise ValueError(f"{role} must be an instance of a Keras layer, not {part!r}")
+        if "cell" in layers:
+            given.setdefault("decoder_size", _output_size(layers["cell"]))
         super().__init__(**kwargs)
         if shared_embedding and source_vocab_size != target_vocab_size:
             raise ValueError("a shared embedding needs one vocabulary size for both sides")
@@ -66,12 +93,20 @@ class Seq2Seq(TrainableModel):
         self.target_start_ids = np.array(target_start_ids, np.int32)
         tokens = Tokens(source_vocab_size, target_vocab_size, shared_embedding, target_start_ids)
         build = ARCHITECTURES[self.settings.type]
-        self.encoder, self.decoder = build(tokens, self.settings, self.dtype_policy)
+        custom = CustomLayers(**layers)
+        self.encoder, self.decoder = build(tokens, self.settings, custom, self.dtype_policy)
+        self.custom_roles = tuple(custom.given())  # The parts that are the user's own layers.
+        self._generator = Generator(self)
         self.built = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        refuse_replacement(self, name, ("encoder", "decoder"))
+        super().__setattr__(name, value)
 
     @property
     def architecture(self) -> dict[str, Any]:
-        """The arguments that make a model with the same variables."""
+        """The arguments that make a model with the same variables, as plain data."""
+        custom = {role: _serialized(self._custom_layer(role)) for role in self.custom_roles}
         return {
             "source_vocab_size": self.source_vocab_size,
             "target_vocab_size": self.target_vocab_size,
@@ -79,13 +114,56 @@ class Seq2Seq(TrainableModel):
             "source_prefix_ids": self.source_prefix_ids.tolist(),
             "target_start_ids": self.target_start_ids.tolist(),
             **self.settings.model_dump(),
+            **({"custom_layers": custom} if custom else {}),
         }
 
     def call(self, inputs: Any, training: bool | None = False) -> tf.Tensor:
-        source_ids, target_ids = batch_tensors(inputs)[:2]
+        rows = read_batch(inputs)
+        source_ids, target_ids = rows._replace(reference=None, links=None).right_padded()[:2]
         encoding = self.encoder(self._with_prefix(source_ids), training=training)
-        decoding = self.decoder(reference_history(target_ids), encoding, training=training)
-        return self.decoder.logits(decoding.states)
+        states = self.decoder(reference_history(target_ids), encoding, training=training).states
+        # Each token's logits go back to the place that the token was given in.
+        places = tf.argsort(tokens_first(rows.target_ids))
+        return self.decoder.logits(reordered(states, places))
+
+    def generate(
+        self,
+        source_ids: Any,
+        beam_size: int = 1,
+        length_penalty: float = 1.0,
+        max_length: int | None = None,
+    ) -> tf.Tensor:
+        """Translates ids, and returns ids `[batch, length]`, closed by the end token and padded.
+
+        Args:
+            source_ids: `[batch, source]`, each sentence closed by the end token.
+            beam_size: The hypotheses kept at each step. 1 is greedy search.
+            length_penalty: Beams are ranked by `score / ((5 + length) / 6) ** length_penalty`.
+            max_length: The most tokens before the end token. No translation has more than three
+                times its source's tokens plus 9.
+        """
+        return self._generator.generate(source_ids, beam_size, length_penalty, max_length)
+
+    def export(
+        self,
+        filepath: str | os.PathLike[str],
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        **search: Any,
+    ) -> None:
+        """Writes a SavedModel whose `serve(source_ids)` returns what `generate` does.
+
+        Args:
+            filepath: The SavedModel's folder.
+            format: Only `tf_saved_model`. `Translator.export` has the formats that take text.
+            verbose: Says where the model was written.
+            **search: The keywords of `generate`, such as `beam_size=4`.
+        """
+        if format != "tf_saved_model":
+            raise ValueError(f"format cannot be {format}; a search needs tf_saved_model")
+        self._generator.export(Path(filepath), self.variables, **search)
+        if verbose:
+            print(f"Saved the model at {filepath}. Call its serve(source_ids).")
 
     def encode(self, source_ids: tf.Tensor, seed: tf.Tensor | None = None) -> Encoding:
         """Without a seed there is no dropout. Any source prefix takes the first positions."""
@@ -116,11 +194,14 @@ class Seq2Seq(TrainableModel):
             self, batch, ObjectiveSettings(self.label_smoothing, self.consistency)
         )
 
+    def trained_networks(self) -> list[Network]:
+        return [self]
+
     def set_unigram_bias(self, counts: npt.ArrayLike) -> None:
         """Starts the output bias at the log frequencies of the target ids, with add-one counts.
 
-        From a zero bias a recurrent decoder's attentional layer saturates to model them, and
-        learning stalls. A Transformer without that bias stays as it is.
+        Otherwise the first training step estimates them from its batch. A Transformer without
+        that bias stays as it is.
         """
         if self.decoder.output_bias is None:
             return
@@ -131,8 +212,37 @@ class Seq2Seq(TrainableModel):
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self.architecture}
 
+    def _custom_layer(self, role: str) -> keras.layers.Layer:
+        if role == "encoder":
+            return self.encoder.layer
+        return self.decoder.cells[0] if role == "cell" else self.decoder.attention
+
     def _with_prefix(self, source_ids: tf.Tensor) -> tf.Tensor:
         if not len(self.source_prefix_ids):
             return source_ids
         prefix = tf.tile(self.source_prefix_ids[None], [sizes(source_ids)[0], 1])
         return tf.concat([prefix, source_ids], axis=1)
+
+
+def _output_size(cell: keras.layers.Layer) -> int:
+    """Reads a cell's width as `keras.layers.RNN` does."""
+    if not hasattr(cell, "state_size"):
+        raise ValueError("a cell needs a state_size, as keras.layers.GRUCell has")
+    return int(getattr(cell, "output_size", None) or tf.nest.flatten(cell.state_size)[0])
+
+
+def _serialized(layer: keras.layers.Layer) -> Any:
+    """Returns a layer's description in the form in which a stored run gives it back."""
+    return json.loads(json.dumps(keras.saving.serialize_keras_object(layer)))
+
+
+def _rebuilt(role: str, config: Mapping[str, Any]) -> keras.layers.Layer:
+    try:
+        return keras.saving.deserialize_keras_object(config)
+    except (TypeError, ValueError) as error:
+        cause = str(error).strip().splitlines()[-1].split(" Full object config")[0]
+        raise UserError(
+            f"the model's {role} is a layer of your own, {config.get('class_name')}, which cannot "
+            "be rebuilt here; load it from Python, after defining its classes under "
+            f"@keras.saving.register_keras_serializable() ({cause[:200]})"
+        ) from error

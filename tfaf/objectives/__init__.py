@@ -10,11 +10,8 @@ from tfaf.objectives import (
 from tfaf.objectives.base import Objective, find_objective
 from tfaf.objectives.records import Batch, Losses, Metric, ObjectiveSettings
 
-Figure = Metric  # Its first name.
-
 __all__ = [
     "Batch",
-    "Figure",
     "Losses",
     "Metric",
     "Objective",

@@ -106,7 +106,7 @@ class Objective(Layer):
         return likelihood(network, batch, encoding, history, self.settings, forced)
 
     def extra_totals(self, losses: Losses, real: tf.Tensor) -> Totals:
-        """Further sums over the rows where `real` is 1, for `observe` and for histograms."""
+        """Returns further sums for `observe` and histograms, in which a row weighs `real`."""
         return {}
 
     def observe(self, totals: Totals, applied: tf.Tensor) -> None:

@@ -58,6 +58,7 @@ class Batch(NamedTuple):
     step: tf.Tensor | int = 0  # Updates so far.
     links: tf.Tensor | None = None  # Word links as scores: [batch, 1, target, source]
     teacher: TeacherLogits | None = None
+    sample_weight: tf.Tensor | None = None  # [batch]. The model applies it to the losses.
 
     @property
     def history(self) -> tf.Tensor:

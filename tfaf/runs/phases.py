@@ -138,6 +138,11 @@ def plan_phases(
         has_pretrained: Whether the run already holds pretraining of its own.
     """
     train, forcing, method = config.train, config.forcing, find_method(config.train.method)
+    if given and "custom_layers" in given:
+        raise UserError(
+            f"the model of {role} has layers of your own, which settings cannot describe; "
+            "train with it in Python, through AttentionForcingModel and fit"
+        )
     from_given = Origin.RANDOM if given and config.differences_from(given) else Origin.GIVEN
     pretrain = Phase(
         "pretrain",

@@ -30,7 +30,7 @@ class Alarms:
             return
         self.progress.failures_in_a_row = 0
         self.watch_loss("NLL", float(totals["nll"] / totals["tokens"]))
-        if alarm := self.of_objective:
+        if (alarm := self.of_objective) and alarm.figure in totals:
             self._watch_share(alarm, float(totals[alarm.figure] / totals["sentences"]))
 
     def watch_loss(self, name: str, per_token: float) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfaf.config import Config
+from tfaf.errors import UserError
+from tfaf.models import AttentionForcingModel
 from tfaf.runs.inputs import Inputs, TrainingData
 from tfaf.runs.phases import Phase
 from tfaf.runs.plan import RunPlan, plan_run
@@ -33,6 +35,7 @@ def train(
     teacher: str | os.PathLike[str] | None = None,
     *,
     init_from: str | os.PathLike[str] | None = None,
+    model_class: type[AttentionForcingModel] = AttentionForcingModel,
 ) -> Outcome:
     """Trains a run, or resumes it.
 
@@ -41,11 +44,16 @@ def train(
         run_dir: The run's folder.
         teacher: A model that stands in for pretraining.
         init_from: A model to fine-tune. Its architecture and tokenizers replace those of `config`.
+        model_class: A subclass whose `train_step` is to take every step of both phases.
     """
-    return carry_out(plan_run(run_dir, config, (), teacher, init_from))
+    if not (isinstance(model_class, type) and issubclass(model_class, AttentionForcingModel)):
+        raise UserError("model_class must be a subclass of tfaf.AttentionForcingModel")
+    return carry_out(plan_run(run_dir, config, (), teacher, init_from), model_class)
 
 
-def carry_out(plan: RunPlan) -> Outcome:
+def carry_out(
+    plan: RunPlan, model_class: type[AttentionForcingModel] = AttentionForcingModel
+) -> Outcome:
     cluster = Cluster()
     plan = plan.on_device(cluster.has_bfloat16(), cluster.on_gpu)
     if plan.config.needs_translations and not plan.resumes:
@@ -66,7 +74,7 @@ def carry_out(plan: RunPlan) -> Outcome:
             data = inputs.load()
             validator = Validator(data, plan.config) if cluster.is_chief else None
             for phase in phases:
-                _train_phase(plan, phase, data, cluster, validator)
+                _train_phase(plan, phase, data, cluster, validator, model_class)
     return Outcome(plan.run.path, bool(phases), cluster.is_chief)
 
 
@@ -81,14 +89,19 @@ def _announce(plan: RunPlan, cluster: Cluster) -> None:
 
 
 def _train_phase(
-    plan: RunPlan, phase: Phase, data: TrainingData, cluster: Cluster, validator: Validator | None
+    plan: RunPlan,
+    phase: Phase,
+    data: TrainingData,
+    cluster: Cluster,
+    validator: Validator | None,
+    model_class: type[AttentionForcingModel],
 ) -> None:
     """Only the chief has a validator."""
     checkpoints = plan.run.checkpoints(phase.name)
     checkpoint = checkpoints.latest() if checkpoints.can_resume() else None
     progress = checkpoint.progress if checkpoint else Progress()
     trained = plan.weights_before(phase)
-    trainer = Trainer(phase, data, cluster, trained)
+    trainer = Trainer(phase, data, cluster, trained, model_class)
     if checkpoint:
         logger.info("Resuming %s at step %d.", phase.name, progress.step)
         trainer.restore(checkpoint)

@@ -3,6 +3,8 @@
 import functools
 import logging
 import re
+from collections.abc import Mapping
+from typing import Any
 
 import keras
 import numpy as np
@@ -11,10 +13,11 @@ import tensorflow as tf
 from tfaf.config.methods import method_sections
 from tfaf.config.model import ModelConfig
 from tfaf.dataset.batching import Batcher, PlannedBatch, batch_dataset
+from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel, Seq2Seq
 from tfaf.models.adam import FusedAdam
+from tfaf.models.batches import Rows
 from tfaf.models.for_text import architecture_for
-from tfaf.models.gradients import Rows
 from tfaf.models.weights import assign_variables, copy_weights, named_variables, read_variables
 from tfaf.objectives.records import Totals
 from tfaf.runs.inputs import TrainingData
@@ -33,7 +36,12 @@ class Trainer:
     """`trained` are the weights from before the phase. A resume's checkpoint can stand in."""
 
     def __init__(
-        self, phase: Phase, data: TrainingData, cluster: Cluster, trained: Weights | None
+        self,
+        phase: Phase,
+        data: TrainingData,
+        cluster: Cluster,
+        trained: Weights | None,
+        model_class: type[AttentionForcingModel] = AttentionForcingModel,
     ) -> None:
         config, train = phase.config, phase.config.train
         self.phase, self._corpus, self._strategy = phase, data.corpus, cluster.strategy
@@ -43,7 +51,7 @@ class Trainer:
         keras.utils.set_random_seed(self.seed)
         with self._strategy.scope():
             student = _student(phase, data, trained)
-            self.model = AttentionForcingModel(
+            self.model = model_class(
                 student,
                 _teacher(phase, student, trained),
                 phase.method.name,
@@ -59,6 +67,7 @@ class Trainer:
             )
             self.model.shares_encoder = phase.first_weights is Origin.CUT
             self._adam = FusedAdam(train.learning_rate, *train.adam_betas, epsilon=1e-8)
+            self._adam.matrix_decay = train.weight_decay
             if train.relative_rate:
                 self._adam.rate_factors = tuple(map(_size_of, self.model.trainable_variables))
             self.model.compile(self._adam, jit_compile=False)
@@ -107,7 +116,9 @@ class Trainer:
     def compile_for(self, batch: tuple[tf.Tensor, ...]) -> None:
         """Steps on padding alone, which changes nothing, so that compiling is timed apart."""
         shape = tuple(tuple(tensor.shape) for tensor in batch) if self.xla else None
-        if shape not in self._compiled:
+        # A step of the user's own might count that batch, or move the weights all the same.
+        is_own = type(self.model).train_step is not AttentionForcingModel.train_step
+        if shape not in self._compiled and not is_own:
             self._compiled.add(shape)
             which = f" for shape {len(self._compiled)} of up to {XLA_SHAPES}" if self.xla else ""
             logger.info("Compiling the training step%s.", which)
@@ -135,15 +146,19 @@ class Trainer:
     def _update_everywhere(self, *batch: tf.Tensor) -> tf.Tensor:
         """The totals come as one vector, since each copy from a GPU makes the host wait."""
 
-        def update_own_rows(*batch: tf.Tensor) -> Totals:
+        def step_on_own_rows(*batch: tf.Tensor) -> Totals:
             replica = tf.distribute.get_replica_context()
             rows = Rows(*batch[:2], **dict(zip(self.references, batch[2:], strict=True)))
             share = rows.split(replica.num_replicas_in_sync)(replica.replica_id_in_sync_group)
-            return self.model.update(*share)
+            logs = self.model.train_step(share.given())
+            return _totals_of_step(self.model, rows, logs, updates[-1] if updates else None)
 
+        updates: list[Totals] = []  # They are sums over all replicas, so any replica's will do.
+        self.model.on_update = updates.append
         totals: Totals = self._strategy.experimental_local_results(
-            self._strategy.run(update_own_rows, batch)
+            self._strategy.run(step_on_own_rows, batch)
         )[0]
+        self.model.on_update = None
         self._total_shapes = {name: total.shape.as_list() for name, total in totals.items()}
         return tf.concat([tf.reshape(total, [-1]) for total in totals.values()], axis=0)
 
@@ -161,6 +176,34 @@ class Trainer:
             for place, variable in enumerate(adversary.optimizer.variables):
                 variables[f"adversary_optimizer/{place}"] = variable
         return variables
+
+
+def _totals_of_step(
+    model: AttentionForcingModel, rows: Rows, logs: Any, update: Totals | None
+) -> Totals:
+    """Returns the sums for the log, with whatever else an overriding `train_step` has returned.
+
+    Args:
+        model: The model whose step has run.
+        rows: The batch of all replicas.
+        logs: What `train_step` returned on this replica.
+        update: What the model's `update` returned, unless the step has done without it.
+    """
+    if not isinstance(logs, Mapping) or not (update or "loss" in logs):
+        raise UserError("train_step must return a dictionary of metrics that has the key loss")
+    built_in = {metric.name for metric in model.metrics} if update else ()
+    own = {name: tf.cast(value, tf.float32) for name, value in logs.items() if name not in built_in}
+    means = tf.distribute.get_replica_context().all_reduce("MEAN", own) if own else {}
+    if update is None:
+        weights = rows.token_weights()
+        update = {
+            "tokens": tf.reduce_sum(weights),
+            "sentences": tf.reduce_sum(weights[:, 0]),
+            "applied": tf.cast(tf.math.is_finite(means["loss"]), tf.float32),
+            "gradient_norm": means.pop("gradient_norm", tf.constant(0.0)),
+        }
+        means.setdefault("nll", means["loss"])
+    return {name: mean * update["tokens"] for name, mean in means.items()} | update
 
 
 def _student(phase: Phase, data: TrainingData, trained: Weights | None) -> Seq2Seq:

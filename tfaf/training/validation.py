@@ -33,7 +33,13 @@ class Validator:
         self._data, self._config = data, config
         self._student = Seq2Seq(**architecture_for(config, data.tokenizers), dtype="float32")
         # A resume may change the search settings, but not how the best checkpoint is chosen.
-        self._greedy = {"beam_size": 1, "replace_unknown": False, "protect": config.data.protect}
+        self._greedy = {
+            "beam_size": 1,
+            "replace_unknown": False,
+            "protect": config.data.protect,
+            "split_sentences": False,
+            "repair": False,
+        }
         self._teacher: Seq2Seq | None = None
         self._translator = Translator(self._student, data.tokenizers, config)
         self._own_attention = OwnAttention(self._translator.graph)

@@ -30,10 +30,12 @@ class Attention(Layer):
         window: `global`, or `monotonic` or `predictive` for local attention.
         window_radius: Source positions on each side of a window's centre.
 
-    Call it on queries `[batch, target, size]`, states `[batch, source, memory_size]` and a mask
+    Example, for queries `[batch, target, 8]`, states `[batch, source, 16]` and a mask
     `[batch, source]`:
 
-        weights = Attention(8, 16)(queries, states, mask)  # [batch, target, source]
+        attention = Attention(8, 16)
+        scores = attention(queries, states)  # [batch, target, source]
+        weights = attention.normalized(queries, states, mask)  # After the window and the softmax
     """
 
     def __init__(
@@ -62,26 +64,22 @@ class Attention(Layer):
             self.centre_kernel = self.add_weight((size, size), name="centre_kernel")
             self.centre_vector = self.add_weight((size, 1), name="centre_vector")
 
-    def call(self, queries: tf.Tensor, states: tf.Tensor, source_mask: tf.Tensor) -> tf.Tensor:
-        """Weights `[batch, target, source]` for queries `[batch, target, size]`."""
-        memory = self.make_memory(states, source_mask)
-        positions = tf.range(tf.shape(queries)[1])[None]
-        return self.weigh(self.scores(queries, memory), queries, positions, source_mask)
+    def call(self, query: tf.Tensor, states: tf.Tensor) -> tf.Tensor:
+        """Returns scores `[batch, target, source]`, before any mask, window or softmax."""
+        return tf.cast(self._match(query, self._keys(states)), tf.float32)
+
+    def normalized(self, queries: tf.Tensor, states: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        """Returns weights `[batch, target, source]` for queries `[batch, target, size]`."""
+        queries = tf.cast(queries, self.compute_dtype)
+        scores, positions = self(queries, states), tf.range(tf.shape(queries)[1])[None]
+        return self.weigh(self.mask_scores(scores, mask), queries, positions, mask)
 
     def make_memory(self, states: tf.Tensor, mask: tf.Tensor) -> Memory:
-        keys = states if self.score == "dot" else multiply(states, self.read(self.key_kernel))
-        return Memory(states, tf.transpose(keys, [0, 2, 1]), mask)
-
-    remember = make_memory  # Its released name.
+        return Memory(states, self._keys(states), mask)
 
     def scores(self, queries: tf.Tensor, memory: Memory) -> tf.Tensor:
-        """Scores `[batch, n, source]` for queries `[batch, n, size]`."""
-        if self.score != "concat":
-            return self.mask_scores(tf.matmul(queries, memory.keys), memory.mask)
-        projected = multiply(queries, self.read(self.query_kernel))
-        hidden = tf.tanh(projected[..., None] + memory.keys[:, None])  # [batch, n, size, source]
-        scores = tf.reduce_sum(hidden * self.read(self.score_vector), axis=2)
-        return self.mask_scores(scores, memory.mask)
+        """Returns masked scores `[batch, n, source]` for queries `[batch, n, size]`."""
+        return self.mask_scores(self._match(queries, memory.keys), memory.mask)
 
     @staticmethod
     def mask_scores(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
@@ -107,3 +105,14 @@ class Attention(Layer):
         if self.window == "predictive":  # A Gaussian whose deviation is half the radius.
             weights *= tf.exp(-2 * tf.square(distance / self.window_radius))
         return weights
+
+    def _keys(self, states: tf.Tensor) -> tf.Tensor:
+        keys = states if self.score == "dot" else multiply(states, self.read(self.key_kernel))
+        return tf.transpose(keys, [0, 2, 1])
+
+    def _match(self, queries: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+        if self.score != "concat":
+            return tf.matmul(queries, keys)
+        projected = multiply(queries, self.read(self.query_kernel))
+        hidden = tf.tanh(projected[..., None] + keys[:, None])  # [batch, n, size, source]
+        return tf.reduce_sum(hidden * self.read(self.score_vector), axis=2)

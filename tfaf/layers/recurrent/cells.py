@@ -1,9 +1,11 @@
 """LSTM and GRU cells with Keras's weights and gate order.
 
-The caller does the two matrix products, so that it can take what is known in advance out of its
-loop. A state is a tuple whose first member is the cell's output.
+Each is a cell for `keras.layers.RNN`. On the fused path the caller does the two matrix products and
+calls `advance`, so that it can take what is known in advance out of its loop. A state is a tuple
+whose first member is the cell's output.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -22,12 +24,21 @@ class Cell(Layer):
 
     def __init__(self, input_size: int, size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.size = size
+        self.size, self.state_size = size, [size] * self.state_parts
         width = self.gates * size
         self.kernel = self.add_weight((input_size, width), "glorot_uniform", name="kernel")
         self.recurrent_kernel = self.add_weight(
             (size, width), "orthogonal", name="recurrent_kernel"
         )
+
+    def call(
+        self, inputs: tf.Tensor, states: Sequence[tf.Tensor]
+    ) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        """Takes one step on inputs `[batch, in]`. Returns the output and the new states."""
+        from_input = multiply(inputs, self.read(self.kernel)) + self.read(self.bias)
+        from_state = multiply(states[0], self.read(self.recurrent_kernel))
+        new_states = self.advance(from_input, from_state, tuple(states))
+        return new_states[0], list(new_states)
 
     def zero_state(self, rows: tf.Tensor) -> CellState:
         return (tf.zeros([rows, self.size], self.compute_dtype),) * self.state_parts

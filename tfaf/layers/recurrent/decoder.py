@@ -1,12 +1,19 @@
 """The attentional decoder: one step, and that step unrolled over a history."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
-from tfaf.layers.base import dropout_mask, fold, multiply, sizes, swap_batch_and_time
+from tfaf.layers.base import (
+    dropout_mask,
+    fold,
+    multiply,
+    refuse_replacement,
+    sizes,
+    swap_batch_and_time,
+)
 from tfaf.layers.network import BaseDecoder, ChooseToken, Decoding, Encoding, ForcedAttention
 from tfaf.layers.recurrent.attention import Attention, Memory
 from tfaf.layers.recurrent.cells import CELLS, CellState
@@ -14,8 +21,6 @@ from tfaf.layers.recurrent.scan import Product, map_present, product_with, scan
 
 # (position, attentional states, the given next history) -> the next history, each `[batch, copies]`
 Feedback = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
-# With one head, plain scores `[batch, target, source]` will do as well.
-Forced: TypeAlias = ForcedAttention | tf.Tensor | None
 
 
 class DecoderState(NamedTuple):
@@ -108,21 +113,15 @@ class Decoder(BaseDecoder):
         self.dropout, self.context_dropout = dropout, context_dropout
         self.embedding_init = embedding_init
         self.activation = keras.activations.get(attentional_activation)
-        policy = self.dtype_policy
         self.embedding = self.add_embedding(
             vocab_size, embedding_size, embedding_init, shared_embedding
         )
-        first_input = embedding_size + input_feeding * size + self.attends_first * memory_size
-        self.cells = [
-            CELLS[cell](size if depth else first_input, size, name=f"cell_{depth}", dtype=policy)
-            for depth in range(layers)
-        ]
-        self.attention = Attention(
-            size, memory_size, attention, window, window_radius, name="attention", dtype=policy
-        )
+        self.input_size = embedding_size + input_feeding * size + self.attends_first * memory_size
+        self.cells = self._make_cells(cell, layers)
+        self.attention = self._make_attention(attention, window, window_radius)
         self.combine_kernel = self.add_weight((memory_size + size, size), name="combine_kernel")
         if self.bridged:
-            width = layers * self.cells[0].state_parts * size
+            width = sum(tf.nest.flatten([each.state_size for each in self.cells]))
             self.bridge_kernel = self.add_weight((memory_size, width), name="bridge_kernel")
             self.bridge_bias = self.add_weight((width,), "zeros", name="bridge_bias")
         if not tie_embeddings:
@@ -130,6 +129,10 @@ class Decoder(BaseDecoder):
         self.output_bias = self.add_weight(
             (vocab_size,), "zeros", name="output_bias", autocast=False
         )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        refuse_replacement(self, name, ("attention", "cells"))
+        super().__setattr__(name, value)
 
     def logits(self, attentional: tf.Tensor) -> tf.Tensor:
         if self.tie_embeddings:
@@ -145,10 +148,7 @@ class Decoder(BaseDecoder):
         cells = tuple(cell.zero_state(rows) for cell in self.cells)
         zeros = cells[0][0]
         if self.bridged:
-            summary = tf.repeat(encoding.summary, copies, axis=0)
-            first = tf.tanh(summary @ self.read(self.bridge_kernel) + self.read(self.bridge_bias))
-            parts = tf.split(first, len(tf.nest.flatten(cells)), axis=-1)
-            cells = tf.nest.pack_sequence_as(cells, parts)
+            cells = self._bridge(encoding, cells, copies)
         memory = self.attention.make_memory(encoding.states, encoding.mask)
         return memory, DecoderState(cells, cells[-1][0], zeros)
 
@@ -174,10 +174,10 @@ class Decoder(BaseDecoder):
         history: tf.Tensor,
         encoding: Encoding,
         seed: tf.Tensor | None = None,
-        forced_scores: Forced = None,
+        forced: ForcedAttention | None = None,
     ) -> RecurrentDecoding:
         memory, state = self.start(encoding)
-        inputs = self._known_inputs(history, memory, seed, forced_scores)
+        inputs = self._known_inputs(history, memory, seed, forced)
         inputs = inputs._replace(token=self._project(tf.transpose(history)))
 
         def step(product: Product, position: tf.Tensor, state: Any, given: StepInputs) -> Any:
@@ -218,7 +218,7 @@ class Decoder(BaseDecoder):
         feedback: Feedback,
         copies: int = 1,
         seed: tf.Tensor | None = None,
-        forced_scores: Forced = None,
+        forced: ForcedAttention | None = None,
     ) -> list[RecurrentDecoding]:
         """Like `unroll`, for several copies of each sentence whose history `feedback` chooses.
 
@@ -226,7 +226,7 @@ class Decoder(BaseDecoder):
         meant to be differentiated.
         """
         memory, state = self.start(encoding, copies)
-        inputs = self._known_inputs(history, memory, seed, forced_scores)
+        inputs = self._known_inputs(history, memory, seed, forced)
         next_ids = tf.transpose(tf.roll(history, -1, axis=1))
         product = product_with(self._kernels(memory))
         sentences = tf.range(sizes(history)[0] * copies) // copies
@@ -242,7 +242,7 @@ class Decoder(BaseDecoder):
             chosen = feedback(position, by_copy(state.attentional), by_copy(given_ids))
             outputs = by_copy(state.attentional), by_copy(query), by_copy(ids)
             carried_on = tf.reshape(chosen, [-1]), state
-            return tf.nest.map_structure(_shaped_like, carried_on, carried), outputs
+            return tf.nest.map_structure(shaped_like, carried_on, carried), outputs
 
         outputs = scan(step, (tf.gather(history[:, 0], sentences), state), (next_ids, inputs), {})
         decodings = []
@@ -266,6 +266,24 @@ class Decoder(BaseDecoder):
         # One position at a time: all at once, a long line's concat scores would take gigabytes.
         positions = tf.range(tf.shape(history)[1])
         return swap_batch_and_time(tf.map_fn(at, positions, fn_output_signature=tf.float32))
+
+    def _make_cells(self, cell: Any, layers: int) -> list[Any]:
+        widths = [self.input_size, *[self.size] * (layers - 1)]
+        return [
+            CELLS[cell](width, self.size, name=f"cell_{depth}", dtype=self.dtype_policy)
+            for depth, width in enumerate(widths)
+        ]
+
+    def _make_attention(self, score: Any, window: str, radius: int) -> Any:
+        widths = self.size, self.memory_size
+        return Attention(*widths, score, window, radius, name="attention", dtype=self.dtype_policy)
+
+    def _bridge(self, encoding: Any, cells: Any, copies: int) -> Any:
+        """Returns first states in the form of `cells`, computed from the encoder's summary."""
+        summary = tf.repeat(encoding.summary, copies, axis=0)
+        first = tf.tanh(summary @ self.read(self.bridge_kernel) + self.read(self.bridge_bias))
+        widths = [part.shape[-1] for part in tf.nest.flatten(cells)]
+        return tf.nest.pack_sequence_as(cells, tf.split(first, widths, axis=-1))
 
     def _advance(
         self,
@@ -291,7 +309,7 @@ class Decoder(BaseDecoder):
                 from_context = product("combine_context", context)
         attentional = self.activation(from_context + product("combine_output", output))
         new_state = DecoderState(cells, output, attentional)
-        return tf.nest.map_structure(_shaped_like, new_state, state), query
+        return tf.nest.map_structure(shaped_like, new_state, state), query
 
     def _recur(
         self,
@@ -338,7 +356,11 @@ class Decoder(BaseDecoder):
         return context if given.context_mask is None else context * given.context_mask
 
     def _known_inputs(
-        self, history: tf.Tensor, memory: Memory, seed: tf.Tensor | None, forced: Forced
+        self,
+        history: tf.Tensor,
+        memory: Memory,
+        seed: tf.Tensor | None,
+        forced: ForcedAttention | None,
     ) -> StepInputs:
         """What the steps need that does not depend on the history."""
         batch, length = sizes(history)
@@ -356,10 +378,7 @@ class Decoder(BaseDecoder):
             inputs = inputs._replace(
                 context_mask=mask(depth, self.memory_size, self.context_dropout)
             )
-        if forced is None:
-            return inputs
-        scores = forced.scores[:, 0] if isinstance(forced, ForcedAttention) else forced
-        return self._force(inputs, scores, memory)
+        return inputs if forced is None else self._force(inputs, forced.scores[:, 0], memory)
 
     def _force(self, inputs: StepInputs, scores: tf.Tensor, memory: Memory) -> StepInputs:
         """Equation 20: the reference attention, and not the decoder's own, makes each context."""
@@ -404,7 +423,7 @@ class Decoder(BaseDecoder):
         return kernels
 
 
-def _shaped_like(value: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
+def shaped_like(value: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
     """Restores the static shape, which a loop variable must keep and reshaping loses."""
     value.set_shape(model.shape)
     return value

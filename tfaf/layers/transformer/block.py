@@ -45,6 +45,26 @@ class Block(Layer):
             )
         self.feed_forward = FeedForward(settings, name="feed_forward", dtype=policy)
 
+    def call(
+        self,
+        states: tf.Tensor,
+        bias: tf.Tensor | None = None,
+        source: tf.Tensor | None = None,
+        source_bias: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """Applies the sublayers in turn. `apply` adds dropout, a cache and forced attention.
+
+        Args:
+            states: `[rows, positions, size]`.
+            bias: Added to the scores of self-attention, `[rows, heads, positions, positions]`.
+            source: In a decoder, the encoder's states `[rows, source, size]`.
+            source_bias: Added to the scores of the source, `[rows, heads, positions, source]`.
+        """
+        states = self.self_attention(states, bias=bias)
+        if source is not None:
+            states = self.cross_attention(states, source, source_bias)
+        return self.feed_forward(states)
+
     def apply(
         self,
         states: tf.Tensor,

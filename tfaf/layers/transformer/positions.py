@@ -38,8 +38,8 @@ class PositionBias(Layer):
         normal = keras.initializers.RandomNormal(stddev=1.0)
         self.table = self.add_weight((buckets, heads), normal, name="table", autocast=False)
 
-    def at(self, offsets: tf.Tensor) -> tf.Tensor:
-        """Float32 `[heads, queries, keys]` for each `key - query`, `[queries, keys]`."""
+    def call(self, offsets: tf.Tensor) -> tf.Tensor:
+        """Returns float32 `[heads, queries, keys]` for each `key - query`, `[queries, keys]`."""
         near = tf.clip_by_value(offsets, -self.max_distance, self.max_distance)
         buckets = tf.gather(self._buckets, near + self.max_distance)
         return tf.transpose(tf.gather(self.table.value, buckets), [2, 0, 1])
@@ -53,8 +53,11 @@ class LearnedPositions(Layer):
         shape = settings.max_positions, settings.embedding_size
         self.table = self.add_weight(shape, "random_normal", name="table", autocast=False)
 
-    def at(self, positions: tf.Tensor) -> tf.Tensor:
+    def call(self, positions: tf.Tensor) -> tf.Tensor:
+        """Returns the vectors `[length, size]` of the positions `[length]`."""
         return self.embed(self.table, tf.minimum(positions, self.table.shape[0] - 1))
+
+    at = call
 
 
 class Sinusoids(Layer):
@@ -66,6 +69,9 @@ class Sinusoids(Layer):
         self._rates = np.geomspace(1, 1e-4, half, endpoint=fairseq).astype(np.float32)
         self._first = 2 if fairseq else 0
 
-    def at(self, positions: tf.Tensor) -> tf.Tensor:
+    def call(self, positions: tf.Tensor) -> tf.Tensor:
+        """Returns the vectors `[length, size]` of the positions `[length]`."""
         angles = tf.cast(positions + self._first, tf.float32)[:, None] * self._rates
         return tf.cast(tf.concat([tf.sin(angles), tf.cos(angles)], axis=1), self.compute_dtype)
+
+    at = call

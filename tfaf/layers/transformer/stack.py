@@ -56,17 +56,17 @@ class Stack(Layer):
     def embedded(self, ids: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
         states = self.embed(self.embedding, ids) * self.embedding_scale
         if not self.relative:
-            states += self.positions.at(positions)
-        return self.embedding_norm.apply(states) if self.embedding_norm else states
+            states += self.positions(positions)
+        return self.embedding_norm(states) if self.embedding_norm else states
 
     def self_attention_bias(self, positions: tf.Tensor, key_count: tf.Tensor) -> tf.Tensor:
         """For scores `[..., heads, queries, keys]`. In a decoder it hides later positions."""
         offsets = tf.range(key_count) - positions[:, None]
-        bias = self.position_bias.at(offsets) if self.relative else 0.0
+        bias = self.position_bias(offsets) if self.relative else 0.0
         return tf.where(offsets > 0, MASKED_SCORE, bias) if self.causal else bias
 
     def finished(self, states: tf.Tensor) -> tf.Tensor:
-        return self.final_norm.apply(states) if self.final_norm else states
+        return self.final_norm(states) if self.final_norm else states
 
     def dropout_masks(self, ids: tf.Tensor, seed: tf.Tensor | None) -> list[tf.Tensor]:
         """`[batch, positions, size]` for the embedding, then for each sublayer's residual."""

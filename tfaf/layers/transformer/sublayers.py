@@ -38,7 +38,8 @@ class Norm(Layer):
         if self.centres:
             self.bias = self.add_weight(shape, "zeros", name="bias", autocast=False)
 
-    def apply(self, inputs: tf.Tensor) -> tf.Tensor:
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        """Normalises the last axis of `inputs`."""
         wide = tf.cast(inputs, tf.float32)
         if self.centres:
             wide -= tf.reduce_mean(wide, axis=-1, keepdims=True)
@@ -63,10 +64,10 @@ class Sublayer(Layer):
                 setattr(self, bias, self.add_weight(shape[1:], "zeros", name=bias))
 
     def inputs_from(self, states: tf.Tensor) -> tf.Tensor:
-        return self.norm.apply(states) if self.norm_first else states
+        return self.norm(states) if self.norm_first else states
 
     def add(self, states: tf.Tensor, residual: tf.Tensor) -> tf.Tensor:
-        return states + residual if self.norm_first else self.norm.apply(states + residual)
+        return states + residual if self.norm_first else self.norm(states + residual)
 
     def project(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
         product = multiply(inputs, self.read(getattr(self, f"{name}_kernel")))
@@ -83,6 +84,10 @@ class FeedForward(Sublayer):
         super().__init__(settings, shapes | {"output": (inner, size)}, **kwargs)
         self.gated, self.activation = gated, _ACTIVATIONS[settings.feed_forward]
 
+    def call(self, states: tf.Tensor) -> tf.Tensor:
+        """Applies the sublayer with its norm and residual to states `[rows, positions, size]`."""
+        return self.add(states, self.residual(self.inputs_from(states)))
+
     def residual(self, inputs: tf.Tensor) -> tf.Tensor:
         hidden = self.project("input", inputs)
         if self.gated:
@@ -98,6 +103,21 @@ class MultiHeadAttention(Sublayer):
         shapes = dict.fromkeys(["query", "key", "value"], (size, inner))
         super().__init__(settings, shapes | {"output": (inner, size)}, **kwargs)
         self.heads, self.head_size = settings.heads, settings.size_of_head
+
+    def call(
+        self, states: tf.Tensor, source: tf.Tensor | None = None, bias: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """Applies the sublayer with its norm and residual.
+
+        Args:
+            states: `[rows, positions, size]`.
+            source: The states to attend to, `[rows, keys, size]`. By default `states` themselves.
+            bias: Added to the scores `[rows, heads, positions, keys]`, as to hide padding.
+        """
+        inputs = self.inputs_from(states)
+        keys, values = self.keys_and_values(inputs if source is None else source)
+        scores = self.scores(inputs, keys, 0.0 if bias is None else tf.cast(bias, tf.float32))
+        return self.add(states, self.residual(scores, values))
 
     def keys_and_values(self, inputs: tf.Tensor) -> KeysAndValues:
         """Of inputs `[rows, positions, size]`."""
