@@ -40,16 +40,18 @@ def _cheaper_tracing():
 @pytest.fixture(scope="module", autouse=True)
 def _one_real_picture():
     """Every validation draws for TensorBoard. Only a module's first figure is rendered."""
+    from tfaf.pictures.heatmaps import card_figure, to_png
     from tfaf.training import summaries
 
-    to_png, drawn = summaries.to_png, []
+    drawn = []
 
-    def first_only(figure):
-        drawn[:] = drawn or [to_png(figure)]
+    def first_only(source, panel):
+        drawn[:] = drawn or [to_png(card_figure(source, panel))]
         return drawn[0]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(summaries, "to_png", first_only)
+        patch.setattr(summaries, "card_figure", first_only)
+        patch.setattr(summaries, "to_png", lambda png: png)
         yield
 
 

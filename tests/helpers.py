@@ -6,6 +6,9 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
+from tensorboard.util.tensor_util import make_ndarray
 
 from tfaf import Seq2Seq, load_config
 from tfaf.corpora.demo import demo_corpus
@@ -99,6 +102,19 @@ def log_rows(run_dir):
     """The log without its timings."""
     rows = map(json.loads, (Path(run_dir) / "metrics.jsonl").read_text().splitlines())
     return [{key: value for key, value in row.items() if "second" not in key} for row in rows]
+
+
+def hparams_of(folder):
+    """The settings that TensorBoard's HParams dashboard shows for a folder of events."""
+    (content,) = EventAccumulator(str(folder)).Reload().PluginTagToContent("hparams").values()
+    values = parse_session_start_info_plugin_data(content).hparams
+    return {key: getattr(value, value.WhichOneof("kind")) for key, value in values.items()}
+
+
+def scalars_of(folder, tag):
+    """TensorBoard's values of one tag, by step."""
+    events = EventAccumulator(str(folder)).Reload().Tensors(tag)
+    return {event.step: float(make_ndarray(event.tensor_proto)) for event in events}
 
 
 def assert_same_arrays(first, second, tolerance=0.0):

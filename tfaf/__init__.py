@@ -1,6 +1,7 @@
 """Train translation models with attention forcing."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from tfaf.runs.references import Reference as Reference
     from tfaf.training.datasets import learn_tokenizers as learn_tokenizers
     from tfaf.training.datasets import make_dataset as make_dataset
+    from tfaf.training.monitor import TranslationMonitor as TranslationMonitor
     from tfaf.training.run import train as train
     from tfaf.vocabulary.pair import Tokenizers as Tokenizers
 
@@ -38,6 +40,7 @@ _HOMES = {
     "tfaf.runs.references": ["Reference"],
     "tfaf.vocabulary.pair": ["Tokenizers"],
     "tfaf.training.datasets": ["learn_tokenizers", "make_dataset"],
+    "tfaf.training.monitor": ["TranslationMonitor"],
     "tfaf.training.run": ["train"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
@@ -48,3 +51,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(importlib.import_module(module), name)
     raise AttributeError(f"module 'tfaf' has no attribute {name!r}")
+
+
+if "keras" in sys.modules:  # Registers the models with `load_model`, at no further cost.
+    importlib.import_module("tfaf.models")

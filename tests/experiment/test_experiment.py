@@ -10,8 +10,10 @@ from tests.helpers import (
     STORED,
     STORED_TRANSFORMER,
     assert_same_arrays,
+    hparams_of,
     latest,
     log_rows,
+    scalars_of,
     write_lines,
 )
 from tfaf.evaluation.metrics import Evaluator
@@ -54,6 +56,10 @@ def test_a_released_study_is_extended_and_then_scored_on_a_new_set(tfaf, tmp_pat
     pictures = re.findall(r"\((\w+\.png)\)", printed)
     assert len(pictures) == 7
     assert all((study / name).stat().st_size > 1000 for name in pictures)
+
+    row = study / "tensorboard/seed-1/aaf-k1.5-gamma0.5"
+    assert hparams_of(row).items() >= {"arm": row.name, "forcing.gamma": 0.5, "seed": 1}.items()
+    assert list(scalars_of(row, "dev/bleu")) == list(scalars_of(row, "dev/chrf")) == [0]
 
     control, student = study / "seed-1/tf", study / "seed-1/aaf-k1.5-gamma0.5"
     assert_same_arrays(latest(control, "pretrain").arrays, latest(student, "pretrain").arrays)

@@ -19,7 +19,14 @@ def test_a_fitted_network_translates_predicts_and_is_stored(tokenizers, tmp_path
     sizes = [tokenizer.size for tokenizer in tokenizers]
     network = tfaf.Seq2Seq(*sizes, type="transformer", embedding_size=32, dropout=0.0)
     network.compile(keras.optimizers.Adam(0.01))
-    network.fit(tfaf.make_dataset(SOURCES, TARGETS, tokenizers, 8), epochs=50, verbose=0)
+    dataset = tfaf.make_dataset(SOURCES, TARGETS, tokenizers, 8)
+    monitor = tfaf.TranslationMonitor(tokenizers, SOURCES, TARGETS)
+    stop = keras.callbacks.EarlyStopping("val_bleu", mode="max", patience=1, start_from_epoch=1)
+    history = network.fit(
+        dataset.repeat(17), epochs=9, callbacks=[monitor, stop], verbose=0
+    ).history
+    assert history["val_bleu"][-2:] == pytest.approx([100, 100])
+    assert len(history["val_bleu"]) < 9
     translator = tfaf.Translator(network, tokenizers)
     assert translator.translate(SOURCES) == TARGETS
 
@@ -44,3 +51,5 @@ def test_each_epoch_has_every_pair_in_a_new_order(tokenizers):
 def test_lists_of_unequal_length_are_refused(tokenizers):
     with pytest.raises(tfaf.UserError, match="one target for each source"):
         tfaf.make_dataset(SOURCES, TARGETS[1:], tokenizers)
+    with pytest.raises(tfaf.UserError, match="one reference for each source"):
+        tfaf.TranslationMonitor(tokenizers, SOURCES, TARGETS[1:])

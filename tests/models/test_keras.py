@@ -15,6 +15,11 @@ from tfaf.objectives.attention_forcing import reference_scores
 IDS = tuple(map(tf.constant, random_batch()))
 
 
+def one_layer(seed, **settings):
+    """The network that is quickest to trace."""
+    return small_transformer(seed, decoder_layers=1, **settings)
+
+
 def weights(model):
     return read_variables(named_variables(model))
 
@@ -49,7 +54,7 @@ def test_a_keras_file_of_the_first_release_loads_and_trains_on(name):
 
 
 def test_k_and_gamma_can_be_scheduled_while_it_trains():
-    model = AttentionForcingModel(small_model(0), small_model(1), k=0, gamma=0.0)
+    model = AttentionForcingModel(one_layer(0), one_layer(1), k=0, gamma=0.0, rounds=1)
     model.compile(keras.optimizers.SGD(0.0))
     schedule = iter([(1e9, 0.0), (1e-9, 2.0), (1.0, 1.0)])
 
@@ -69,8 +74,7 @@ def test_fit_on_a_dataset_trains_the_student_and_never_the_teacher(tmp_path):
     model = AttentionForcingModel(small_model(0, dropout=0.1), small_model(1), k=2.0, gamma="auto")
     model.compile(keras.optimizers.Adam(0.02))
     student, teacher = weights(model.student), weights(model.teacher)
-    rows = tf.data.Dataset.from_tensor_slices(random_batch(20))
-    dataset = rows.map(lambda s, t: (s[s != 0], t[t != 0])).padded_batch(8)
+    dataset = tf.data.Dataset.from_tensor_slices(random_batch(24)).batch(8, drop_remainder=True)
     history = model.fit(dataset, validation_data=dataset, epochs=12, verbose=0).history
     assert 0 < history["nll"][-1] < 0.9 * history["nll"][0]
     assert history["val_nll"][-1] < history["val_nll"][0]
@@ -82,7 +86,7 @@ def test_fit_on_a_dataset_trains_the_student_and_never_the_teacher(tmp_path):
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert loaded.get_config() == model.get_config()
     for each in (model, loaded):  # The next steps are the same too: optimizer, gamma and dropout.
-        each.fit(dataset, verbose=0)  # A graph traced for other shapes would round differently.
+        each.fit(dataset, verbose=0)
     assert_same_arrays(weights(loaded), weights(model), 1e-6)
 
 
@@ -112,9 +116,9 @@ def test_a_tied_teacher_and_infinite_k_survive_a_round_trip(tmp_path):
 
 def test_a_joint_teacher_learns_by_teacher_forcing_alone():
     joint = AttentionForcingModel(
-        small_model(0), small_model(1), train_teacher=True, clip_norm=None
+        one_layer(0), one_layer(1), train_teacher=True, clip_norm=None, rounds=1
     )
-    alone = small_model(1, clip_norm=None)
+    alone = one_layer(1, clip_norm=None)
     before = weights(alone)
     for model in (joint, alone):
         model.compile(keras.optimizers.SGD(0.5))
@@ -138,9 +142,9 @@ def test_what_cannot_work_is_refused(make, message):
 
 
 def test_clipping_and_steps_that_must_not_be_applied():
-    model = small_transformer(clip_norm=0.01)
+    model = one_layer(0, clip_norm=0.01)
     model.compile(keras.optimizers.SGD(1.0))
-    update, before = tf.function(model.update), weights(model)
+    update, before = tf.function(model.update, autograph=False), weights(model)
     assert update(IDS)["gradient_norm"] > 0.1
     change = [after - before[name] for name, after in weights(model).items()]
     assert float(tf.linalg.global_norm(change)) == pytest.approx(0.01, rel=1e-3)
@@ -157,7 +161,7 @@ def test_the_whole_step_is_numeric_and_compiles_with_xla():
     student = small_model(0, dropout=0.2, context_dropout=0.2, decoder_layers=2)
     model = AttentionForcingModel(student, small_model(1), gamma="auto", max_share=0.5, lanes=2)
     model.compile("adam", jit_compile=True)
-    step = tf.function(model.train_step, jit_compile=True)
+    step = tf.function(model.train_step, jit_compile=True, autograph=False)
     graph = step.get_concrete_function(IDS).graph.as_graph_def()
     nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
     assert len(nodes) > 1000

@@ -50,13 +50,12 @@ def test_a_dictionary_is_read_by_name():
     assert measured(model, {"target_ids": TARGET, "source_ids": SOURCE}) == expected
     ragged = [tf.RaggedTensor.from_tensor(ids, padding=0) for ids in (SOURCE, TARGET)]
     assert measured(model, ragged) == expected
-    with pytest.raises(ValueError, match="unknown keys answers, inputs"):
-        model.test_step({"inputs": SOURCE, "answers": TARGET})
 
 
 @pytest.mark.parametrize(
     ("batch", "message"),
     [
+        ({"inputs": SOURCE, "answers": TARGET}, "unknown keys answers, inputs"),
         ({"source_ids": SOURCE}, "lacks target_ids"),
         ((SOURCE, TARGET, SCORES), "goes into a dictionary, as reference or links"),
         ((SOURCE + 0.5, TARGET), "source_ids must be integers, not float64"),

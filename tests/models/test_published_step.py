@@ -108,7 +108,9 @@ def test_attention_tokens_losses_and_selection():
 )
 def test_loss_and_gradients_through_train_step(options):
     model = published_model(**options)
-    check_update(model, lambda: float(tf.function(model.train_step)(IDS)["loss"]) * TOKENS)
+    check_update(
+        model, lambda: float(tf.function(model.train_step, autograph=False)(IDS)["loss"]) * TOKENS
+    )
 
 
 @pytest.mark.parametrize(("storage", "tolerance"), [(np.float32, 1e-4), (np.float16, 2e-2)])
@@ -122,7 +124,9 @@ def test_cached_attention(storage, tolerance):
 def test_half_precision_with_loss_scaling():
     """Rounding moves a gradient by about 3% of its length. A wrong scale moves it by all of it."""
     model = published_model("mixed_float16")
-    loss_sum, actual = stepped(model, lambda: tf.function(model.update)(IDS)["loss"])
+    loss_sum, actual = stepped(
+        model, lambda: tf.function(model.update, autograph=False)(IDS)["loss"]
+    )
     assert float(loss_sum) == pytest.approx(EXPECTED["loss_sum"], rel=2e-3)
     for name, gradient in renamed(EXPECTED["student_gradients"]).items():
         assert np.linalg.norm(actual[name] - gradient) < 0.1 * np.linalg.norm(gradient), name

@@ -80,10 +80,7 @@ def test_a_reused_folder_loses_only_its_own_old_pictures(tfaf, stored_translator
     assert align(["", "a", "b", "c"], "--pictures=2") == ["0002", "0003"]
     shutil.copy(folder / "0002.png", folder / "2024.png")
     (folder / "0004.png").write_text("The user's")
-    # As version 0.1 left them: no mark in the picture, which is listed on the page.
-    (folder / "0007.png").write_bytes(to_png(Figure()))
     (folder / "0008.png").write_bytes(to_png(Figure()))
-    (folder / "index.html").write_text('[{"line":4,"source":[]},{"line":7,"source":[]}]')
     assert align(["a", "cat " * 600]) == ["0001", "0004", "0008", "2024"]
     assert "aligned but not drawn; the first is on line 2" in caplog.text
     assert len((folder / "alignments.txt").read_text().split()) == 601

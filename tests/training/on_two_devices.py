@@ -20,7 +20,7 @@ STRATEGY = Cluster().strategy
 
 
 def on_halves(model, batch):
-    @tf.function
+    @tf.function(autograph=False)
     def step():
         halves = STRATEGY.experimental_distribute_values_from_function(
             lambda place: [ids[place.replica_id_in_sync_group :: 2] for ids in batch]
@@ -54,7 +54,7 @@ def gradient_of(model, adam):
 def check_xla_and_float16():
     batch = [tf.constant(ids) for ids in random_batch()]
     model, adam = transformer()
-    tf.function(model.update)(batch)
+    tf.function(model.update, autograph=False)(batch)
     expected = gradient_of(model, adam)
     for options, tolerance in (({"xla": True}, 1e-4), ({"dtype": "mixed_float16"}, 0.02)):
         with STRATEGY.scope():
@@ -72,7 +72,9 @@ def check_that_each_has_its_own_dropout():
             network = small_transformer(dropout=dropout)
             network.extra_totals = lambda own, _: {"square": tf.reduce_sum(own.loss**2)}
             network.compile(FusedAdam(0.01), jit_compile=False)
-            step = tf.function(functools.partial(STRATEGY.run, network.update, (pair,)))
+            step = tf.function(
+                functools.partial(STRATEGY.run, network.update, (pair,)), autograph=False
+            )
             totals = STRATEGY.experimental_local_results(step())[0]
         squared_difference = float(2 * totals["square"] - totals["loss"] ** 2)
         assert (squared_difference > 0.01) == bool(dropout), squared_difference

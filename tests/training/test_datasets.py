@@ -3,6 +3,7 @@ import pytest
 import tensorflow as tf
 
 import tfaf
+from tfaf.engines.lines import encode_lines
 
 LENGTHS = np.random.default_rng(0).integers(1, 30, (2, 400))
 SOURCES, TARGETS = (["word " * length for length in side] for side in LENGTHS)
@@ -26,6 +27,22 @@ def test_where_keras_would_compile_the_batches_have_few_shapes(seed, monkeypatch
     assert shapes_and_pairs(max_shapes=3) == (3, pairs)
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [kind])
     assert shapes_and_pairs() == (8, pairs)
+
+
+@pytest.mark.parametrize("kind", ["words", "subwords"])
+def test_the_pipeline_has_no_python_and_gives_the_ids_of_the_commands(kind, translators, tmp_path):
+    tokenizers = translators[kind].tokenizers
+    sides = ["The  cat\u00a0finds me.", "", "De\u0301ja\u0300 😀"], ["Le chat", "", "me trouve."]
+    dataset = tfaf.make_dataset(*sides, tokenizers, 2, seed=None)
+    assert len(dataset) == 2
+    graph = tf.raw_ops.DatasetToGraphV2(input_dataset=dataset._variant_tensor)
+    assert b"PyFunc" not in graph.numpy()
+
+    dataset.map(lambda source, target: (source, target)).cache().save(str(tmp_path))
+    batches = list(tf.data.Dataset.load(str(tmp_path)).as_numpy_iterator())
+    for place, (tokenizer, lines) in enumerate(zip(tokenizers, sides, strict=True)):
+        found = [ids[ids > 0].tolist() for batch in batches for ids in batch[place]]
+        assert found == encode_lines(tokenizer, lines)
 
 
 @pytest.mark.parametrize("seed", [1, None])

@@ -7,7 +7,16 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from tests.helpers import STORED, assert_same_arrays, latest, log_rows, tiny_config, write_lines
+from tests.helpers import (
+    STORED,
+    assert_same_arrays,
+    hparams_of,
+    latest,
+    log_rows,
+    scalars_of,
+    tiny_config,
+    write_lines,
+)
 from tests.training.conftest import STATEFUL
 from tfaf import Translator, UserError, train
 from tfaf.config import override
@@ -54,7 +63,14 @@ def test_tensorboard(whole):
         "scalars"
     ]
     assert tags["histograms"] == {"passes/log2_kl_ratio"}
-    assert len(tags["images"]) == len(tags["text"]) == 3
+    assert len(tags["text"]) == 3
+    panels = ("reference", "pass_a", "pass_b")
+    assert tags["images"] == {f"attention/{n}/{panel}" for n in (1, 2, 3) for panel in panels}
+    for phase, method, steps in (("pretrain", "tf", [6, 12]), ("main", "aaf", [18, 24])):
+        folder = whole[1] / "tensorboard" / phase
+        assert list(scalars_of(folder, "dev/bleu")) == steps
+        expected = {"phase": phase, "train.method": method, "forcing.gamma": "auto", "seed": 1}
+        assert hparams_of(folder).items() >= expected.items()
 
 
 def test_the_teacher_is_the_best_pretraining_checkpoint_and_stays_so(whole):

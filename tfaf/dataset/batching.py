@@ -101,22 +101,29 @@ def batch_dataset(
     load: Callable[[PlannedBatch], list[np.ndarray]],
     specs: Sequence["tf.TensorSpec"],
 ) -> "tf.data.Dataset":
-    """Loads the planned batches in order, ahead of their use."""
+    """Loads the planned batches in order, ahead of their use.
+
+    The corpus is read through Python, where it stays mapped from disk. Inside tf.data even an
+    `ImmutableConst` is copied into memory.
+    """
     import tensorflow as tf  # Planning alone does without it.
 
     def read(index: tf.Tensor) -> tuple[tf.Tensor, ...]:
         arrays = tf.numpy_function(lambda i: load(plan[i]), [index], [s.dtype for s in specs])
         return tuple(tf.ensure_shape(a, s.shape) for a, s in zip(arrays, specs, strict=True))
 
+    indices = tf.data.Dataset.range(len(plan))
+    return prefetched(indices.map(tf.autograph.experimental.do_not_convert(read)))
+
+
+def prefetched(batches: "tf.data.Dataset") -> "tf.data.Dataset":
+    """Prepares a few batches ahead of their use."""
+    import tensorflow as tf
+
     # There is nothing to tune, and an epoch's end can wait a minute for the tuner's thread to wake.
     options = tf.data.Options()
     options.autotune.enabled = False
-    return (
-        tf.data.Dataset.range(len(plan))
-        .map(tf.autograph.experimental.do_not_convert(read))
-        .prefetch(4)
-        .with_options(options)
-    )
+    return batches.prefetch(4).with_options(options)
 
 
 def _draw_counts(weights: np.ndarray) -> np.ndarray:

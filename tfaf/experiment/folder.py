@@ -35,6 +35,7 @@ class StudyFolder:
         self.config_path = self.path / "config.yaml"
         self.given_teacher = RunDirectory(self.path / TEACHER)
         self.scores = self.path / "scores"
+        self.tensorboard = self.path / "tensorboard"
         self._test_sets = self.path / "test-sets"
 
     @contextlib.contextmanager

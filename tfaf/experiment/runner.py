@@ -16,6 +16,7 @@ from tfaf.config.keys import is_among
 from tfaf.errors import UserError
 from tfaf.experiment.arms import TEACHER, Arm
 from tfaf.experiment.folder import ScoredSet, StudyFolder
+from tfaf.experiment.hparams import write_hparams
 from tfaf.experiment.report import write_report
 from tfaf.experiment.results import DEV, TEST, ArmResult, RunResult, Study, Training
 from tfaf.experiment.scoring import StudyScorer
@@ -65,6 +66,7 @@ def run_experiment(
         left_out = sorted(tried - {TEACHER, *(arm.name for arm in arms)})
         given_teacher = folder.given_teacher.manifest().origin
         study = Study(config, training_text, sets, results, given_teacher, left_out, command)
+        write_hparams(study, folder.tensorboard)
         return write_report(study, folder)
 
 

@@ -25,6 +25,7 @@ class Panel(NamedTuple):
     weights: np.ndarray  # [target words, source words]
     selected: bool = False
     kl: float | None = None  # From the reference attention, in nats; the page can sort by it.
+    name: str = "own"  # In TensorBoard's tags.
 
 
 class Alignment(NamedTuple):

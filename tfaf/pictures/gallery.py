@@ -107,16 +107,14 @@ def _as_json(panel: Panel) -> dict[str, Any]:
 
 
 def _own_pictures(folder: Path) -> list[Path]:
-    """A picture's metadata names its line. Those of version 0.1 are only listed on its page."""
-    page = (folder / PAGE).read_bytes() if (folder / PAGE).is_file() else b""
-    listed = set(map(int, re.findall(rb'\{"line":(\d+),"source":\[', page)))
+    """Finds the pictures whose metadata names their own line, as ours does."""
     own = []
     for path in folder.glob("*.png"):
         if (name := _PICTURE_NAME.fullmatch(path.name)) and path.is_file():
             line = int(name[1])
             with path.open("rb") as file:
                 metadata = file.read(1024)
-            if _title(line).encode() in metadata or (line in listed and b"Matplotlib" in metadata):
+            if _title(line).encode() in metadata:
                 own.append(path)
     return own
 

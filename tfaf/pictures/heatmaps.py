@@ -6,20 +6,26 @@ import logging
 import math
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
+from matplotlib.image import AxesImage
 
-from tfaf.pictures.alignment import Alignment
+from tfaf.pictures.alignment import Alignment, Panel
 
 logger = logging.getLogger(__name__)
 
 CELL_INCHES = 0.24
 MAX_LABELS = 80  # A longer sentence has only every n-th word named, to bound the picture.
 MAX_LABEL_LENGTH = 24
+# TensorBoard's smallest card is about 320 pixels wide, where a point of this figure is 1.4 pixels.
+CARD_INCHES = 3.2
+CARD_LABEL_LENGTH = 13
 SELECTED_COLOUR = "#c2410c"
 DEFAULT_FAMILY = "DejaVu Sans"
 
@@ -35,21 +41,21 @@ def heatmap_figure(alignment: Alignment) -> Figure:
     width = max(columns * CELL_INCHES, 2.8) + 1.3
     size = (len(panels) * width + 0.8, rows * CELL_INCHES + 1.7)
     figure = Figure(size, dpi=100, layout="constrained")
-    words = [*alignment.source, *(word for panel in panels for word in panel.target)]
-    fonts = families_for("".join(words))
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-        image = axes.imshow(panel.weights, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        _label(axes.set_xticks, alignment.source, fonts, rotation=90)
-        _label(axes.set_yticks, panel.target, fonts)
-        axes.set_title(
-            f"{panel.title}\n{'selected' if panel.selected else ''}".rstrip(),
-            fontsize=10,
-            color=SELECTED_COLOUR if panel.selected else "black",
-            weight="bold" if panel.selected else "normal",
-        )
-        if panel.selected:
-            axes.spines[:].set(color=SELECTED_COLOUR, linewidth=2.5)
+        image = _draw(axes, alignment.source, panel, 10, MAX_LABEL_LENGTH)
     figure.colorbar(image, ax=figure.axes, label="attention weight", aspect=30, pad=0.02)
+    return figure
+
+
+def card_figure(source: Sequence[str], panel: Panel) -> Figure:
+    """Draws one panel as a small square, with the largest letters that its words leave room for."""
+    figure = Figure((CARD_INCHES, CARD_INCHES), dpi=200, layout="constrained")
+    words = min(max(len(source), len(panel.target)), MAX_LABELS)
+    points_for_words = 0.7 * 72 * CARD_INCHES
+    axes = figure.subplots()
+    _draw(axes, source, panel, min(9, points_for_words / words), CARD_LABEL_LENGTH)
+    axes.title.set_fontsize(8)
+    axes.tick_params(length=0, pad=2)
     return figure
 
 
@@ -63,17 +69,31 @@ def to_png(figure: Figure, title: str | None = None) -> bytes:
     return buffer.getvalue()
 
 
-def _label(
-    set_ticks: Callable[..., object], words: Sequence[str], fonts: list[str], rotation: int = 0
-) -> None:
-    stride = math.ceil(len(words) / MAX_LABELS)
-    shown = [
-        word if len(word) <= MAX_LABEL_LENGTH else f"{word[: MAX_LABEL_LENGTH - 1]}…"
-        for word in words[::stride]
-    ]
+def _draw(
+    axes: Axes, source: Sequence[str], panel: Panel, points: float, label_length: int
+) -> AxesImage:
+    image = axes.imshow(panel.weights, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    fonts = families_for("".join([*source, *panel.target]))
     # Without `parse_math=False`, text between two dollar signs would be set as a formula.
-    places = range(0, len(words), stride)
-    set_ticks(places, shown, rotation=rotation, fontfamily=fonts, parse_math=False)
+    style: dict[str, Any] = {"fontfamily": fonts, "fontsize": points, "parse_math": False}
+    axes.set_xticks(*_labels(source, label_length), rotation=90, **style)
+    axes.set_yticks(*_labels(panel.target, label_length), **style)
+    axes.set_title(
+        f"{panel.title}\n{'selected' if panel.selected else ''}".rstrip(),
+        fontsize=10,
+        color=SELECTED_COLOUR if panel.selected else "black",
+        weight="bold" if panel.selected else "normal",
+    )
+    if panel.selected:
+        axes.spines[:].set(color=SELECTED_COLOUR, linewidth=2.5)
+    return image
+
+
+def _labels(words: Sequence[str], length: int) -> tuple[range, list[str]]:
+    """Returns the places that are named, and their words cut to `length`."""
+    places = range(0, len(words), math.ceil(len(words) / MAX_LABELS))
+    shown = (words[place] for place in places)
+    return places, [word if len(word) <= length else f"{word[: length - 1]}…" for word in shown]
 
 
 def families_for(text: str) -> list[str]:

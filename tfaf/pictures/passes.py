@@ -61,13 +61,14 @@ class PassComparison:
 
         history = "own translation as" if isinstance(target, Hypothesis) else "reference"
         panels = [
-            panel("Reference attention (teacher)", written, reference),
+            panel("Reference attention (teacher)", written, reference, name="reference"),
             panel(
                 f"Pass A, generated history: KL {kl_a:.2f}",
                 own,
                 a,
                 selected=bool(uses_a),
                 kl=float(kl_a),
+                name="pass_a",
             ),
             panel(
                 f"Pass B, {history} history: KL {kl_b:.2f}",
@@ -75,6 +76,7 @@ class PassComparison:
                 b,
                 selected=not uses_a,
                 kl=float(kl_b),
+                name="pass_b",
             ),
         ]
         return Alignment(read.labels, panels)

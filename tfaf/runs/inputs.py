@@ -1,8 +1,9 @@
 """Reads and checks what a run is to train on."""
 
 import hashlib
+import itertools
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 LINKS = "data.train.alignments"
 RAW_REFERENCE = "data.dev.raw_reference"
+_LEGIBLE_CHARACTERS = 80
 
 
 class TrainingData(NamedTuple):
@@ -96,13 +98,13 @@ class Inputs:
         pairs = (
             zip(self.dev.sources, self.dev.targets, strict=True) if self.dev else self.text.pairs()
         )
-        examples = []
-        for pair in pairs:
-            if all(pair) and max(map(len, pair)) <= 120:
-                examples.append(tuple(pair))
-            if len(examples) == 3:
-                break
-        return TrainingData(tokenizers, corpus, self.dev, examples, run.cache)
+        return TrainingData(tokenizers, corpus, self.dev, pairs_to_show(pairs), run.cache)
+
+
+def pairs_to_show(pairs: Iterable[Sequence[str]]) -> list[tuple[str, ...]]:
+    """Picks the first three pairs that fit a small picture, or else the shortest early ones."""
+    early = [tuple(pair) for pair in itertools.islice(filter(all, pairs), 1000)]
+    return sorted(early, key=lambda pair: max(_LEGIBLE_CHARACTERS, *map(len, pair)))[:3]
 
 
 def raw_reference_fingerprint(dev: HeldOut) -> str:

@@ -8,13 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.config import parse_config
-from tfaf.dataset.batching import Batcher, PlannedBatch, batch_dataset, choose_buckets
+from tfaf.dataset.batching import Batcher, PlannedBatch, choose_buckets, prefetched
 from tfaf.engines.lines import encode_lines
 from tfaf.errors import UserError
-from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.readers.lines import clean
-from tfaf.tokens import PAD_ID
 from tfaf.vocabulary.pair import Tokenizers, make_tokenizers
+from tfaf.vocabulary.tokenizers import close_and_pad
 
 _SHAPES_ON_A_GPU = 8
 
@@ -51,13 +50,20 @@ def make_dataset(
     seed: int | None = 1,
     max_shapes: int | None = None,
 ) -> tf.data.Dataset:
-    """Batches of `(source_ids, target_ids)`, each int32 `[batch, length]`.
+    """Makes batches of `(source_ids, target_ids)`, each int32 `[batch, length]`.
 
-    A batch holds pairs of like length, and the batches come in a new order each epoch. With
-    `seed=None` the pairs stay in their own order, as `predict` needs.
+    The pipeline holds the text, and tokenises it with tensorflow-text. No Python runs inside it, so
+    it can be mapped, cached, saved and distributed.
 
-    `max_shapes` pads the batches to that many shapes at most, since XLA compiles each shape. It is
-    8 by default on a machine with a GPU, where Keras turns XLA on.
+    Args:
+        sources: The source sentences.
+        targets: One translation for each source.
+        tokenizers: The two sides' tokenizers.
+        batch_size: The most pairs in a batch.
+        seed: Pairs of like length share a batch, and the batches come in a new order each epoch.
+            With None the pairs stay in their own order, as `predict` needs.
+        max_shapes: Pads the batches to this many shapes at most, since XLA compiles each shape.
+            It is 8 by default on a machine with a GPU, where Keras turns XLA on.
     """
     pairs = _Pairs(sources, targets)
     if not len(pairs.sources) or batch_size < 1:
@@ -66,26 +72,39 @@ def make_dataset(
         max_shapes = _SHAPES_ON_A_GPU
     if max_shapes is not None and max_shapes < 1:
         raise UserError(f"max_shapes cannot be {max_shapes}; it should be 1 or more")
-    sides = [
-        encode_lines(t, list(lines))
-        for t, lines in zip(tokenizers, (sources, targets), strict=True)
-    ]
-    lengths = np.array([list(map(len, side)) for side in sides]).T
-
-    def load(batch: PlannedBatch) -> list[np.ndarray]:
-        rows, *widths = batch.shape
-        arrays = [np.full((rows, width), PAD_ID, np.int32) for width in widths]
-        for array, side in zip(arrays, sides, strict=True):
-            for place, row in enumerate(batch.rows):
-                array[place, : len(side[row])] = side[row]
-        return arrays
-
+    sides = list(sources), list(targets)
+    lengths = np.array([list(map(len, ids)) for ids in map(encode_lines, tokenizers, sides)]).T
     if seed is None:
-        return batch_dataset(_in_order(lengths, batch_size, max_shapes), load, PAIR_SPECS)
-    plan = Batcher(lengths, seed, batch_size, max_shapes=max_shapes).epoch(0)
+        plan = _in_order(lengths, batch_size, max_shapes)
+    else:
+        plan = Batcher(lengths, seed, batch_size, max_shapes=max_shapes).epoch(0)
     if max_shapes is None:  # Nothing needs a short batch to be filled with rows of padding.
         plan = [batch._replace(shape=(len(batch.rows), *batch.shape[1:])) for batch in plan]
-    return batch_dataset(plan, load, PAIR_SPECS).shuffle(len(plan), seed)
+    return _pipeline(sides, tokenizers, plan, seed)
+
+
+def _pipeline(
+    sides: Sequence[list[str]], tokenizers: Tokenizers, plan: list[PlannedBatch], seed: int | None
+) -> tf.data.Dataset:
+    """Tokenises the planned batches, and pads each to its planned shape."""
+    texts = [tf.constant(side, tf.string) for side in sides]
+
+    def encode(rows: tf.Tensor, shape: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        batch = []
+        for text, tokenizer, width in zip(texts, tokenizers, tf.unstack(shape)[1:], strict=True):
+            ids = close_and_pad(tokenizer.encode(tf.gather(text, rows)))
+            missing = tf.maximum(tf.stack([shape[0], width]) - tf.shape(ids), 0)
+            batch.append(tf.pad(ids, [[0, missing[0]], [0, missing[1]]]))
+        return tuple(batch)
+
+    rows = tf.RaggedTensor.from_row_lengths(
+        np.concatenate([batch.rows for batch in plan]), [len(batch.rows) for batch in plan]
+    )
+    shapes = np.array([batch.shape for batch in plan], np.int32)
+    planned = tf.data.Dataset.from_tensor_slices((rows, shapes))
+    if seed is not None:
+        planned = planned.shuffle(len(plan), seed)
+    return prefetched(planned.map(tf.autograph.experimental.do_not_convert(encode)))
 
 
 def _in_order(lengths: np.ndarray, batch_size: int, max_shapes: int | None) -> list[PlannedBatch]:

@@ -6,6 +6,7 @@ import time
 
 from tqdm import tqdm
 
+from tfaf.config import flatten
 from tfaf.storage.checkpoints import Progress
 from tfaf.storage.metrics_log import MetricsLog, Row
 from tfaf.storage.run import RunDirectory
@@ -27,7 +28,12 @@ class Reporter:
         self._phase, self._trainer, self._progress = phase, trainer, progress
         self._log = MetricsLog(run.metrics_path)
         self._log.rewind(progress.log_bytes)
-        self._summaries = SummaryWriter(run.tensorboard / phase)
+        before = run.checkpoints("pretrain").progress().step if phase == "main" else 0
+        self._summaries = SummaryWriter(run.tensorboard / phase, first_step=before)
+        settings = flatten(trainer.phase.config.model_dump(exclude={"experiment"}))
+        self._summaries.settings(
+            {"phase": phase, **settings, "train.method": trainer.phase.method.name}
+        )
         self._total_steps = total_steps
         self._bar = tqdm(
             desc=f"{phase} ({trainer.phase.method.name})",

@@ -72,7 +72,7 @@ def carry_out(
         if phases := plan.remaining():
             _announce(plan, cluster)
             data = inputs.load()
-            validator = Validator(data, plan.config) if cluster.is_chief else None
+            validator = Validator.for_run(data, plan.config) if cluster.is_chief else None
             for phase in phases:
                 _train_phase(plan, phase, data, cluster, validator, model_class)
     return Outcome(plan.run.path, bool(phases), cluster.is_chief)

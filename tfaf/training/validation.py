@@ -1,9 +1,11 @@
-"""Dev scores and the examples for TensorBoard, from float32 copies on one device."""
+"""Dev scores and the examples for TensorBoard, under the commands and under `fit`."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
 from tfaf.config import Config
+from tfaf.corpora.parallel import HeldOut
 from tfaf.evaluation.bleu import Scorer
 from tfaf.inference.translator import Translator
 from tfaf.models import AttentionForcingModel, Seq2Seq
@@ -14,6 +16,7 @@ from tfaf.pictures.passes import PassComparison
 from tfaf.runs.inputs import TrainingData
 from tfaf.storage.checkpoints import Weights
 from tfaf.storage.loading import build_network
+from tfaf.vocabulary.pair import Tokenizers
 
 
 class DevScores(NamedTuple):
@@ -27,11 +30,26 @@ class Example(NamedTuple):
 
 
 class Validator:
-    """Serves all phases of a run, so that its graphs are traced once."""
+    """Translates with one network, so that its graphs are traced once.
 
-    def __init__(self, data: TrainingData, config: Config) -> None:
-        self._data, self._config = data, config
-        self._student = Seq2Seq(**architecture_for(config, data.tokenizers), dtype="float32")
+    Args:
+        student: The network that trains, or another that takes its weights at each validation.
+        tokenizers: The student's tokenizers.
+        config: The settings of scoring, of placeholders and of the forced heads.
+        dev: The set to score, if there is one.
+        shown: The pairs to draw.
+    """
+
+    def __init__(
+        self,
+        student: Seq2Seq,
+        tokenizers: Tokenizers,
+        config: Config,
+        dev: HeldOut | None,
+        shown: Sequence[tuple[str, ...]],
+    ) -> None:
+        self._student, self._tokenizers, self._config = student, tokenizers, config
+        self._dev, self._shown = dev, shown
         # A resume may change the search settings, but not how the best checkpoint is chosen.
         self._greedy = {
             "beam_size": 1,
@@ -41,11 +59,22 @@ class Validator:
             "repair": False,
         }
         self._teacher: Seq2Seq | None = None
-        self._translator = Translator(self._student, data.tokenizers, config)
+        self._passes: PassComparison | None = None
+        self._translator = Translator(student, tokenizers, config)
         self._own_attention = OwnAttention(self._translator.graph)
 
-    def validate(self, model: AttentionForcingModel) -> tuple[DevScores | None, list[Example]]:
-        copy_weights(model.student, self._student)
+    @classmethod
+    def for_run(cls, data: TrainingData, config: Config) -> Self:
+        """Makes a validator for all phases of a run, with a float32 copy on one device."""
+        student = Seq2Seq(**architecture_for(config, data.tokenizers), dtype="float32")
+        return cls(student, data.tokenizers, config, data.dev, data.examples)
+
+    def validate(
+        self, model: AttentionForcingModel | Seq2Seq
+    ) -> tuple[DevScores | None, list[Example]]:
+        student = model.student if isinstance(model, AttentionForcingModel) else model
+        if student is not self._student:
+            copy_weights(student, self._student)
         return self._score(self._translator), self._examples(model)
 
     def score_teacher(self, teacher: Weights) -> DevScores | None:
@@ -53,12 +82,12 @@ class Validator:
         has_other_prefix = teacher.architecture.get("source_prefix_ids", []) != prefix
         if has_other_prefix or self._config.differences_from(teacher.architecture):
             network = build_network(teacher)
-            return self._score(Translator(network, self._data.tokenizers, self._config))
+            return self._score(Translator(network, self._tokenizers, self._config))
         assign_variables(named_variables(self._student), teacher.arrays)
         return self._score(self._translator)
 
     def _score(self, translator: Translator) -> DevScores | None:
-        if (dev := self._data.dev) is None:
+        if (dev := self._dev) is None:
             return None
         bleu = Scorer(self._config, dev).bleu(translator.translate(dev.sources, **self._greedy))
         pairs = zip(dev.sources, dev.targets, strict=True)
@@ -66,22 +95,31 @@ class Validator:
         tokens = max(sum(row.tokens for row in rows), 1)
         return DevScores(bleu, -sum(row.log_probability for row in rows) / tokens)
 
-    def _examples(self, model: AttentionForcingModel) -> list[Example]:
-        pairs, k, examples = self._data.examples, model.pass_threshold(), []
-        if k is not None and model.teacher:
-            self._teacher = self._teacher or Seq2Seq(**model.teacher.architecture, dtype="float32")
-            copy_weights(model.teacher, self._teacher)
-        translations = self._translator.translate([source for source, _ in pairs], **self._greedy)
-        for (source, target), translation in zip(pairs, translations, strict=True):
-            if k is None:
-                alignment = self._own_attention(source, target)
-            else:
-                alignment = self._compare_passes(source, target, k)
-            lines = {"source": source, "reference": target, "translation": translation}
-            examples.append(Example(lines, alignment))
-        return examples
+    def _examples(self, model: AttentionForcingModel | Seq2Seq) -> list[Example]:
+        if not self._shown:
+            return []
+        attend: Callable[[str, str], Alignment] = self._own_attention
+        if isinstance(model, AttentionForcingModel) and (k := model.pass_threshold()) is not None:
+            attend = functools.partial(self._pass_comparison(model), k=k)
+        sources = [source for source, _ in self._shown]
+        translations = self._translator.translate(sources, **self._greedy)
+        return [
+            Example(
+                {"source": source, "reference": target, "translation": translation},
+                attend(source, target),
+            )
+            for (source, target), translation in zip(self._shown, translations, strict=True)
+        ]
 
-    @functools.cached_property
-    def _compare_passes(self) -> PassComparison:
-        teacher = self._teacher or self._student
-        return PassComparison(self._student, teacher, self._data.tokenizers, self._config.forcing)
+    def _pass_comparison(self, model: AttentionForcingModel) -> PassComparison:
+        """Takes the teacher as it is now, and copies it wherever the student is a copy."""
+        teacher = model.teacher or self._student
+        if model.teacher and model.student is not self._student:
+            self._teacher = self._teacher or Seq2Seq(**teacher.architecture, dtype="float32")
+            copy_weights(teacher, self._teacher)
+            teacher = self._teacher
+        forcing = self._config.forcing
+        self._passes = self._passes or PassComparison(
+            self._student, teacher, self._tokenizers, forcing
+        )
+        return self._passes
