@@ -8,6 +8,7 @@ from absl import flags
 from tfaf.cli import common
 from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.config import Config
+from tfaf.engines.options import PLAIN
 from tfaf.readers.lines import chunks
 from tfaf.runs.plan import plan_run
 from tfaf.runs.splits import find_extra_tests, find_held_out, find_taught_text
@@ -64,7 +65,7 @@ def _print_scores(config: Config, run: RunDirectory) -> None:
     kept = find_model(run.path)
     models = _models_to_score(config, run, kept)
     for name, label in models.items():
-        translate = partial(Translator.load(name).translate, split_sentences=False, repair=False)
+        translate = partial(Translator.load(name).translate, **PLAIN)
         scores = [
             f"{split} BLEU {scorers[split].bleu(translate(text.sources)):.2f}"
             for split, text in held_out.items()

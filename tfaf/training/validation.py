@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from tfaf.config import Config
 from tfaf.corpora.parallel import HeldOut
+from tfaf.engines.options import PLAIN
 from tfaf.evaluation.bleu import Scorer
 from tfaf.inference.translator import Translator
 from tfaf.models import AttentionForcingModel, Seq2Seq
@@ -55,8 +56,7 @@ class Validator:
             "beam_size": 1,
             "replace_unknown": False,
             "protect": config.data.protect,
-            "split_sentences": False,
-            "repair": False,
+            **PLAIN,
         }
         self._teacher: Seq2Seq | None = None
         self._passes: PassComparison | None = None
