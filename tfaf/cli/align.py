@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from tfaf.alignment.aligner import align_words
 from tfaf.cli import common
+from tfaf.engines.options import PLAIN
 from tfaf.errors import UserError
 from tfaf.evaluation.error_rate import read_gold, score_links
 from tfaf.files import write_text
@@ -83,8 +84,9 @@ def _by_attention(
     from tfaf.pictures.gallery import PAGE, draw_pairs, write_gallery
 
     sources, given = [row[0] for row in rows], [row[-1] for row in rows]
-    # The pictures show the model's own tokens, so no placeholder is masked.
-    found = () if values.target else translator.search(sources, values.batch_size, protect=False)
+    # The pictures show the model's own tokens, so nothing is masked, split or mended.
+    plain = {**PLAIN, "protect": False}
+    found = () if values.target else translator.search(sources, values.batch_size, **plain)
     own = [hypotheses[0] for hypotheses in found]
     targets = own or given
     aligning = translator.align(sources, targets, values.batch_size, values.posterior)
