@@ -11,11 +11,12 @@ import tensorflow as tf
 
 from tests.helpers import DATA, write_lines
 from tfaf import Translator, import_model, load_config, train
-from tfaf.engines.options import SearchOptions
+from tfaf.engines.options import PLAIN, SearchOptions
 from tfaf.importing import run
 from tfaf.importing.family import Languages
 from tfaf.importing.sources import Repository
 from tfaf.tokens import END_ID, PAD_ID, START_ID
+from tfaf.vocabulary.tokenizers import close_and_pad
 
 PUBLISHED = DATA / "published"
 FAMILIES = ["marian", "m2m100", "nllb", "mbart", "mt5"]
@@ -61,7 +62,7 @@ def outside_the_graph(vocabularies):
 
 def greedy(translator, expected):
     lines, steps = expected["sources"], expected["steps"]
-    return list(translator.search(lines, max_output_length=steps, protect=False))
+    return list(translator.search(lines, max_output_length=steps, protect=False, **PLAIN))
 
 
 @pytest.mark.parametrize("name", [*FAMILIES, "marian-separate"])
@@ -110,8 +111,10 @@ def test_a_saved_model_gives_the_same_ids_and_text(name, imported, tmp_path):
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def serve(lines):
-        found = graph.translate(lines, None, SearchOptions(), expected["steps"])
-        return found.text[:, 0], [each.encode(lines) for each in graph.tokenizers]
+        ids = [each.encode(lines) for each in graph.tokenizers]
+        best = graph.search(close_and_pad(ids[0]), SearchOptions(), expected["steps"]).ids[:, 0]
+        written = tf.ragged.boolean_mask(best, (best != END_ID) & (best != PAD_ID))
+        return graph.tokenizers.target.decode(written), ids
 
     module.serve = serve
     tf.saved_model.save(module, str(tmp_path), signatures={})

@@ -16,7 +16,7 @@ def search(texts, escaped, alignments, turn=None):
             raise KeyError("a secret")
         best = DetailedHypothesis(text.replace("cat", "CAT"), 0.0, (3,), (), ((0, 0),) * alignments)
         hypotheses = [
-            best.warned_of([Doubt("a", "b")]),
+            best._replace(warnings=(Doubt("a", "b"),)),
             best._replace(text=text.replace("cat", "Cat")),
         ]
         yield LineResult([], "longer than 9 tokens") if text == "long" else LineResult(hypotheses)

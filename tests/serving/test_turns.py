@@ -115,8 +115,9 @@ def test_one_long_line_takes_many_turns_and_is_translated_as_without_them(beam_s
         taken.append(None)
         return contextlib.nullcontext()
 
+    options = {"beam_size": beam_size, "repair": False}  # Repairs would take turns of their own.
     shared, alone = (
-        next(iter(search_in_turns(translator, [line], each, beam_size=beam_size))).hypotheses[0]
+        next(iter(search_in_turns(translator, [line], each, **options))).hypotheses[0]
         for each in (turn, None)
     )
     assert shared.text == alone.text

@@ -7,6 +7,7 @@ import pytest
 
 from tests.helpers import DATA, STORED, STORED_TRANSFORMER, latest, log_rows
 from tfaf import Translator, UserError, train
+from tfaf.engines.options import PLAIN
 from tfaf.runs.settings import config_for
 from tfaf.storage.formats import FORMAT
 
@@ -26,7 +27,8 @@ def test_each_format_has_an_example():
 )
 def test_a_stored_model_gives_the_translations_that_it_gave(folder, name):
     recorded = RECORDED[folder]
-    found = [row[0] for row in Translator.load(DATA / folder / name).search(recorded["sources"])]
+    translator = Translator.load(DATA / folder / name)
+    found = [row[0] for row in translator.search(recorded["sources"], protect=False, **PLAIN)]
     texts, scores = zip(*recorded["models"][name], strict=True)
     assert tuple(each.text for each in found) == texts
     assert [each.score for each in found] == pytest.approx(scores, abs=1e-3)
