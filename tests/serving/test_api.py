@@ -88,6 +88,13 @@ def test_html_changes_only_in_its_text(client):
     }
 
 
+@pytest.mark.parametrize("html", ["a &#{};", "<a title='a &#{};'>a</a>", "<a href='&#{}'>a</a>"])
+def test_a_huge_character_reference_is_kept(client, html):
+    html = html.format("9" * 4500)  # More digits than Python reads as a number.
+    answer = translate(client, q=f"<p>cat</p>{html}", format="html")
+    assert answer == {"translatedText": f"<p>CAT</p>{html}"}
+
+
 def test_details_give_each_lines_words_links_and_warnings(client):
     assert translate(client, q="a cat\n", details=True)["details"] == [
         {
@@ -124,8 +131,6 @@ def test_languages_are_listed_and_checked_where_they_are_known(client):
         ({"source": "de"}, "de is not supported"),
         ({"target": ["fr"]}, "is not supported"),
         ({"format": {}, "alternatives": "many"}, "alternatives cannot be many"),
-        ({"q": f"&#{'9' * 4500};", "format": "html"}, "a character reference"),
-        ({"q": f"<a title='&#{'9' * 4500}'>a</a>", "format": "html"}, "a character reference"),
         ({"format": "pdf"}, "format cannot be pdf"),
     ],
 )

@@ -24,8 +24,6 @@ MAX_LINES = 2000  # Of one request.
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")  # Without the white space around it.
 _UNDETERMINED = "und"  # ISO 639's code for a language that is not known.
 _TYPING_PAUSE_MILLISECONDS = 400  # After which a client should ask for a translation.
-# No character has so many digits, and Python refuses to read some thousands of them.
-_HUGE_REFERENCE = re.compile("&#[0-9]{100}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -176,8 +174,6 @@ def _read_request(fields: Mapping[str, Any], settings: Settings) -> _Request:
     format = str(fields.get("format") or "text")
     if format not in _FORMATS:
         raise UserError(f"format cannot be {format}; choose from {', '.join(_FORMATS)}")
-    if format == "html" and any(map(_HUGE_REFERENCE.search, texts)):
-        raise UserError("q has a character reference &#…; of 100 digits or more; correct it")
     alternatives = str(fields.get("alternatives") or 0)
     if not re.fullmatch("[0-9]{1,4}", alternatives):
         raise UserError(f"alternatives cannot be {alternatives}; it should be a small whole number")
