@@ -8,6 +8,9 @@ import tensorflow as tf
 
 from tests.helpers import DEV_SOURCES, write_lines
 from tfaf import Seq2Seq, Translator, UserError, load_config
+from tfaf.engines.engine import Pair, Sentence
+from tfaf.engines.lines import encode_lines
+from tfaf.engines.options import PLAIN, SearchOptions
 from tfaf.exporting import ctranslate2_export
 from tfaf.tokens import END_ID, PAD_ID, START_ID
 
@@ -67,7 +70,7 @@ def test_it_translates_and_scores_as_the_network_does(kind, transformers, tmp_pa
         ours, theirs = (
             [
                 row.hypotheses[0]
-                for row in each.search_in_detail(LINES, token_scores=True, **options)
+                for row in each.search_in_detail(LINES, token_scores=True, **options, **PLAIN)
             ]
             for each in (original, exported)
         )
@@ -77,7 +80,7 @@ def test_it_translates_and_scores_as_the_network_does(kind, transformers, tmp_pa
             assert other.score == pytest.approx(own.score, abs=1e-2)
         if kind == "published":
             assert min(len(each.ids) for each in theirs[:6]) < 10
-    beams = list(exported.search(LINES, beam_size=3, n_best=3))
+    beams = list(exported.search(LINES, beam_size=3, n_best=3, **PLAIN))
     assert beams[6] == [("", 0, (3,))]
     pairs = [(line, each) for line, row in zip(LINES, beams, strict=True) for each in row]
     scored = [row.log_probability for row in original.likelihoods(pairs)]
@@ -88,7 +91,12 @@ def test_it_translates_and_scores_as_the_network_does(kind, transformers, tmp_pa
     given = DEV_SOURCES[:6], DEV_SOURCES[6:12]
     assert list(exported.align(*given)) == list(original.align(*given))
     assert not any(START_ID in each.ids for _, each in pairs)
-    alone = exported.search(LINES, batch_size=1, beam_size=3, n_best=3)
+    sources = list(map(Sentence, encode_lines(exported.vocabularies.source, DEV_SOURCES[:6])))
+    searched = exported._engine.searcher(SearchOptions(beam_size=3))(sources)
+    for source, (best, *_) in zip(sources, searched, strict=True):
+        (forced,) = original._engine.attender()([Pair(source.ids, best.ids)])
+        np.testing.assert_allclose(best.attention, forced, atol=1e-3)
+    alone = exported.search(LINES, batch_size=1, beam_size=3, n_best=3, **PLAIN)
     assert [[h.ids for h in row] for row in alone] == [[h.ids for h in row] for row in beams]
 
 
@@ -115,7 +123,7 @@ def test_it_reports_the_attention_of_the_aligning_heads(forcing, transformers, t
 def test_a_line_beyond_the_table_of_positions_is_refused(transformers, tmp_path):
     exported = Translator.load(transformers["published"].export(tmp_path, format="ctranslate2"))
     with pytest.raises(UserError, match="line 1 is longer than 1,022 tokens"):
-        exported.translate(["cat " * 1100])
+        exported.translate(["cat " * 1100], split_sentences=False)
 
 
 def test_the_commands_write_and_read_a_quantized_export(transformers, tfaf, tmp_path):

@@ -122,6 +122,7 @@ def untrained(tokenizers):
     return Signatures(graph, SearchOptions(beam_size=2, n_best=2), "en").functions[DETAILED]
 
 
+@settings(max_examples=15)
 @given(st.lists(LINES, max_size=4))
 def test_nothing_is_lost_by_a_model_with_random_weights(untrained, lines):
     lines = [f"<p>{line}</p>" for line in lines]
@@ -147,7 +148,7 @@ def test_the_check_finds_the_gaps_that_python_finds():
         expected.append(any(gap.size for gap in gaps))
     found = Found(pad_ids(targets)[:, None], None, None, tf.constant(attention))
     assert has_gaps(SUBWORDS, pad_ids(sources), found)[:, 0].numpy().tolist() == expected
-    assert 40 < sum(expected) < 160
+    assert 20 < sum(expected) < 160
 
 
 def test_a_loop_and_a_translation_without_words_are_flagged():

@@ -10,7 +10,7 @@ from tests.helpers import DEV_SOURCES, small_model
 from tfaf import Translator, UserError, load_config
 from tfaf.engines.limits import BatchLimit
 from tfaf.engines.lines import encode_lines, in_batches, pad_ids
-from tfaf.engines.options import SearchOptions
+from tfaf.engines.options import PLAIN, SearchOptions
 from tfaf.readers.lines import clean
 from tfaf.vocabulary.pair import Tokenizers
 from tfaf.vocabulary.tokenizers import WhitespaceTokenizer
@@ -26,7 +26,9 @@ SEARCHES = {
 @pytest.mark.parametrize("search", SEARCHES)
 def test_the_batch_size_changes_nothing_and_scoring_agrees(translators, search):
     translator = translators["subwords"]
-    alone, batched = (list(translator.search(LINES, size, **SEARCHES[search])) for size in (1, 64))
+    alone, batched = (
+        list(translator.search(LINES, size, **SEARCHES[search], **PLAIN)) for size in (1, 64)
+    )
     assert [[h.ids for h in row] for row in alone] == [[h.ids for h in row] for row in batched]
     pairs = [(line, h) for line, row in zip(LINES, batched, strict=True) for h in row]
     scored = [each.log_probability for each in translator.likelihoods(pairs)]
@@ -73,11 +75,11 @@ def test_long_lines_are_whole_up_to_the_limit_and_named_above_it(translators):
     assert abs(first - other_source) > 0.01
     assert abs(first - other_target) > 0.01
     with pytest.raises(UserError, match="line 2 is longer than 4,096 tokens"):
-        translator.translate(["fine", "a " * 4097])
+        translator.translate(["fine", "a " * 4097], split_sentences=False)
     with pytest.raises(UserError, match="line 1 is longer than 50,000 characters"):
         translator.translate(["a" * 50_001])
     with pytest.raises(UserError, match=r"line 1 is longer than 65 tokens.*lower beam_size"):
-        translator.translate(["a " * 66], beam_size=1000)
+        translator.translate(["a " * 66], beam_size=1000, split_sentences=False)
 
 
 @pytest.mark.parametrize(
@@ -116,10 +118,10 @@ def test_batches_shrink_as_the_beam_grows():
 
 def test_details_describe_each_hypothesis(translators):
     translator, options = translators["subwords"], SEARCHES["beam"]
-    lines = [*LINES[28:33], "a " * 4097]
+    lines = [*LINES[28:33], "a" * 50_001]
     asked = {"token_scores": True, "alignments": True, "flag_long_lines": True}
     *results, too_long = translator.search_in_detail(lines, **asked, **options)
-    assert too_long == ([], "longer than 4,096 tokens; split it into sentences")
+    assert too_long == ([], "longer than 50,000 characters; split it into sentences")
     for line, result, plain in zip(
         lines, results, translator.search(lines[:-1], **options), strict=False
     ):
@@ -155,7 +157,7 @@ def test_split_sentences_are_translated_as_if_each_were_a_line(translators):
     lines = [f"{LINES[0]}  {LINES[1]}", "", LINES[2]]
     both, blank, alone = translator.search_in_detail(lines, alignments=True, split_sentences=True)
     (one,), (two,), (joined,) = first.hypotheses, second.hypotheses, both.hypotheses
-    assert joined.text == f"{one.text} {two.text}"
+    assert joined.text == f"{one.text}  {two.text}"
     assert joined.score == pytest.approx(one.score + two.score, abs=1e-4)
     shift = len(LINES[0].split()), len(one.text.split())
     assert joined.links == (*one.links, *((s + shift[0], t + shift[1]) for s, t in two.links))
@@ -193,8 +195,8 @@ def test_replace_unknown_copies_the_most_attended_real_word():
     tokenizer = WhitespaceTokenizer(list("abcdefgh"))
     translator = Translator(network, Tokenizers(tokenizer, tokenizer), load_config("paper"))
     lines = ["Zürich", "a $x b c", "", "h g"]
-    assert translator.translate(lines)[0] == " ".join(["<unk>"] * 12)  # The length limit.
-    found = [best for (best,) in translator.search(lines, replace_unknown=True)]
+    assert translator.translate(lines, **PLAIN)[0] == " ".join(["<unk>"] * 12)  # The length limit.
+    found = [best for (best,) in translator.search(lines, replace_unknown=True, **PLAIN)]
     ids = encode_lines(tokenizer, lines), [best.ids for best in found]
     attention = tf.function(translator.graph.attention, autograph=False)(*map(pad_ids, ids)).numpy()
     ends_win = False

@@ -12,9 +12,16 @@ from tfaf.engines.engine import Candidate, Sentence
 from tfaf.vocabulary.characters import token_kinds
 from tfaf.vocabulary.vocabularies import Vocabularies, Vocabulary
 
-ENOUGH_COVERAGE = 0.6  # Of a source word: the attention of all target tokens with letters.
-ENOUGH_SUPPORT = 0.4  # Of a target word: its attention, less what it shares with other words.
-TOLERATED_WORDS = 2.0  # A run of words may lack this much in all. A word lacks at most 1.
+
+class Threshold(NamedTuple):
+    enough: float  # A word with less attention lacks a share of it, from 0 to 1.
+    tolerated: float  # A run of words may lack this much in all.
+
+
+# A source word's coverage is the attention that it gets from all target tokens with letters.
+COVERAGE = Threshold(enough=0.6, tolerated=2.0)
+# A target word's support is its attention, less what it shares with other target words.
+SUPPORT = Threshold(enough=0.35, tolerated=1.3)
 PHRASE_WORDS, TOLERATED_REPEATS = 3, 2
 
 
@@ -40,7 +47,7 @@ def find_gaps(vocabularies: Vocabularies, source: Sentence, candidate: Candidate
     squares = np.square(written @ to_words / written.sum(axis=1, keepdims=True))
     # Words that attend to the same source word share it, so an addition gets little.
     support = (squares / np.sqrt(squares.sum(axis=0) + 1e-18)).sum(axis=1)
-    return Gaps(_gap(coverage / ENOUGH_COVERAGE, read), _gap(support / ENOUGH_SUPPORT, written))
+    return Gaps(_gap(coverage, read, COVERAGE), _gap(support, written, SUPPORT))
 
 
 def _words(vocabulary: Vocabulary, ids: np.ndarray) -> np.ndarray:
@@ -51,12 +58,12 @@ def _words(vocabulary: Vocabulary, ids: np.ndarray) -> np.ndarray:
     return words.astype(np.float32)
 
 
-def _gap(shares: np.ndarray, words: np.ndarray) -> Gap:
-    """`shares` is 1 where a word has just enough. A word with more makes up for at most one."""
-    sums = np.concatenate([[0], np.cumsum(np.maximum(1 - shares, -1))])
+def _gap(attention: np.ndarray, words: np.ndarray, threshold: Threshold) -> Gap:
+    """A word with more than enough attention makes up for at most one that has none."""
+    sums = np.concatenate([[0], np.cumsum(np.maximum(1 - attention / threshold.enough, -1))])
     rises = sums - np.minimum.accumulate(sums)
     end = int(rises.argmax())
-    if rises[end] <= TOLERATED_WORDS:
+    if rises[end] <= threshold.tolerated:
         return Gap()
     tokens = np.flatnonzero(words[int(sums[:end].argmin()) : end].any(axis=0))
     return Gap(float(rises[end]), int(tokens[0]), int(tokens[-1]) + 1)

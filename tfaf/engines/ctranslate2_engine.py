@@ -18,7 +18,7 @@ from tfaf.errors import UserError
 from tfaf.machine import usable_cores
 from tfaf.storage.formats import read_manifest
 from tfaf.storage.names import EXPORT_MANIFEST
-from tfaf.tokens import CONTROL_NAMES, END_ID
+from tfaf.tokens import CONTROL_NAMES, END_ID, UNKNOWN_ID
 from tfaf.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
 
 Ids = Sequence[int]
@@ -103,7 +103,7 @@ class CTranslate2Engine:
     def _decode(
         self, beam_size: int, banned: Collection[int], sources: list[Ids], limit: int
     ) -> list[list[Candidate]]:
-        return self._translate(
+        found = self._translate(
             sources,
             [()] * len(sources),
             limit,
@@ -112,6 +112,13 @@ class CTranslate2Engine:
             length_penalty=0,  # CTranslate2 has another formula, so `_search` ranks the beams.
             suppress_sequences=[[self._target_names[index]] for index in banned],
         )
+        if beam_size > 1 and len(sources) > 1 and not self._forced:
+            # Its beam search mixes up the sentences' attention at the first step, and only there.
+            firsts = self._attention([Pair(ids, (UNKNOWN_ID, END_ID)) for ids in sources])
+            for beams, first in zip(found, firsts, strict=True):
+                for beam in beams:
+                    beam.attention[:1] = first
+        return found
 
     def _attention(self, pairs: list[Pair]) -> list[np.ndarray]:
         """Only a search reports attention, so this is a search that must write the target."""

@@ -11,7 +11,7 @@ from tfaf.errors import UserError
 from tfaf.markup.masking import Protection
 from tfaf.markup.spelling import Spelling
 from tfaf.readers.languages import language_by_name
-from tfaf.vocabulary.characters import is_known
+from tfaf.vocabulary.characters import known_characters
 from tfaf.vocabulary.vocabularies import SubwordVocabulary, Vocabularies
 
 _TASK = re.compile(r"translate (.+) to (.+):", re.IGNORECASE)  # The form of T5's prefixes.
@@ -47,4 +47,4 @@ def protection_for(
 
 @functools.lru_cache(maxsize=8)
 def _spelling(vocabularies: Vocabularies) -> Spelling:
-    return Spelling(functools.partial(is_known, vocabularies))
+    return Spelling(functools.partial(known_characters, vocabularies))

@@ -23,13 +23,14 @@ def has_gaps(vocabularies: Vocabularies, source_ids: tf.Tensor, found: Found) ->
     squares = tf.square(tf.math.divide_no_nan(written @ to_words, sizes))
     norms = tf.sqrt(tf.reduce_sum(squares, axis=-2, keepdims=True) + 1e-18)
     support = tf.reduce_sum(squares / norms, axis=-1)
-    left_out = _has_gap(covered / coverage.ENOUGH_COVERAGE, read)
-    return left_out | _has_gap(support / coverage.ENOUGH_SUPPORT, written)
+    left_out = _has_gap(covered, read, coverage.COVERAGE)
+    return left_out | _has_gap(support, written, coverage.SUPPORT)
 
 
 def has_bad_text(read: tf.Tensor, translations: tf.Tensor) -> tf.Tensor:
     """Tells for each pair of strings whether the translation loops, or has no word."""
-    loops = _repeats(translations) - _repeats(read) > coverage.TOLERATED_REPEATS
+    size = coverage.PHRASE_WORDS
+    loops = _repeats(translations, size) - _repeats(read, size - 1) > coverage.TOLERATED_REPEATS
     return loops | (contains(read, r"\pL") & ~contains(translations, r"\pL"))
 
 
@@ -45,17 +46,17 @@ def _words(vocabulary: Vocabulary, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor
     return tf.cast(words, tf.float32), tf.cast(has_letters, tf.float32)
 
 
-def _has_gap(shares: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-    lacks = tf.maximum(1 - shares, -1.0) * tf.reduce_max(words, axis=-1)
+def _has_gap(attention: tf.Tensor, words: tf.Tensor, threshold: coverage.Threshold) -> tf.Tensor:
+    lacks = tf.maximum(1 - attention / threshold.enough, -1.0) * tf.reduce_max(words, axis=-1)
     ends, starts = (tf.cumsum(lacks, axis=-1, exclusive=each) for each in (False, True))
     runs = tf.linalg.band_part(ends[..., :, None] - starts[..., None, :], -1, 0)
-    return tf.reduce_max(runs, axis=[-2, -1]) > coverage.TOLERATED_WORDS
+    return tf.reduce_max(runs, axis=[-2, -1]) > threshold.tolerated
 
 
-def _repeats(text: tf.Tensor) -> tf.Tensor:
+def _repeats(text: tf.Tensor, phrase_words: int) -> tf.Tensor:
     """Returns how many of each string's phrases repeat an earlier one."""
     words = tf.strings.split(tf.strings.regex_replace(lower(text), r"\[\d+\]|[^\pL\pM\pN]", " "))
-    phrases = tf.strings.ngrams(words, coverage.PHRASE_WORDS)
+    phrases = tf.strings.ngrams(words, phrase_words)
     rows = tf.cast(phrases.value_rowids(), tf.int32)
     _, kinds, counts = tf.unique_with_counts(tf.strings.as_string(rows) + " " + phrases.flat_values)
     owners = tf.math.unsorted_segment_min(rows, kinds, tf.size(counts))

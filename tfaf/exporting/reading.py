@@ -18,7 +18,7 @@ SIGN = f"[{WORD_SIGN}{TAG_SIGN}{BREAK_SIGN}]"
 LONGEST_SENTENCE_WORDS = 100  # A longer sentence is cut at a space.
 
 _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
-_EMOJI = r"[☀-➿\x{1f000}-\x{1faff}][☀-➿\x{1f000}-\x{1faff}\x{200d}\x{fe0f}]*"
+_EMOJI = r"[☀-➿\x{1f000}-\x{1faff}][☀-➿\x{1f000}-\x{1faff}\x{200d}\x{fe0f}]*|\d\x{fe0f}?\x{20e3}"
 _LAST_SPELLABLE = 0x1FFFF
 
 
@@ -151,7 +151,7 @@ class GraphReader:
         space = tf.where(is_opening_tag(tf.gather(items, first_items + marks.numbers)), " ", "")
         read = marks.replaced("[" + tf.strings.as_string(marks.numbers + 1) + "]" + space)
         if self._protection and self._protection.spelling:
-            for own, plain in self._protection.spelling.replacements().items():
+            for own, plain in self._protection.spelling.replacements.items():
                 read = tf.strings.regex_replace(read, own, plain)
         return squeeze_spaces(read)
 
@@ -181,11 +181,8 @@ def _marked(text: tf.Tensor, pattern: str, replacement: str, edges: list[str]) -
 
 def _carried(spelling: Spelling) -> str:
     """Returns the pattern of a currency sign, and of a word or sign that cannot be spelt."""
-    assigned = (
-        c for c in map(chr, range(_LAST_SPELLABLE + 1)) if unicodedata.category(c)[0] != "C"
-    )
-    replaced = spelling.replacements()
-    known = [ord(c) for c in assigned if spelling.can_spell(c) or c in replaced]
+    every = {c for c in map(chr, range(_LAST_SPELLABLE + 1)) if unicodedata.category(c)[0] != "C"}
+    known = sorted(map(ord, every - spelling.unspellable(every) | set(spelling.replacements)))
     runs = (list(run) for _, run in itertools.groupby(enumerate(known), lambda e: e[1] - e[0]))
     spellable = r"\pZ\p{Cc}\p{Cf}" + "".join(rf"\x{{{r[0][1]:x}}}-\x{{{r[-1][1]:x}}}" for r in runs)
     word = rf"{patterns.LETTER}*[^\PL{patterns.UNSPACED}{spellable}]{patterns.LETTER}*"

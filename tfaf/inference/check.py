@@ -45,8 +45,9 @@ def check(
 
     `limit` is the search's `max_output_length`.
     """
-    own, phrase = _repeats(written)
-    excess = own - _repeats(read)[0]
+    own, phrase = _repeats(written, PHRASE_WORDS)
+    # A translation may need three words for two that the source repeats, such as "instead of".
+    excess = own - _repeats(read, PHRASE_WORDS - 1)[0]
     cut_off = bool(written) and len(candidate.ids) >= max_output_length(len(source.ids) - 1, limit)
     gaps = find_gaps(vocabularies, source, candidate)
     return Faults(*gaps, excess if excess > TOLERATED_REPEATS else 0, phrase, cut_off)
@@ -56,12 +57,12 @@ def without_marks(text: str) -> str:
     return _MARK.sub("", text)
 
 
-def _repeats(text: str) -> tuple[int, str]:
+def _repeats(text: str, phrase_words: int) -> tuple[int, str]:
     """Returns how many of the text's phrases repeat an earlier one, and the most frequent."""
     words = [word for word in WORD.findall(without_marks(text).casefold()) if word[0].isalnum()]
     # Without spaces each character counts as a word here, and a real word has about two.
     is_unspaced = bool(UNSPACED_WORDS.search(text))
-    size = PHRASE_WORDS * (1 + is_unspaced)
+    size = phrase_words * (1 + is_unspaced)
     phrases = collections.Counter(zip(*(words[start:] for start in range(size)), strict=False))
     ((phrase, _),) = phrases.most_common(1) or [((), 0)]
     repeats = (phrases.total() - len(phrases)) // (1 + is_unspaced)

@@ -60,7 +60,7 @@ def doubts_of(
 def copied_words(part: Part, spelling: Spelling) -> Iterator[Doubt]:
     """Yields a warning if words were carried past the model because it lacks their letters."""
     texts = (each.text for each in part.placeholders)
-    if words := [t for t in texts if t.isalpha() and not all(map(spelling.can_spell, t))]:
+    if words := [t for t in texts if t.isalpha() and spelling.unspellable(t)]:
         yield Doubt(_UNKNOWN_CHARACTERS, f"the model cannot read {_listed(words)}, so it is copied")
 
 

@@ -172,11 +172,13 @@ class Pipeline:
         return chosen
 
     def _is_better(self, clauses: list[Part], whole: Part, faults: Faults) -> bool:
-        """Short clauses pass the check more easily, so an omission must also be made up in length."""
-        is_longer = sum(len(each.found[0].text) for each in clauses) > len(whole.found[0].text)
+        """Short clauses pass the check more easily, so their length must bear it out."""
+        growth = sum(len(each.found[0].text) for each in clauses) / max(len(whole.found[0].text), 1)
         only_left_out = faults.size == faults.left_out.size
-        has_less = sum(self._faults(each).size for each in clauses) < faults.size
-        return has_less and (is_longer or not only_left_out)
+        own = [self._faults(each) for each in clauses]
+        if sum(each.left_out.size for each in own) > faults.left_out.size and not faults.loops:
+            return False
+        return sum(each.size for each in own) < faults.size and (growth > 1 or not only_left_out)
 
     def _search_with_terms(self, parts: Sequence[Part]) -> None:
         """Translates a part that lacks a term again, with the term's translation in its source."""

@@ -31,6 +31,7 @@ from tfaf.vocabulary.spans import (
 from tfaf.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
 
 _CLAUSE_ENDS = ".,;:!?。，、；：！？"
+_OPENS_WITH_A_NAME = regex.compile(r"\W*\p{Lu}\w")
 _TYPED_GAP = regex.compile(f"(?r){GAP}+")  # It is matched backwards.
 
 
@@ -172,12 +173,16 @@ def _as_a_clause(words: list[Word], part: Part, target: Vocabulary) -> None:
             del words[-1]
         else:
             words[-1].text = "," if words[-1].text == "." else "，"
-    first = words[0].text
-    is_copied = re.search(rf"\b{re.escape(first)}\b", part.text)
-    if part.continues and first.istitle() and first != "I" and not is_copied:
-        starts_sentence = part.line.shown[: part.start].rstrip()[-1] in ".!?"
+    first, before = words[0].text, part.line.shown[: part.start].rstrip()
+    if not part.continues:
+        if part.is_continued and part.text[0].isupper() and not target.lowercase:
+            words[0].text = first[0].upper() + first[1:]
+    elif first.istitle() and first != "I" and before[-1] not in ".!?":
+        is_name = _OPENS_WITH_A_NAME.match(part.text) or re.search(
+            rf"\b{re.escape(first)}\b", part.text
+        )
         typed, small = target.encode([first, first.lower()]).lengths
-        if small <= typed and not starts_sentence:  # A name or a German noun would need more.
+        if not is_name and small <= typed + 1:  # A German noun would need more tokens.
             words[0].text = first.lower()
 
 

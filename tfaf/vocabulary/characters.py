@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,27 +34,32 @@ def token_kinds(vocabulary: Vocabulary) -> TokenKinds:
     return TokenKinds(starts_word | (not isinstance(vocabulary, SubwordVocabulary)), has_letters)
 
 
-def is_known(vocabularies: Vocabularies, character: str) -> bool:
-    """Tells whether a model reads `character`, and if that is a symbol, also writes it unchanged."""
-    category = unicodedata.category(character)
-    if category.startswith("S"):  # A tokenizer may turn ™ into TM.
-        return all(_piece_text(each, character) == character for each in vocabularies)
+def known_characters(vocabularies: Vocabularies, characters: Sequence[str]) -> set[str]:
+    """Returns those that a model reads. A symbol it must also write, and unchanged."""
     source = vocabularies.source
-    if _piece_text(source, character) is not None:
-        return True
-    if UNKNOWN_ID in source.encode([character]).values:
-        return False
-    # It is spelt in bytes, so it was rare or absent in the training text.
-    is_read_in_bytes = category == "Lo" and _letter_count(source) > _LARGE_ALPHABET
-    return is_read_in_bytes or _piece_text(source, character.lower()) is not None
+    unknown, in_bytes = _lacking(source, characters)
+    known = set(characters) - unknown - in_bytes
+    # What is spelt in bytes was rare or absent in the training text, except in a large alphabet.
+    if _letter_count(source) > _LARGE_ALPHABET:
+        known |= {each for each in in_bytes if unicodedata.category(each) == "Lo"}
+    capitals = [each for each in in_bytes if each.isupper()]
+    lacking = set.union(*_lacking(source, [each.lower() for each in capitals]))
+    known |= {each for each in capitals if each.lower() not in lacking}
+    symbols = [each for each in known if unicodedata.category(each).startswith("S")]
+    known -= set.union(*_lacking(vocabularies.target, symbols))
+    # A tokenizer may turn ™ into TM.
+    return known - {e for e in symbols if source.decode(source.encode([e]).values.tolist()) != e}
 
 
-def _piece_text(vocabulary: Vocabulary, character: str) -> str | None:
-    """Returns what the character's tokens spell, unless one of them is unknown or a byte."""
-    ids = vocabulary.encode([character]).values.tolist()
-    if UNKNOWN_ID in ids or any(_BYTE.fullmatch(vocabulary.tokens[index]) for index in ids):
-        return None
-    return vocabulary.decode(ids)
+def _lacking(vocabulary: Vocabulary, characters: Sequence[str]) -> tuple[set[str], set[str]]:
+    """Returns those whose tokens are unknown, and those that are spelt in bytes."""
+    if not characters:
+        return set(), set()
+    ids = vocabulary.encode(characters)
+    rows = np.repeat(np.arange(len(characters)), ids.lengths)
+    byte_ids = [i for i in np.unique(ids.values) if _BYTE.fullmatch(vocabulary.tokens[i])]
+    unknown, in_bytes = (np.unique(rows[np.isin(ids.values, e)]) for e in ([UNKNOWN_ID], byte_ids))
+    return {characters[row] for row in unknown}, {characters[row] for row in in_bytes}
 
 
 @functools.lru_cache(maxsize=8)
