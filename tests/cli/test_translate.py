@@ -57,6 +57,11 @@ def test_a_structured_file_is_lines_only_on_request(name, first, tfaf, stored_tr
     assert len(tfaf(*flags, "--input_format=text").splitlines()) == 2
 
 
+def test_a_line_keeps_its_own_spacing_but_no_other_line_end(tfaf, stored_translator, tmp_path):
+    source = saved(tmp_path / "in", "1.\t2  3", "4\u20285\r6")
+    assert tfaf("translate", MODEL, f"--input={source}") == "1.\t2  3\n4 5 6\n"
+
+
 class Searches:
     """Notes the lines that are searched, and stops a run once it has had a whole window."""
 
@@ -86,6 +91,7 @@ def test_a_stopped_run_goes_on_to_the_output_of_an_unbroken_one(name, tfaf, sear
     output, report = tmp_path / "new" / "out", tmp_path / "report"
     flags = ["translate", MODEL, f"--input={source}", f"--output={output}", f"--report={report}"]
     flags += ["--batch_size=2", "--sample", "--temperature=3", "--max_output_length=8"]
+    flags += ["--format=jsonl", "--token_scores", "--alignments"] * (name == "in.txt")
     searches.stops = True
     tfaf(*flags, fails=True)
     (journal,) = output.parent.iterdir()

@@ -52,6 +52,11 @@ def test_a_wrapped_paragraph_is_one_line_and_is_reported_by_its_first(translated
     assert translator.reviews[0].where == "line 3"
 
 
+def test_html_that_is_left_open_does_not_take_in_the_markdown_after_it(translated):
+    page = "<p>{}\n\n{} **{}**\n\n<div>More <code>a\n\n{}\n\n<i>\nb</code>\n\n{}".format
+    assert translated("a.md", page(*"vwxyz")) == page(*"VWXYZ")
+
+
 def test_a_link_that_its_text_names_keeps_its_target(translated):
     assert translated("a.md", "See [help].\n\n[help]: a") == "SEE [HELP][help].\n\n[help]: a"
 

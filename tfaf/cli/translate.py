@@ -25,7 +25,7 @@ from tfaf.errors import UserError
 from tfaf.inference.doubts import WarningLog
 from tfaf.inference.resources import kept_patterns
 from tfaf.inference.translator import Translator
-from tfaf.readers.lines import STANDARD_INPUT, read_typed_lines
+from tfaf.readers.lines import STANDARD_INPUT, clean, read_typed_lines
 from tfaf.storage.names import find_model
 
 _DETAILS = {
@@ -91,7 +91,7 @@ def _check_flags(values: flags.FlagValues, kind: str) -> None:
 
 
 class _Job:
-    """One run of the command. It loads the model only once the input has proved readable."""
+    """One run of the command. A document is parsed before the wait for the model."""
 
     def __init__(
         self,
@@ -119,7 +119,7 @@ class _Job:
         token_name = self._translator.vocabularies.target.tokens.__getitem__
         for number, (result, source) in enumerate(zip(progress, sources, strict=True), 1):
             if as_json:
-                rows = [json_row(source, result, token_name, **details)]
+                rows = [json_row(clean(source), result, token_name, **details)]
             else:  # The same number of lines for each input, so that they can be paired.
                 rows = [each.text for each in result.hypotheses]
                 rows += [""] * ((values.n_best or 1) - len(rows))

@@ -65,7 +65,7 @@ class Syntax(NamedTuple):
         yield self._doubled(text[start:])
 
     def _doubled(self, text: str) -> Part:
-        """A translation from a memory has its escapes already."""
+        """Escapes text once, since a translation from a memory has its escapes already."""
         for character in self.doubled:
             text = text.replace(character * 2, character).replace(character, character * 2)
         return Part("text", text)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tfaf.documents.request import Request
 from tfaf.errors import UserError
 from tfaf.readers.archives import display_name, unpacked_name
-from tfaf.readers.lines import is_test_set
+from tfaf.readers.lines import TEST_SET_ENDINGS, is_test_set
 
 _ENDINGS = {
     "html": (".html", ".htm", ".xhtml"),
@@ -70,7 +70,7 @@ def format_of(path: Path) -> str | None:
     ending = unpacked_name(path).suffix
     if ending in _REFUSALS:
         raise _refusal(path, *_REFUSALS[ending])
-    if ending == ".xml" and not is_test_set(path):
+    if ending in TEST_SET_ENDINGS and not is_test_set(path):
         raise _refusal(path, *_XML)
     return next((name for name, endings in _ENDINGS.items() if ending in endings), None)
 

@@ -262,9 +262,9 @@ def _apart(pieces: Sequence[_Piece]) -> Iterator[list[_Piece]]:
 
 
 def _holders(parts: Sequence[Part], closers: dict[int, int]) -> dict[int, _Holder]:
-    """Finds those with words of their own, or with a later element that starts in small letters.
+    """Finds which elements hold a sentence, by the place of their start tag, or -1 for the block.
 
-    They are known by the place of their start tag, and the block by -1.
+    Such an element has words of its own, or a later child that starts in small letters.
     """
     holders, closing = {-1: _Holder()}, set(closers.values())
     opened = [holders[-1]]

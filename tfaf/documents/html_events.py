@@ -66,7 +66,7 @@ class Event:
 
 
 class Page(HTMLParser):
-    """Parses a page. The `hidden` stretches of its text are taken for code, and not for HTML."""
+    """Parses a page. Each `hidden` stretch of its text is taken for `<hr>`, which is a block."""
 
     def __init__(self, text: str, language: str | None, hidden: Iterable[range] = ()) -> None:
         super().__init__()
@@ -172,8 +172,12 @@ def _filler(length: int) -> str:
 
 
 def _hide(text: str, stretches: Iterable[range]) -> str:
+    """Replaces each stretch by a tag of the same length."""
     pieces, start = [], 0
     for stretch in stretches:
-        pieces += [text[start : stretch.start], _filler(len(stretch))]
+        pieces += [
+            text[start : stretch.start],
+            "<hr".ljust(len(stretch) - 1) + ">" if len(stretch) > 3 else _filler(len(stretch)),
+        ]
         start = stretch.stop
     return "".join([*pieces, text[start:]])

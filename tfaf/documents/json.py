@@ -56,7 +56,7 @@ def _strings(pieces: list[str], request: Request) -> Iterator[tuple[int, String]
     """Yields each value that people read, with its place among the pieces."""
 
     def is_skipped(holder: _Container) -> bool:
-        """A key that starts with `@` holds metadata, as in ARB."""
+        """Says whether a member stays. A key that starts with `@` holds metadata, as in ARB."""
         is_metadata = holder.name.startswith("@")
         return holder.is_skipped or is_metadata or request.skips(holder.name, holder.key)
 

@@ -1,8 +1,9 @@
 """Translates the prose of Markdown. Code, addresses, front matter and layout stay byte for byte."""
 
+import bisect
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from markdown_it.token import Token
@@ -55,7 +56,7 @@ def translate_file(request: Request) -> str:
             if description is not None:
                 image.meta["written"] = f"![{description}{image.meta['tail']}"
                 described.add(block.start)
-        edits = page_edits(Page(text, request.source_language, _not_html(tokens, lines)), request)
+        edits = _html_edits(text, _not_html(tokens, lines), request)
         for block, new in zip(blocks, translated([(b, b.token) for b in blocks]), strict=True):
             if new is None and block.start in described:
                 parts = read_parts(block.token.children or [])
@@ -92,6 +93,15 @@ def _in_place(markdown: str, block: _Prose) -> str:
     if block.holder == "heading_open":
         markdown = re.sub(r" (#+)$", r" \\\1", markdown)
     return re.sub(r"\n *", lambda _: f"\n{block.indent}", markdown)
+
+
+def _html_edits(text: str, markdown: Iterable[range], request: Request) -> list[Edit]:
+    """Translates the blocks of HTML, except where an element or code runs on into Markdown."""
+    hidden = [stretch for stretch in markdown if text[stretch.start : stretch.stop].strip()]
+    ends = [stretch.stop for stretch in hidden]
+    starts = [*(stretch.start for stretch in hidden), len(text)]
+    edits = page_edits(Page(text, request.source_language, hidden), request)
+    return [edit for edit in edits if edit.end <= starts[bisect.bisect(ends, edit.start)]]
 
 
 def _not_html(tokens: Sequence[Token], lines: Lines) -> Iterator[range]:

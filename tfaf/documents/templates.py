@@ -6,7 +6,7 @@ from tfaf.documents.parts import Part
 
 
 def _between(opener: str, closer: str) -> str:
-    """An opener that is never closed costs only the way to the next one."""
+    """Returns a pattern that gives up at the next opener, which keeps the search linear."""
     return rf"{opener}(?:(?!{opener}|</script|</style).)*?{closer}"
 
 

@@ -61,7 +61,7 @@ def translate_file(request: Request) -> str:
 
 
 def _parse(request: Request) -> Any:
-    """The file states its own encoding. Nothing outside it is fetched."""
+    """Parses the file in the encoding that it states, and fetches nothing outside it."""
     with open_bytes(request.path) as file:
         content = file.read()
     try:
@@ -76,7 +76,7 @@ def _parse(request: Request) -> Any:
 
 
 def _needs_target(segment: Any) -> bool:
-    """Some tools fill an untranslated target with a copy of the source."""
+    """Says whether a target is missing, empty, or a copy of the source that a tool made."""
     source, target = segment.find("{*}source"), segment.find("{*}target")
     if source is None or not _holders(source):
         return False

@@ -27,9 +27,11 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 HIDDEN_BACKSLASH = "\ufdd0"
 _SPACE_RUN = re.compile(f"[{SPACES}]+")
 _NO_BREAK_RUN = re.compile("([\xa0\u2007\u202f]+)")
+# Controls other than the tab. Another program could take one in the output for a line's end.
+_NOT_TYPED = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ufeff]")
 _CONTROL_RUN = re.compile("[\x00-\x1f]+")
 _SEGMENT = re.compile(r"<seg\b[^>]*>(.*?)(?:</seg>|$)", re.DOTALL | re.IGNORECASE)
-_TEST_SET_ENDINGS = (".xml", ".sgm", ".sgml")
+TEST_SET_ENDINGS = (".xml", ".sgm", ".sgml")
 _METADATA = re.compile(
     r"\s*</?(url|keywords|speaker|talkid|title|description|reviewer|translator|doc|transcript)\b"
 )
@@ -62,7 +64,7 @@ def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """Clean sentences from plain text, an IWSLT `.xml` or WMT `.sgm` set, or `train.tags`."""
     lines: Iterable[str] = read_lines(path, encoding)
     name = unpacked_name(path)
-    if name.suffix in _TEST_SET_ENDINGS:
+    if name.suffix in TEST_SET_ENDINGS:
         lines = _segments(lines, path)
     elif name.name.startswith("train.tags"):
         lines = (line for line in lines if not _METADATA.match(line))
@@ -73,12 +75,12 @@ def read_typed_lines(path: Path, encoding: str) -> Iterator[str]:
     """Reads lines with their own spacing, or the sentences of a test set or of `train.tags`."""
     if is_test_set(path) or unpacked_name(path).name.startswith("train.tags"):
         return read_sentences(path, encoding)
-    return read_lines(path, encoding)
+    return (_NOT_TYPED.sub(" ", line) for line in read_lines(path, encoding))
 
 
 def is_test_set(path: Path) -> bool:
     """Says whether a file is an IWSLT `.xml` or WMT `.sgm` set, and not some other XML."""
-    if unpacked_name(path).suffix not in _TEST_SET_ENDINGS:
+    if unpacked_name(path).suffix not in TEST_SET_ENDINGS:
         return False
     with open_bytes(path) as file:
         start = file.read(MAX_ROW_CHARACTERS).replace(b"\0", b"")  # It may be in UTF-16.
