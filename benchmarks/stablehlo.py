@@ -44,7 +44,7 @@ def write_step(text: Config, preset: str, folder: Path) -> None:
 
     @tf.function(jit_compile=True, autograph=False)
     def step(source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
-        return model.update(source_ids, target_ids)["loss"]
+        return model.update((source_ids, target_ids))["loss"]
 
     tensors = [tf.constant(ids) for ids in batch]
     program = step.experimental_get_compiler_ir(*tensors)(stage="stablehlo")

@@ -34,6 +34,9 @@ forcing:
   k: 1.5
   gamma: 0.1
   rounds: 1
+search:  # The plain search, whose scores can be compared with published ones.
+  split_sentences: false
+  repair: false
 evaluation:
   tokenize: none
   language: de

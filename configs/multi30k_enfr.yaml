@@ -21,6 +21,9 @@ train:
 forcing:
   k: 1.5
   gamma: 0.1  # Chosen on the dev set.
+search:  # The plain search, whose scores can be compared with published ones.
+  split_sentences: false
+  repair: false
 evaluation:
   tokenize: none  # 13a would split the corpus's &apos; into three tokens, and inflate BLEU.
   language: fr

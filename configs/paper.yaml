@@ -25,6 +25,9 @@ train:
 forcing:
   k: 3.0
   gamma: 10.0
+search:  # The plain search, whose scores can be compared with published ones.
+  split_sentences: false
+  repair: false
 experiment:
   methods: [tf, vaf, aaf]
   k_values: [0, 2.5, 3.0, 3.5]

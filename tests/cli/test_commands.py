@@ -169,7 +169,7 @@ def test_translate_score_and_evaluate_agree(tfaf, stored_translator, tmp_path):
 def test_jsonl_gives_details_and_flags_a_long_line(tfaf, stored_translator, tmp_path, caplog):
     source = write_lines(tmp_path / "in", ["a " * 5000, DEV_SOURCES[0]])
     flags = ["--format=jsonl", "--token_scores", "--alignments", "--max_output_length=3"]
-    printed = tfaf("translate", MODEL, f"--input={source}", *flags)
+    printed = tfaf("translate", MODEL, f"--input={source}", "--nosplit_sentences", *flags)
     too_long, row = map(json.loads, printed.splitlines())
     assert too_long["hypotheses"] == []
     assert "4,096 tokens" in too_long["error"]
@@ -180,15 +180,41 @@ def test_jsonl_gives_details_and_flags_a_long_line(tfaf, stored_translator, tmp_
     assert len(best["alignment"].split()) == len(best["text"].split())
 
 
-def test_paragraphs_are_split_or_warned_of(tfaf, stored_translator, tmp_path, caplog):
+def test_paragraphs_are_split_unless_the_search_is_plain(tfaf, stored_translator, tmp_path, caplog):
     source = write_lines(
         tmp_path / "in", [" ".join(DEV_SOURCES[:3]), "", " ".join(DEV_SOURCES[:3])]
     )
     joined = " ".join(stored_translator.translate(DEV_SOURCES[:3]))
-    printed = tfaf("translate", MODEL, f"--input={source}", "--split_sentences")
+    printed = tfaf("translate", MODEL, f"--input={source}")
     assert (printed.splitlines(), caplog.text) == ([joined, "", joined], "")
-    assert len(tfaf("translate", MODEL, f"--input={source}").splitlines()) == 3
-    assert caplog.text.count("add --split_sentences") == 1
+    plain = tfaf("translate", MODEL, f"--input={source}", "--nosplit_sentences", "--norepair")
+    assert len(plain.splitlines()[0]) < len(joined)
+    assert "2 left_out (first: line 1)" in caplog.messages[-1]
+
+
+def test_evaluate_scores_what_translate_writes_and_names_the_search(
+    tfaf, stored_translator, tmp_path
+):
+    source, reference = (
+        write_lines(tmp_path / name, [" ".join(side[:2]), " ".join(side[2:4])])
+        for name, side in zip(("en", "fr"), zip(*DEMO["dev"], strict=True), strict=True)
+    )
+    tfaf("translate", MODEL, f"--input={source}", f"--output={tmp_path}/own")
+    given = [f"--reference={reference}", "--json"]
+    default, plain, of_file = (
+        json.loads(tfaf("evaluate", *given, *flags))
+        for flags in (
+            [MODEL, f"--source={source}"],
+            [MODEL, f"--source={source}", "--nosplit_sentences", "--norepair"],
+            [f"--hypothesis={tmp_path}/own"],
+        )
+    )
+    assert default["bleu"] == of_file["bleu"] > plain["bleu"]
+    assert default["signature"].endswith("|search:split+repair")
+    assert plain["signature"].endswith("|search:plain")
+    assert (of_file["perplexity"], of_file["by_length"]) == (None, [])
+    short = write_lines(tmp_path / "short", ["Un."])
+    assert "has 1 lines" in tfaf("evaluate", *given, f"--hypothesis={short}", fails=True)
 
 
 def test_a_glossary_is_used_and_warnings_are_counted(tfaf, stored_translator, tmp_path, caplog):

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import NETWORKS, STORED, random_batch, write_lines
-from tfaf.config.training import ForcingConfig
+from tfaf.config.method_settings import ForcingConfig
 from tfaf.engines.posterior import posterior_attention
 from tfaf.layers.network import ForcedAttention
 from tfaf.objectives.losses import output_losses, reference_history

@@ -65,8 +65,9 @@ def check_export(
             "CTranslate2 runs only Transformers, and this model is recurrent; "
             "export it with --format=savedmodel"
         )
-    if options.n_best > 1 or options.max_output_length:
+    if options.n_best > 1 or options.max_output_length or not options.protect:
         name = "max_output_length" if options.max_output_length else "n_best"
+        name = name if options.protect else "noprotect"
         raise UserError(f"a CTranslate2 export takes --{name} when it translates; drop it here")
     check_ctranslate2_search(options, config.text.tokenizer == "whitespace")
     import_ctranslate2()

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tfaf import search
-from tfaf.config.training import ForcingConfig
+from tfaf.config.method_settings import ForcingConfig
 from tfaf.engines.options import SearchOptions
 from tfaf.engines.posterior import posterior_attention
 from tfaf.models import Seq2Seq

@@ -49,7 +49,7 @@ class SearchOptions(SearchConfig):
 
     @property
     def kind(self) -> str:
-        """The search's name in a score's signature: `plain`, `split`, `repair` or `split+repair`."""
+        """Its name in a score's signature: `plain`, `split`, `repair` or `split+repair`."""
         steps = {"split": self.split_sentences, "repair": self.repair and not self.sample}
         return "+".join(name for name, is_on in steps.items() if is_on) or "plain"
 

@@ -6,7 +6,7 @@ position `j` with a probability in proportion to `attention[j] * p(token | conte
 
 import tensorflow as tf
 
-from tfaf.config.training import ForcingConfig
+from tfaf.config.method_settings import ForcingConfig
 from tfaf.layers.base import MASKED_SCORE
 from tfaf.layers.network import ForcedAttention
 from tfaf.models import Seq2Seq

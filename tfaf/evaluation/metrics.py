@@ -32,7 +32,7 @@ class Evaluator:
     def evaluate(
         self, held_out: HeldOut, scorer: Scorer, samples: int = 0, **options: Any
     ) -> Evaluation:
-        """Scores the translations of one set. The search is plain unless `options` say otherwise."""
+        """Scores one set's translations. The search is plain unless `options` say otherwise."""
         options = PLAIN | options
         search = SearchOptions.resolve(
             self.translator.config.search, **_main_search(options, samples)

@@ -35,7 +35,7 @@ def has_bad_text(read: tf.Tensor, translations: tf.Tensor) -> tf.Tensor:
 
 
 def _words(vocabulary: Vocabulary, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns `[..., words, tokens]`, with rows of 0 for words without letters, and who has letters."""
+    """Returns the words with letters as `[..., words, tokens]`, and which tokens have letters."""
     kinds = token_kinds(vocabulary)
     starts_word, has_letters = (tf.gather(flags, ids) for flags in kinds)
     is_text = (ids != PAD_ID) & (ids != END_ID)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tfaf.config.method_settings import ForcingConfig
 from tfaf.config.model import ModelConfig
-from tfaf.config.training import ForcingConfig
 from tfaf.engines.ctranslate2_engine import CTranslate2Engine, position_count, token_names
 from tfaf.engines.engine import Pair, Sentence
 from tfaf.engines.formats import import_ctranslate2
@@ -115,7 +115,7 @@ def _move_heads_first(attention: Any, chosen: list[int], heads: int) -> None:
 def _set_stack(spec: Any, stack: Any, settings: ModelConfig) -> None:
     spec.scale_embeddings = float(stack.embedding_scale)
     if not stack.relative:
-        table = stack.positions.at(np.arange(position_count(settings), dtype=np.int32))
+        table = stack.positions(np.arange(position_count(settings), dtype=np.int32))
         spec.position_encodings.encodings = table.numpy()
     if stack.embedding_norm:
         _set_norm(spec.layernorm_embedding, stack.embedding_norm)

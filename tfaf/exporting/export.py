@@ -48,6 +48,8 @@ def export(
     graph = translator.graph
     config = describing(graph.network, graph.tokenizers, translator.config)
     check_export(config, format, quantization, search)
+    if format == CTRANSLATE2 and graph.network.custom_roles:
+        raise UserError("CTranslate2 cannot run your own layers; export with --format=savedmodel")
     options = SearchOptions.resolve(config.search, **search)
     name_for_saved_model(output_dir.resolve())  # Refuses a path before anything is written.
     lines = _trial_lines(graph.tokenizers.source.vocabulary)

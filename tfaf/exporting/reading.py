@@ -172,7 +172,7 @@ def is_opening_tag(items: tf.Tensor) -> tf.Tensor:
 
 
 def _marked(text: tf.Tensor, pattern: str, replacement: str, edges: list[str]) -> tf.Tensor:
-    """Puts edges around a pattern's groups, and takes away the pairs around those that are empty."""
+    """Puts edges around a pattern's groups, and takes away those around an empty group."""
     text = tf.strings.regex_replace(text, pattern, replacement)
     for edge in edges:
         text = tf.strings.regex_replace(text, 2 * edge, "")

@@ -89,7 +89,7 @@ class Signatures:
         return outputs
 
     def _hypotheses(self, read: Read, found: Searched, lines: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Joins each line's sentences. Its hypothesis number `k` has number `k` of every sentence."""
+        """Joins each line's sentences. Its hypothesis `k` has hypothesis `k` of every sentence."""
         n = self._options.n_best
         ranks = tf.where(tf.math.is_finite(found.scores), tf.range(n), 0)
         found = Searched(*(_rank_by_rank(tf.gather(part, ranks, batch_dims=1)) for part in found))

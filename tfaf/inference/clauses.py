@@ -37,7 +37,10 @@ def middle_cut(text: str, language: str, anywhere: bool = False) -> int | None:
     if language in _CONJUNCTIONS:
         kinds.append(regex.compile(rf" (?=(?:{_CONJUNCTIONS[language]}) )"))
     for pattern in [*kinds, *_BETWEEN_WORDS] if anywhere else kinds:
-        if cuts := [cut.end() for cut in pattern.finditer(text) if first <= cut.end() <= last]:
+        cuts: list[int] = [
+            cut.end() for cut in pattern.finditer(text) if first <= cut.end() <= last
+        ]
+        if cuts:
             return min(cuts, key=lambda cut: abs(2 * cut - len(text)))
     return None
 

@@ -17,7 +17,7 @@ from tfaf.engines.lines import (
     why_too_many_tokens,
 )
 from tfaf.engines.options import SearchOptions
-from tfaf.engines.results import DetailedHypothesis, LineResult
+from tfaf.engines.results import DetailedHypothesis, Doubt, LineResult
 from tfaf.errors import UserError
 from tfaf.inference.check import Faults, check
 from tfaf.inference.clauses import forced_cut, middle_cut
@@ -127,8 +127,8 @@ class Pipeline:
         for part, candidates in zip(parts, found, strict=True):
             part.found = [Translation(self._text(part, each), each) for each in candidates]
             if self._mends and len(candidates) > 1 and self._faults(part).size:
-                best = min(part.found, key=lambda each, part=part: self._faults(part, each).size)  # type: ignore[misc]
-                part.found = [best, *(each for each in part.found if each is not best)]
+                sizes = [self._faults(part, each).size for each in part.found]
+                part.found.insert(0, part.found.pop(sizes.index(min(sizes))))
             del part.found[self.options.n_best :]
 
     def _text(self, part: Part, candidate: Candidate) -> str:
@@ -221,7 +221,7 @@ class Pipeline:
 
     def _draft(self, part: Part, found: Translation) -> Draft:
         own = draft(part, found, self.vocabularies, self._mends, self.alignments)
-        warnings = []
+        warnings: list[Doubt] = []
         if part.read and not any(doubt.kind == "empty" for doubt in own.doubts):
             warnings += doubts_of(part, found, self._faults(part, found), self.vocabularies)
         if self.reader.protection and self.reader.protection.spelling and part.known is None:

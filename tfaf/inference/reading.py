@@ -62,10 +62,8 @@ class Reader:
             left = right = 0  # It has nothing to translate.
         typed = line.masked.text[start + left : start + right]
         terms = self.glossary.find(typed) if self.glossary else []
-        edges = {"opening": text[:left], "closing": text[right:]}
-        return Part(
-            line, start, end, marks[first:last], **edges, read=text[left:right], terms=terms
-        )
+        opening, read, closing = text[:left], text[left:right], text[right:]
+        return Part(line, start, end, marks[first:last], opening, closing, read, terms)
 
     @property
     def _spares_the_model(self) -> bool:

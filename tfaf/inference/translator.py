@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfaf.config import Config
+from tfaf.config import Config, override
 from tfaf.engines.ctranslate2_engine import CTranslate2Engine
 from tfaf.engines.engine import Engine, Likelihood, Pair
 from tfaf.engines.formats import has_no_network, is_ctranslate2
@@ -28,7 +28,8 @@ from tfaf.markup.masking import mask_pair
 from tfaf.markup.sentences import language_code
 from tfaf.readers.lines import clean
 from tfaf.readers.links import Link
-from tfaf.storage.names import StoredModel, find_model
+from tfaf.storage.formats import read_manifest
+from tfaf.storage.names import EXPORT_MANIFEST, StoredModel, find_model
 from tfaf.tokens import END_ID
 from tfaf.vocabulary.spans import TokenAttention, spans_of_ids, spans_of_text, spans_of_words
 from tfaf.vocabulary.stored import load_vocabularies
@@ -312,6 +313,9 @@ class _CTranslate2Translator(Translator):
 
     def __init__(self, model: StoredModel) -> None:
         self.config, self._path = model.config, model.path
+        if read_manifest(model.path / EXPORT_MANIFEST)["format"] < 3:
+            # It reports the attention of one head, which is too poor a guide for mending.
+            self.config = override(self.config, {"search.repair": False})
         self.vocabularies = load_vocabularies(model.vocabulary, model.config.text)
         self._engine = CTranslate2Engine(model.path, self.vocabularies)
 

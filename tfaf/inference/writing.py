@@ -66,7 +66,8 @@ def draft(
     """Turns what the model wrote into the part's words.
 
     Args:
-        mends: Take out a list mark that the model added, and keep the source if it wrote no word.
+        mends: Take out a list mark that the model added, give back an opening capital that it
+            dropped, and keep the source if it wrote no word.
         linked: Link the words to the source even if nothing else needs that.
     """
     place, warnings = (part.start, part.end), []
@@ -85,6 +86,10 @@ def draft(
         warnings += _unlisted(words, part, found)
     if has_letters:
         _as_a_clause(words, part, vocabularies.target)
+        if mends and not part.continues and part.text[0].isupper() and words[0].text.islower():
+            words[0].text = (
+                words[0].text if vocabularies.target.lowercase else words[0].text.capitalize()
+            )
     moved = restore_placeholders(words, part.placeholders, part.text, part.start)
     warnings += map(doubts.moved_placeholder, moved)
     offset = part.start + len(part.opening)
@@ -174,10 +179,7 @@ def _as_a_clause(words: list[Word], part: Part, target: Vocabulary) -> None:
         else:
             words[-1].text = "," if words[-1].text == "." else "，"
     first, before = words[0].text, part.line.shown[: part.start].rstrip()
-    if not part.continues:
-        if part.is_continued and part.text[0].isupper() and not target.lowercase:
-            words[0].text = first[0].upper() + first[1:]
-    elif first.istitle() and first != "I" and before[-1] not in ".!?":
+    if part.continues and first.istitle() and first != "I" and before[-1] not in ".!?":
         is_name = _OPENS_WITH_A_NAME.match(part.text) or re.search(
             rf"\b{re.escape(first)}\b", part.text
         )

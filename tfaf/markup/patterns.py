@@ -90,7 +90,8 @@ LABEL = r"\pL[^ 0-9]*(?: [^ 0-9]+){0,3}"
 
 _SYNTAX = regex.compile(
     r"""
-      (?P<lookaround> \(\?<?[=!] (?P<inside> (?: \\. | (?&class) | [^()] | \( (?&inside) \) )*+ ) \) )
+      (?P<lookaround> \(\?<?[=!]
+        (?P<inside> (?: \\. | (?&class) | [^()] | \( (?&inside) \) )*+ ) \) )
     | (?P<class> \[ (?: \\. | [^\]] )++ \] )
     | (?P<group> \( (?: \?P<\w+> | \?: )? )
     | (?P<greedy> [*+?] ) \+
@@ -103,10 +104,10 @@ _WORD_CHARACTER = r"\pL\pM\pN_"
 
 
 def for_re2(pattern: str) -> str:
-    """Converts a pattern to RE2's syntax, without its lookarounds and without groups that capture."""
+    """Converts a pattern to RE2's syntax, without its lookarounds or any group that captures."""
 
     def converted(found: "regex.Match[str]") -> str:
-        text = found[0]
+        text: str = found[0]
         if found["lookaround"]:
             return ""
         if found["group"]:
@@ -117,4 +118,4 @@ def for_re2(pattern: str) -> str:
             return text.replace(r"\w", _WORD_CHARACTER)
         return found["greedy"] or (f"[{_WORD_CHARACTER}]" if text == r"\w" else text)
 
-    return _SYNTAX.sub(converted, pattern)
+    return str(_SYNTAX.sub(converted, pattern))

@@ -64,7 +64,7 @@ def sentences_of(line: str, language: str = DEFAULT_LANGUAGE) -> list[str]:
 
 
 def inside_lone_quote(sentence: str) -> tuple[int, int]:
-    """Returns the sentence's start and end, less a quotation mark at its edge that has no partner."""
+    """Returns the sentence's start and end, less a lone quotation mark at its edge."""
     if sum(map(sentence.count, QUOTES)) == 1 and sentence.strip(f"{QUOTES} "):
         return len(sentence) - len(sentence.lstrip(f"{QUOTES} ")), len(
             sentence.rstrip(f"{QUOTES} ")
@@ -83,7 +83,7 @@ def _compiled_rules(language: str) -> list[tuple["regex.Pattern[str]", str]]:
 
 
 def _abbreviations(language: str) -> list[str]:
-    """Returns the Moses toolkit's list as patterns. A language without one gets the English list."""
+    """Returns the Moses toolkit's list as patterns. A language without one gets English's."""
     from sacremoses.corpus import NonbreakingPrefixes  # Slow to import.
 
     listed = itertools.chain(
