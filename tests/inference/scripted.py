@@ -46,7 +46,9 @@ class Scripted(Translator):
         self.asked = []
 
     def searcher(self, options):
-        return lambda batch: [self._candidates(each.ids) for each in batch]
+        return lambda batch: [
+            self._candidates(each.ids)[: max(options.beam_size, options.n_best)] for each in batch
+        ]
 
     def token_scorer(self):
         return lambda pairs: [(-1 / len(pair.target),) * len(pair.target) for pair in pairs]

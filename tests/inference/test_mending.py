@@ -61,6 +61,7 @@ def test_a_fault_is_mended_by_translating_the_clauses_apart(kind):
 def test_a_fault_is_mended_by_another_beam():
     model = Scripted({LONG: [FAULTY["left_out"], GOOD]})
     assert (best(model, LONG, beam_size=2).text, model.asked) == (WHOLE, [LONG])
+    assert best(model, LONG).text == WHOLE  # A greedy search is widened for it.
     assert best(model, LONG, beam_size=2, repair=False).text == "Le chat dort."
 
 

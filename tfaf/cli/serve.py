@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from absl import flags
 
 from tfaf.cli import common
-from tfaf.engines.options import DEFAULT_BATCH_SIZE
+from tfaf.engines.options import DEFAULT_BATCH_SIZE, REPAIR_BEAM, SearchOptions
+from tfaf.engines.protection import languages_of
 from tfaf.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -56,15 +57,18 @@ def run(values: flags.FlagValues) -> None:
     options, arguments = common.search_options(values), common.translation_arguments(values)
     with listen(values.host, values.port) as listener:  # A port in use is refused before the wait.
         translator = common.load_translator(values, options, needs_network=False)
-        source = values.source_language or translator.config.text.source_language
-        target = values.target_language or translator.config.text.target_language
+        given = values.source_language, values.target_language
+        source, target = languages_of(translator.config.text, *given)
         if not (source and target):
             logger.warning(
                 "The model's languages are not known, so /languages cannot list them. "
                 "Give --source_language and --target_language."
             )
         search: Search = functools.partial(search_in_turns, translator, **arguments)
-        list(search(["One, two."], alignments=True))  # Traces the graphs before a client waits.
+        list(search(["One, two."]))  # Traces the graphs before a client waits.
+        chosen = SearchOptions.resolve(translator.config.search, **options)
+        if chosen.mends and chosen.beam_size == 1:
+            list(search(["One, two."], beam_size=REPAIR_BEAM))
         access = access.on(listener.getsockname()[0], given_as=values.host)
         settings = Settings(source, target, values.max_characters, values.max_requests, access)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It logs each refusal.

@@ -14,4 +14,4 @@ class SearchConfig(Section):
     )
     replace_unknown: bool = setting(False, "Replace `<unk>` by the most attended source word.")
     split_sentences: bool = setting(True, "Translate each sentence of a line by itself.")
-    repair: bool = setting(True, "Translate a sentence again in parts if it fails the check.")
+    repair: bool = setting(True, "Translate a sentence again if it fails the check.")

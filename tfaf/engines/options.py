@@ -9,6 +9,7 @@ from tfaf.config.section import Seed, setting
 from tfaf.errors import UserError
 
 DEFAULT_BATCH_SIZE = 64
+REPAIR_BEAM = 4  # A greedy translation that fails the check is searched again with this beam.
 # The keywords of the plain search, whose scores can be compared with the literature.
 PLAIN: dict[str, Any] = {"split_sentences": False, "repair": False}
 
@@ -48,9 +49,14 @@ class SearchOptions(SearchConfig):
         return not (self.split_sentences or self.repair)
 
     @property
+    def mends(self) -> bool:
+        """Whether faulty translations are mended. Samples stay the model's own draws."""
+        return self.repair and not self.sample
+
+    @property
     def kind(self) -> str:
         """Its name in a score's signature: `plain`, `split`, `repair` or `split+repair`."""
-        steps = {"split": self.split_sentences, "repair": self.repair and not self.sample}
+        steps = {"split": self.split_sentences, "repair": self.mends}
         return "+".join(name for name, is_on in steps.items() if is_on) or "plain"
 
     @classmethod

@@ -1,11 +1,11 @@
 """The records that a line becomes on its way through the model."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from tfaf.engines.engine import Candidate, Sentence
+from tfaf.inference.check import Faults
 from tfaf.markup.glossary import Term
 from tfaf.markup.masking import Masked, Placeholder
 from tfaf.tokens import END_ID
@@ -13,9 +13,11 @@ from tfaf.tokens import END_ID
 NOTHING = Candidate((END_ID,), 0.0, np.zeros((0, 0), np.float32))
 
 
-class Translation(NamedTuple):
+@dataclass
+class Translation:
     text: str  # As the model wrote it.
     candidate: Candidate
+    faults: Faults | None = None  # Once it has been checked.
 
 
 @dataclass

@@ -16,7 +16,7 @@ from tfaf.engines.lines import (
     why_too_many_characters,
     why_too_many_tokens,
 )
-from tfaf.engines.options import SearchOptions
+from tfaf.engines.options import REPAIR_BEAM, SearchOptions
 from tfaf.engines.results import DetailedHypothesis, Doubt, LineResult
 from tfaf.errors import UserError
 from tfaf.inference.check import Faults, check
@@ -57,7 +57,8 @@ class Pipeline:
                 raise UserError(f"line {number} is {line.error}")
         parts = [part for line in lines for part in line.parts]
         self._search(parts)
-        if self._mends:
+        if self.options.mends:
+            self._search_wider(parts)
             mended = iter(self._mended(parts, _HALVINGS))
             for line in lines:
                 line.parts = [clause for _ in line.parts for clause in next(mended)]
@@ -66,11 +67,6 @@ class Pipeline:
         translate_plurals(parts, lambda messages: self._best_texts(first, messages))
         drafts = iter(self._drafts(parts))
         return [self._result(line, [next(drafts) for _ in line.parts]) for line in lines]
-
-    @property
-    def _mends(self) -> bool:
-        """Samples stay the model's own draws."""
-        return self.options.repair and not self.options.sample
 
     @property
     def _language(self) -> str:
@@ -126,7 +122,7 @@ class Pipeline:
         )
         for part, candidates in zip(parts, found, strict=True):
             part.found = [Translation(self._text(part, each), each) for each in candidates]
-            if self._mends and len(candidates) > 1 and self._faults(part).size:
+            if self.options.mends and len(candidates) > 1 and self._faults(part).size:
                 sizes = [self._faults(part, each).size for each in part.found]
                 part.found.insert(0, part.found.pop(sizes.index(min(sizes))))
             del part.found[self.options.n_best :]
@@ -145,21 +141,35 @@ class Pipeline:
 
     def _faults(self, part: Part, found: Translation | None = None) -> Faults:
         """Checks one of the part's translations, by default the first."""
-        text, candidate = found or part.found[0]
-        limit = self.options.max_output_length
-        return check(self.vocabularies, part.read, part.source, text, candidate, limit)
+        found = found or part.found[0]
+        if found.faults is None:
+            texts = part.read, part.source, found.text, found.candidate
+            found.faults = check(self.vocabularies, *texts, self.options.max_output_length)
+        return found.faults
+
+    def _can_be_mended(self, part: Part) -> bool:
+        """A translation that the user's own limit has ended must not grow past that limit."""
+        faults = self._faults(part)
+        return faults.size > 0 and not (faults.cut_off and self.options.max_output_length)
+
+    def _search_wider(self, parts: Sequence[Part]) -> None:
+        """Replaces a greedy translation that fails the check by a beam that passes it."""
+        if self.options.beam_size > 1:  # The search has already offered its other beams.
+            return
+        failed = list(filter(self._can_be_mended, parts))
+        again = [dataclasses.replace(part) for part in failed]
+        wider = self.options.model_copy(update={"beam_size": REPAIR_BEAM})
+        dataclasses.replace(self, options=wider)._search(again)
+        for part, second in zip(failed, again, strict=True):
+            if not self._faults(second).size and any(map(str.isalpha, second.found[0].text)):
+                part.found = second.found
 
     def _mended(self, parts: Sequence[Part], halvings: int) -> list[list[Part]]:
         """Returns each part by itself, or else its clauses if the check likes them better."""
-        faults = {row: self._faults(part) for row, part in enumerate(parts)} if halvings else {}
-        # A translation that the user's own limit has ended must not grow past that limit.
-        may_grow = not self.options.max_output_length
         halves = {
-            row: self._halves(
-                parts[row], middle_cut(parts[row].text, self._language, anywhere=own.loops)
-            )
-            for row, own in faults.items()
-            if own.size and (may_grow or not own.cut_off)
+            row: self._halves(part, middle_cut(part.text, self._language, self._faults(part).loops))
+            for row, part in enumerate(parts)
+            if halvings and self._can_be_mended(part)
         }
         chosen = [[part] for part in parts]
         if tried := [half for pair in halves.values() for half in pair]:
@@ -167,13 +177,14 @@ class Pipeline:
             mended = iter(self._mended(tried, halvings - 1))
             for row, pair in halves.items():
                 clauses = [clause for _ in pair for clause in next(mended)]
-                if clauses and self._is_better(clauses, parts[row], faults[row]):
+                if clauses and self._is_better(clauses, parts[row]):
                     chosen[row] = clauses
         return chosen
 
-    def _is_better(self, clauses: list[Part], whole: Part, faults: Faults) -> bool:
+    def _is_better(self, clauses: list[Part], whole: Part) -> bool:
         """Short clauses pass the check more easily, so their length must bear it out."""
         growth = sum(len(each.found[0].text) for each in clauses) / max(len(whole.found[0].text), 1)
+        faults = self._faults(whole)
         only_left_out = faults.size == faults.left_out.size
         own = [self._faults(each) for each in clauses]
         if sum(each.left_out.size for each in own) > faults.left_out.size and not faults.loops:
@@ -220,7 +231,7 @@ class Pipeline:
         return [[next(remaining) for _ in part.found] for part in parts]
 
     def _draft(self, part: Part, found: Translation) -> Draft:
-        own = draft(part, found, self.vocabularies, self._mends, self.alignments)
+        own = draft(part, found, self.vocabularies, self.options.mends, self.alignments)
         warnings: list[Doubt] = []
         if part.read and not any(doubt.kind == "empty" for doubt in own.doubts):
             warnings += doubts_of(part, found, self._faults(part, found), self.vocabularies)
