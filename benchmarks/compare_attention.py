@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfaf.cli.runtime import set_runtime_defaults
+from tfaf.engines.options import PLAIN
 from tfaf.runs.splits import find_held_out
 from tfaf.storage.metrics_log import MetricsLog
 from tfaf.storage.run import RunDirectory
@@ -29,7 +30,9 @@ def main(runs: list[Path], picture: Path) -> None:
         translator = Translator.load(run)
         config, graph = translator.config, translator.graph
         dev, test = (text.held_out() for text in find_held_out(config).values())
-        bleus = [Scorer(config, s).bleu(translator.translate(s.sources)) for s in (dev, test)]
+        bleus = [
+            Scorer(config, s).bleu(translator.translate(s.sources, **PLAIN)) for s in (dev, test)
+        ]
         source, target = map(pad_ids, map(encode_lines, graph.tokenizers, dev[:2]))
         weights = graph.attention(source, target).numpy()[target.numpy() > 0]
         entropy = -(weights * np.log(np.maximum(weights, 1e-30))).sum(axis=1).mean()

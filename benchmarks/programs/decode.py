@@ -24,9 +24,12 @@ def longest_output(source_tokens: int) -> int:
 
 def with_tfaf(model: str) -> Translate:
     from tfaf import Translator
+    from tfaf.engines.options import PLAIN
 
     translator = Translator.load(model)
-    return lambda lines: translator.translate(lines, beam_size=BEAM_SIZE, batch_size=BATCH_SIZE)
+    return lambda lines: translator.translate(
+        lines, beam_size=BEAM_SIZE, batch_size=BATCH_SIZE, **PLAIN
+    )
 
 
 def with_saved_model(folder: str) -> Translate:

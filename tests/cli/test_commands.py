@@ -225,9 +225,9 @@ def test_a_glossary_is_used_and_warnings_are_counted(tfaf, stored_translator, tm
     assert "matou" in cat
     assert "<b>chien</b>" in dog
     assert dog.count("{what}") == 1
-    assert "1 changed_number (first: line 3)" in caplog.messages[-1]
+    assert "forced_term (first: line 1)" in caplog.messages[-1]
     assert "<b>" not in tfaf(*flags, "--noprotect")
-    row = json.loads(tfaf(*flags, "--format=jsonl").splitlines()[2])["hypotheses"][0]
+    row = json.loads(tfaf(*flags, "--format=jsonl", "--noprotect").splitlines()[2])["hypotheses"][0]
     assert {"kind": "changed_number", "message": 'the translation lacks "77"'} in row["warnings"]
     assert 0 < row["confidence"] < 1
     assert "no terms" in tfaf(*flags, f"--glossary={write_lines(terms, ['en,fr'])}", fails=True)

@@ -128,6 +128,7 @@ def test_a_run_of_capitals_is_read_in_small_letters_and_written_in_capitals():
         ("Twenty cats", "20 chats", "20 chats", []),
         ("hello", "Annexe 2", "Annexe 2", ["invented"]),
         ("Unpin", "- - - -", "Unpin", ["empty"]),
+        ("Unpin", ["-" + " -" * 30, "Non"], "Unpin", ["empty"]),
         ("Unpin", "", "Unpin", ["empty"]),
     ],
 )

@@ -1,5 +1,6 @@
 """Measure BLEU, chrF and perplexity, and diagnose the translations."""
 
+import functools
 import json
 import logging
 from pathlib import Path
@@ -11,7 +12,7 @@ from tfaf.cli import common
 from tfaf.config import Config, override
 from tfaf.config.data import Split
 from tfaf.config.search import MAX_HYPOTHESES
-from tfaf.corpora.parallel import ParallelText
+from tfaf.corpora.parallel import HeldOut, ParallelText
 from tfaf.errors import UserError
 from tfaf.readers.lines import read_sentences
 from tfaf.runs.splits import find_split
@@ -71,19 +72,25 @@ def _scores_of_file(values: flags.FlagValues) -> "Scores":
     model = find_model(values.model) if values.model else None
     fitting = override(Config(), {"evaluation.tokenize": "auto"})
     config = _scoring_config(model.config if model else fitting, values.set)
-    held_out = _text_to_score(values, config, model.path if model else None).held_out()
-    translations = list(read_sentences(Path(values.hypothesis), common.chosen_encoding(values)))
-    if len(translations) != len(held_out.targets):
+    read = functools.partial(_sentences, encoding=common.chosen_encoding(values))
+    if values.source or (model and not values.reference):
+        held_out = _text_to_score(values, config, model.path if model else None).held_out()
+    else:
+        references = read(common.required(values, "reference"))
+        raw = read(values.raw_reference) if values.raw_reference else None
+        held_out = HeldOut([], references, raw)
+    translations = read(values.hypothesis)
+    counts = [len(each) for each in (held_out.targets, held_out.raw_references) if each is not None]
+    if set(counts) != {len(translations)} or not translations:
         raise UserError(
             f"{values.hypothesis} has {len(translations):,} lines and the references have "
-            f"{len(held_out.targets):,}; give one translation for each"
+            f"{counts[-1]:,}; give one translation for each"
         )
-    scores = text_scores(Scorer(config, held_out), held_out, translations)
-    return (
-        scores
-        if values.source or not values.reference
-        else scores.model_copy(update={"by_length": []})
-    )
+    return text_scores(Scorer(config, held_out), held_out, translations)
+
+
+def _sentences(name: str, encoding: str) -> list[str]:
+    return list(read_sentences(Path(name), encoding))
 
 
 def _scores_of_model(values: flags.FlagValues) -> "Scores":
@@ -140,10 +147,7 @@ def _text_to_score(values: flags.FlagValues, config: Config, run: Path | None) -
         if text:
             return text
     files = {
-        # A file of translations can be scored without its source.
-        "source": common.required(
-            values, "reference" if values.hypothesis and not values.source else "source"
-        ),
+        "source": common.required(values, "source"),
         "target": common.required(values, "reference"),
         "raw_reference": values.raw_reference,
     }

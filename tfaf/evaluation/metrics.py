@@ -104,7 +104,7 @@ def text_scores(scorer: Scorer, held_out: HeldOut, translations: list[str]) -> S
         repetition=diagnostics.repetition(tokens, scorer.reference_tokens),
         lost_source=diagnostics.lost_source(tokens, scorer.reference_tokens),
         exposure_bias=None,
-        by_length=diagnostics.by_length(held_out.sources, counts),
+        by_length=diagnostics.by_length(held_out.sources, counts) if held_out.sources else [],
     )
 
 

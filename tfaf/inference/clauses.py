@@ -1,5 +1,7 @@
 """Chooses where to cut a sentence in two."""
 
+from collections.abc import Sequence
+
 import regex
 
 from tfaf.markup.patterns import UNSPACED
@@ -22,11 +24,13 @@ _FEWEST_WORDS = 2  # Of a clause.
 _SMALLEST_SHARE = 0.1  # Of a sentence. A shorter clause would leave the rest much as it was.
 
 
-def middle_cut(text: str, language: str, anywhere: bool = False) -> int | None:
+def middle_cut(
+    text: str, language: str, anywhere: bool = False, avoided: Sequence[range] = ()
+) -> int | None:
     """Returns where the second half starts, which is as near the middle as a clause allows.
 
     A cut is made after a punctuation mark, or else before a conjunction. With `anywhere`, a
-    sentence that has neither is cut between any two words.
+    sentence that has neither is cut between any two words. No cut falls in an `avoided` range.
     """
     words = [word.start() for word in WORD.finditer(text) if word[0][0].isalpha()]
     if len(words) < 2 * _FEWEST_WORDS:
@@ -40,7 +44,7 @@ def middle_cut(text: str, language: str, anywhere: bool = False) -> int | None:
         cuts: list[int] = [
             cut.end() for cut in pattern.finditer(text) if first <= cut.end() <= last
         ]
-        if cuts:
+        if cuts := [cut for cut in cuts if not any(cut in each for each in avoided)]:
             return min(cuts, key=lambda cut: abs(2 * cut - len(text)))
     return None
 

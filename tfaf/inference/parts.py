@@ -19,6 +19,10 @@ class Translation:
     candidate: Candidate
     faults: Faults | None = None  # Once it has been checked.
 
+    @property
+    def has_letters(self) -> bool:
+        return any(map(str.isalpha, self.text))
+
 
 @dataclass
 class Line:

@@ -156,18 +156,19 @@ class Pipeline:
         """Replaces a greedy translation that fails the check by a beam that passes it."""
         if self.options.beam_size > 1:  # The search has already offered its other beams.
             return
-        failed = list(filter(self._can_be_mended, parts))
+        # A model that wrote no word does not know the source, and a beam would only make one up.
+        failed = [e for e in parts if self._can_be_mended(e) and e.found[0].has_letters]
         again = [dataclasses.replace(part) for part in failed]
         wider = self.options.model_copy(update={"beam_size": REPAIR_BEAM})
         dataclasses.replace(self, options=wider)._search(again)
         for part, second in zip(failed, again, strict=True):
-            if not self._faults(second).size and any(map(str.isalpha, second.found[0].text)):
+            if not self._faults(second).size and second.found[0].has_letters:
                 part.found = second.found
 
     def _mended(self, parts: Sequence[Part], halvings: int) -> list[list[Part]]:
         """Returns each part by itself, or else its clauses if the check likes them better."""
         halves = {
-            row: self._halves(part, middle_cut(part.text, self._language, self._faults(part).loops))
+            row: self._halves(part, self._cut_between_terms(part))
             for row, part in enumerate(parts)
             if halvings and self._can_be_mended(part)
         }
@@ -180,6 +181,12 @@ class Pipeline:
                 if clauses and self._is_better(clauses, parts[row]):
                     chosen[row] = clauses
         return chosen
+
+    def _cut_between_terms(self, part: Part) -> int | None:
+        terms = [
+            range(len(part.opening) + e.start + 1, len(part.opening) + e.end) for e in part.terms
+        ]
+        return middle_cut(part.text, self._language, self._faults(part).loops, avoided=terms)
 
     def _is_better(self, clauses: list[Part], whole: Part) -> bool:
         """Short clauses pass the check more easily, so their length must bear it out."""

@@ -74,7 +74,7 @@ def draft(
     if part.known is not None:
         return Draft(part, found, [Word(part.known, "", place, is_placeholder=True)], [])
     text = part.opening + found.text + part.closing
-    has_letters = any(map(str.isalpha, found.text))
+    has_letters = found.has_letters
     if mends and not has_letters and any(map(str.isalpha, part.read)):
         words = linked_words(part.text, part.start, part.text, None)
         warnings.append(doubts.gave_way(found.text))
