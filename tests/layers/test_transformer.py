@@ -4,9 +4,10 @@ import tensorflow as tf
 
 from tests.helpers import losses_of, random_batch, small_transformer
 from tfaf import AttentionForcingModel, Batch, Translator, UserError, load_config
+from tfaf.config.method_settings import ForcingConfig
 from tfaf.config.model import AttentionLayout
-from tfaf.config.training import ForcingConfig
 from tfaf.layers.network import ForcedAttention
+from tfaf.layers.transformer.block import Dropout, Source
 from tfaf.vocabulary.pair import Tokenizers
 from tfaf.vocabulary.tokenizers import WhitespaceTokenizer
 
@@ -120,3 +121,18 @@ def test_heads_are_numbered_through_the_layers():
     assert ForcingConfig().aligning_heads(layout) == (4, 5, 6, 7)
     with pytest.raises(UserError, match=r"forcing\.heads cannot be \[4\].*from 0 to 3"):
         ForcingConfig(heads=[4]).forced_heads(layout)
+
+
+@pytest.mark.parametrize("norm_place", ["before", "after"])
+def test_calling_a_block_gives_what_its_fused_path_does(norm_place):
+    (block, _), generator = (
+        small_transformer(norm_place=norm_place).decoder.blocks,
+        np.random.default_rng(0),
+    )
+    states, source, bias, source_bias = (
+        tf.constant(generator.normal(size=shape), tf.float32)
+        for shape in ((2, 3, 8), (2, 5, 8), (2, 2, 3, 3), (2, 1, 1, 5))
+    )
+    attended = Source(block.cross_attention.keys_and_values(source), source_bias, lambda own: own)
+    expected = block.apply(states, bias, Dropout(), source=attended).states
+    np.testing.assert_allclose(block(states, bias, source, source_bias), expected, atol=1e-6)

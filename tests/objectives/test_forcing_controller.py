@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tests.helpers import small_model
 from tfaf import AttentionForcingModel, Losses
-from tfaf.config.training import ForcingConfig
+from tfaf.config.method_settings import ForcingConfig
 from tfaf.objectives.forcing_controller import ForcingController, count_ratios
 
 

@@ -1,3 +1,4 @@
+import io
 import shutil
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 from playwright.sync_api import sync_playwright
 
 from tests.helpers import DEMO, STORED, write_lines
@@ -161,3 +163,14 @@ def test_the_page_in_a_browser(tfaf, stored_translator, tmp_path):
         for order, lines in (("KL, highest first: Pass A", "213"), ("line number", "123")):
             page.locator("select").select_option(label=order)
             assert page.locator("h2").all_inner_texts() == [f"Line {line}" for line in lines]
+
+
+@pytest.mark.parametrize(("words", "fits"), [(5, True), (19, True), (40, False)])
+def test_a_card_has_tensorboards_size_unless_its_words_would_be_too_small(words, fits):
+    labels = [f"${number}^$" for number in range(words)]  # No formula could be set from these.
+    figure = heatmaps.card_figure(labels, Panel("Attention", labels, np.eye(words)))
+    picture = imread(io.BytesIO(to_png(figure)))
+    assert (picture.shape[:2] == (213, 320)) == fits
+    shown = figure.axes[0].get_yticklabels()
+    assert [label.get_text() for label in shown] == labels
+    assert min(label.get_fontsize() for label in shown) * figure.dpi / 72 >= 8

@@ -23,9 +23,11 @@ logger = logging.getLogger(__name__)
 CELL_INCHES = 0.24
 MAX_LABELS = 80  # A longer sentence has only every n-th word named, to bound the picture.
 MAX_LABEL_LENGTH = 24
-# TensorBoard's smallest card is about 320 pixels wide, where a point of this figure is 1.4 pixels.
-CARD_INCHES = 3.2
-CARD_LABEL_LENGTH = 13
+# The room in TensorBoard's usual card. It scales a larger picture without smoothing its letters.
+CARD_PIXELS = 320, 213
+CARD_LETTER_PIXELS = 11, 8  # The usual size of its words, and the smallest.
+CARD_WORDS = 22, 14  # The words of the usual size that fit across it and down it.
+CARD_LABEL_LENGTH = 12
 SELECTED_COLOUR = "#c2410c"
 DEFAULT_FAMILY = "DejaVu Sans"
 
@@ -48,14 +50,19 @@ def heatmap_figure(alignment: Alignment) -> Figure:
 
 
 def card_figure(source: Sequence[str], panel: Panel) -> Figure:
-    """Draws one panel as a small square, with the largest letters that its words leave room for."""
-    figure = Figure((CARD_INCHES, CARD_INCHES), dpi=200, layout="constrained")
-    words = min(max(len(source), len(panel.target)), MAX_LABELS)
-    points_for_words = 0.7 * 72 * CARD_INCHES
+    """Draws one panel in the size of TensorBoard's card, or larger if its words need more room."""
+    counts = (min(len(words), MAX_LABELS) for words in (source, panel.target))
+    crowding = max(1.0, *(count / room for count, room in zip(counts, CARD_WORDS, strict=True)))
+    largest, smallest = CARD_LETTER_PIXELS
+    letters, scale = max(largest / crowding, smallest), max(1.0, crowding * smallest / largest)
+    width, height = (scale * pixels / 72 for pixels in CARD_PIXELS)
+    figure = Figure((width, height), dpi=72, layout="constrained")  # A point is then a pixel.
     axes = figure.subplots()
-    _draw(axes, source, panel, min(9, points_for_words / words), CARD_LABEL_LENGTH)
-    axes.title.set_fontsize(8)
+    _draw(axes, source, panel, letters, CARD_LABEL_LENGTH)
+    axes.title.set_text(axes.get_title().replace("\n", ", "))
     axes.tick_params(length=0, pad=2)
+    for label in axes.get_xticklabels():
+        label.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")
     return figure
 
 

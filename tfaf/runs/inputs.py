@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 LINKS = "data.train.alignments"
 RAW_REFERENCE = "data.dev.raw_reference"
-_LEGIBLE_CHARACTERS = 80
+_LEGIBLE_CHARACTERS = 60
 
 
 class TrainingData(NamedTuple):

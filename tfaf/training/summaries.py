@@ -31,7 +31,7 @@ class SummaryWriter:
     def __init__(self, folder: Path, first_step: int = 0) -> None:
         self._writer = tf.summary.create_file_writer(name_for_tensorflow(folder))
         self._first_step = first_step
-        self._name = "/".join(folder.resolve().parts[-4:])
+        self._name = "/".join([p for p in folder.resolve().parts if p != "tensorboard"][-3:])
 
     def settings(self, settings: Mapping[str, Any]) -> None:
         """Gives the folder a row of its own in the HParams dashboard."""
