@@ -37,9 +37,9 @@ def _cheaper_tracing():
     tf_stack.extract_stack = lambda stacklevel=1: stack
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="session", autouse=True)
 def _one_real_picture():
-    """Every validation draws for TensorBoard. Only a module's first figure is rendered."""
+    """Every validation draws for TensorBoard. Only the first figure is rendered."""
     from tfaf.pictures.heatmaps import card_figure, to_png
     from tfaf.training import summaries
 

@@ -80,6 +80,7 @@ def tiny_settings(folder, **changes):
             "epochs": 2,
             "batch_size": 8,
             "learning_rate": 0.02,
+            "lanes": 1,  # Each further lane is one more copy of the graph to optimise.
             "log_steps": 4,
             "checkpoint_steps": 3,
         },

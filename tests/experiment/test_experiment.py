@@ -23,6 +23,7 @@ from tfaf.storage.run import RunDirectory
 
 OLD = STORED / "study"
 PAIRS = {"source": str(OLD / "t.en"), "target": str(OLD / "t.fr")}
+PLAIN_SEARCH = "|search:plain"
 
 
 def written(folder, pattern):
@@ -37,6 +38,8 @@ def assert_holds(new, old):
     """Everything in `old` is in `new`. A release may draw other samples for pairwise BLEU."""
     if isinstance(old, dict) and "pairwise_bleu" in old:
         old = old | {"pairwise_bleu": new["pairwise_bleu"]}
+    if isinstance(old, dict) and "signature" in old:  # It has since come to name the search.
+        old = old | {"signature": old["signature"].removesuffix(PLAIN_SEARCH) + PLAIN_SEARCH}
     if isinstance(old, dict | list):
         for key in old if isinstance(old, dict) else range(len(old)):
             assert_holds(new[key], old[key])

@@ -83,7 +83,7 @@ def test_guided_alignment(kind):
 
 @pytest.mark.parametrize("kind", NETWORKS)
 def test_guided_teacher_forcing_is_pass_b_under_links_in_the_aligning_layer(kind):
-    network, batch = NETWORKS[kind](dropout=0.3), BATCH._replace(reference=LINKS)
+    network, batch = NETWORKS[kind](dropout=0.3), BATCH._replace(links=LINKS)
     layers = [-2] if kind == "transformer" else None
     links = {"reference": "alignments", "context": "own", "k": 0, "gamma": 0.7, "layers": layers}
     expected = losses_of(AttentionForcingModel(network, **links), batch)
@@ -224,7 +224,7 @@ def test_the_discriminator_teaches_once_it_is_good_and_rests_when_it_is_too_good
     update, kernel = traced(model.update), model.objective.discriminator.output_kernel
     for accuracy, teaches, learns in ((0.7, False, True), (0.8, True, True), (0.995, True, False)):
         model.objective.recent_accuracy.assign(accuracy)
-        before, totals = kernel.numpy(), update(*BATCH[:2])
+        before, totals = kernel.numpy(), update(BATCH[:2])
         assert bool(totals["loss"] > totals["nll"]) == teaches
         assert (kernel.numpy() != before).any() == learns
     assert float(model.objective.recent_accuracy) < 0.995

@@ -3,7 +3,12 @@ import pytest
 from tests.helpers import tiny_config
 from tfaf import train
 
-STATEFUL = {"forcing__gamma": "auto", "forcing__max_share": 0.5, "train__decay": 0.5}
+STATEFUL = {
+    "forcing__gamma": "auto",
+    "forcing__max_share": 0.5,
+    "train__decay": 0.5,
+    "train__lanes": 2,
+}
 
 
 @pytest.fixture(scope="session")

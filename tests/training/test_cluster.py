@@ -55,7 +55,11 @@ def assert_same_run(run, expected):
 
 
 def test_accumulation(alone, tmp_path, without_examples):
-    train(load_config(alone[0], ["train.accumulation_steps=3"]), tmp_path / "run", TEACHER)
+    train(
+        load_config(alone[0], ["train.accumulation_steps=3", "train.lanes=2"]),
+        tmp_path / "run",
+        TEACHER,
+    )
     assert_same_run(tmp_path / "run", alone[1])
 
 
@@ -66,7 +70,8 @@ def test_steps_on_two_devices_with_xla_float16_and_dropout():
 
 
 def test_a_run_on_two_devices(alone, tmp_path):
-    done = run_process([sys.executable, "-c", TWO_DEVICES, *command(alone, tmp_path)])
+    arguments = [*command(alone, tmp_path), "--set=train.lanes=2"]
+    done = run_process([sys.executable, "-c", TWO_DEVICES, *arguments])
     assert done.returncode == 0, done.stderr
     assert "Training on 2 CPU devices, without XLA, in float32" in done.stderr
     assert_same_run(tmp_path / "run", alone[1])

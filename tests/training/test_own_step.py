@@ -8,7 +8,7 @@ import tfaf
 from tests.helpers import TINY_TRANSFORMER, latest, log_rows, tiny_config
 
 pytestmark = pytest.mark.usefixtures("without_validation")
-BRIEF = {**TINY_TRANSFORMER, "model__decoder_layers": 1, "train__lanes": 1, "train__max_steps": 2}
+BRIEF = {**TINY_TRANSFORMER, "model__decoder_layers": 1, "train__max_steps": 2}
 
 
 class Counting(tfaf.AttentionForcingModel):
