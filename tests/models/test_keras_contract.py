@@ -163,9 +163,16 @@ def test_export_writes_what_generate_gives(tmp_path):
 
 
 def test_the_first_step_starts_the_output_bias_at_the_targets_frequencies():
-    model = network(output_bias=True)
+    model = small_model(bidirectional=False)
     model.compile(keras.optimizers.SGD(0.0))
     for batch in ((SOURCE * 0, TARGET * 0), (SOURCE, TARGET), (SOURCE[:1], TARGET[:1])):
         model.train_step(batch)
     shares = np.bincount(TARGET[TARGET > 0], minlength=12) / np.count_nonzero(TARGET)
     np.testing.assert_allclose(np.exp(model.decoder.output_bias), 0.8 * shares + 0.2 / 12, 1e-5)
+
+
+def test_a_transformer_keeps_the_bias_of_zeros_that_it_may_have_been_published_with():
+    model = network(output_bias=True)
+    model.compile(keras.optimizers.SGD(0.0))
+    model.train_step(NAMED)
+    assert not model.decoder.output_bias.numpy().any()

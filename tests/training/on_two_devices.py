@@ -9,7 +9,7 @@ import tensorflow as tf
 (CPU,) = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(CPU, [tf.config.LogicalDeviceConfiguration()] * 2)
 
-from tests.helpers import random_batch, small_transformer  # noqa: E402
+from tests.helpers import random_batch, small_model, small_transformer  # noqa: E402
 from tests.models import test_published_step as published  # noqa: E402
 from tfaf import AttentionForcingModel  # noqa: E402
 from tfaf.models.adam import FusedAdam  # noqa: E402
@@ -87,7 +87,7 @@ def check_fit():
     source[3:, -1] = 0
 
     def fitted(data):
-        network = small_transformer(decoder_layers=1, output_bias=True)
+        network = small_model(bidirectional=False)
         network.compile(keras.optimizers.SGD(0.5))
         history = network.fit(data, steps_per_epoch=1, shuffle=False, verbose=0).history
         return [history["loss"], *network.get_weights()]

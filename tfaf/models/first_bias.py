@@ -1,4 +1,4 @@
-"""Starts a new network's output bias at the frequencies of the target tokens.
+"""Starts a new recurrent network's output bias at the frequencies of the target tokens.
 
 From a bias of zeros, a recurrent decoder's attentional layer saturates to model those frequencies,
 and learning stalls.
@@ -34,5 +34,6 @@ def start_at_unigrams(networks: Sequence[Network], rows: Rows) -> None:
 
 
 def _biases(networks: Sequence[Network]) -> list[keras.Variable]:
-    biases = (network.decoder.output_bias for network in networks)
+    """Leaves out Transformers, which do not stall, and of which a published one may hold zeros."""
+    biases = (each.decoder.output_bias for each in networks if each.settings.type == "recurrent")
     return [bias for bias in biases if bias is not None and bias.trainable]

@@ -200,8 +200,8 @@ class Seq2Seq(TrainableModel):
     def set_unigram_bias(self, counts: npt.ArrayLike) -> None:
         """Starts the output bias at the log frequencies of the target ids, with add-one counts.
 
-        Otherwise the first training step estimates them from its batch. A Transformer without
-        that bias stays as it is.
+        Otherwise a recurrent network's first training step estimates them from its batch. A
+        Transformer without that bias stays as it is.
         """
         if self.decoder.output_bias is None:
             return

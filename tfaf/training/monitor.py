@@ -71,6 +71,8 @@ class TranslationMonitor(keras.callbacks.Callback):
         self._validator = Validator(student, self._tokenizers, config, self._dev, shown)
         if self._log_dir:
             settings = student.architecture | model.get_config()
+            custom = student.architecture.get("custom_layers", {})
+            settings |= {role: layer["class_name"] for role, layer in custom.items()}
             settings["learning_rate"] = float(model.optimizer.learning_rate)
             plain = {k: v for k, v in settings.items() if not isinstance(v, dict)}
             self._summaries = SummaryWriter(self._log_dir)
