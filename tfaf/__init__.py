@@ -53,5 +53,5 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module 'tfaf' has no attribute {name!r}")
 
 
-if "keras" in sys.modules:  # Registers the models with `load_model`, at no further cost.
+if sys.modules.get("keras"):  # Registers the models with `load_model`, at no further cost.
     importlib.import_module("tfaf.models")

@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tfaf.config.method_settings import ForcingConfig as ForcingConfig
 from tfaf.config.methods import MethodName
 from tfaf.config.section import Section, setting
 

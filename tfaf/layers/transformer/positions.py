@@ -57,8 +57,6 @@ class LearnedPositions(Layer):
         """Returns the vectors `[length, size]` of the positions `[length]`."""
         return self.embed(self.table, tf.minimum(positions, self.table.shape[0] - 1))
 
-    at = call
-
 
 class Sinusoids(Layer):
     """Sines, then cosines. fairseq's reach a rate of 1/10000, and count positions from 2."""
@@ -73,5 +71,3 @@ class Sinusoids(Layer):
         """Returns the vectors `[length, size]` of the positions `[length]`."""
         angles = tf.cast(positions + self._first, tf.float32)[:, None] * self._rates
         return tf.cast(tf.concat([tf.sin(angles), tf.cos(angles)], axis=1), self.compute_dtype)
-
-    at = call
