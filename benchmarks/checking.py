@@ -53,18 +53,19 @@ def measure_mending(translator: Translator, sources: list[str], references: list
         name: [each.hypotheses[0] for each in translator.search_in_detail(sources, **options)]
         for name, options in searches.items()
     }
-    kinds = {name: [{w.kind for w in each.warnings} for each in own] for name, own in found.items()}
-    flagged = [row for row, own in enumerate(kinds["--norepair"]) if own & _FLAGS]
-    print(f"{len(flagged)} of {len(sources)} lines are flagged under --norepair")
+    flagged = {
+        name: [row for row, each in enumerate(own) if _FLAGS & {w.kind for w in each.warnings}]
+        for name, own in found.items()
+    }
     for name, hypotheses in found.items():
         texts = [each.text for each in hypotheses]
-        part = _bleu([texts[row] for row in flagged], [references[row] for row in flagged])
         loops = sum(_repeats(t) - _repeats(s) >= 3 for s, t in zip(sources, texts, strict=True))
-        left = sum(bool(own & _FLAGS) for own in kinds[name])
         print(
-            f"{name}: BLEU {_bleu(texts, references):.2f}, on those lines {part:.2f}; "
-            f"{loops} lines loop, {left} are flagged"
+            f"{name}: BLEU {_bleu(texts, references):.2f}, {loops} lines loop, {len(flagged[name])} are flagged"
         )
+        for first in ("plain", "--norepair"):
+            own, wanted = ([side[row] for row in flagged[first]] for side in (texts, references))
+            print(f"  BLEU on the lines that are flagged under {first}: {_bleu(own, wanted):.2f}")
 
 
 def measure_paragraphs(translate: Translate, sources: list[str], references: list[str]) -> None:

@@ -58,10 +58,7 @@ class Pipeline:
         parts = [part for line in lines for part in line.parts]
         self._search(parts)
         if self.options.mends:
-            self._search_wider(parts)
-            mended = iter(self._mended(parts, _HALVINGS))
-            for line in lines:
-                line.parts = [clause for _ in line.parts for clause in next(mended)]
+            self._mend(lines)
             parts = [part for line in lines for part in line.parts]
         self._search_with_terms(parts)
         translate_plurals(parts, lambda messages: self._best_texts(first, messages))
@@ -152,15 +149,23 @@ class Pipeline:
         faults = self._faults(part)
         return faults.size > 0 and not (faults.cut_off and self.options.max_output_length)
 
-    def _search_wider(self, parts: Sequence[Part]) -> None:
-        """Replaces a greedy translation that fails the check by a beam that passes it."""
-        if self.options.beam_size > 1:  # The search has already offered its other beams.
-            return
+    def _mend(self, lines: Sequence[Line]) -> None:
+        """Translates the parts that fail the check again, by beam search."""
+        parts, mender = [part for line in lines for part in line.parts], self
+        if self.options.beam_size == 1:  # A beam search has already offered its other beams.
+            wider = self.options.model_copy(update={"beam_size": REPAIR_BEAM})
+            mender = dataclasses.replace(self, options=wider)
+            mender._search_again(parts)
+        mended = iter(mender._mended(parts, _HALVINGS))
+        for line in lines:
+            line.parts = [clause for _ in line.parts for clause in next(mended)]
+
+    def _search_again(self, parts: Sequence[Part]) -> None:
+        """Replaces a translation that fails the check by a new one, if that passes."""
         # A model that wrote no word does not know the source, and a beam would only make one up.
         failed = [e for e in parts if self._can_be_mended(e) and e.found[0].has_letters]
         again = [dataclasses.replace(part) for part in failed]
-        wider = self.options.model_copy(update={"beam_size": REPAIR_BEAM})
-        dataclasses.replace(self, options=wider)._search(again)
+        self._search(again)
         for part, second in zip(failed, again, strict=True):
             if not self._faults(second).size and second.found[0].has_letters:
                 part.found = second.found
