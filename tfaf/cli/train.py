@@ -1,7 +1,6 @@
 """Train a model, or resume its training."""
 
 import shlex
-from functools import partial
 
 from absl import flags
 
@@ -65,14 +64,14 @@ def _print_scores(config: Config, run: RunDirectory) -> None:
     kept = find_model(run.path)
     models = _models_to_score(config, run, kept)
     for name, label in models.items():
-        translate = partial(Translator.load(name).translate, **PLAIN)
+        translate = Translator.load(name).translate
         scores = [
-            f"{split} BLEU {scorers[split].bleu(translate(text.sources)):.2f}"
+            f"{split} BLEU {scorers[split].bleu(translate(text.sources, **PLAIN)):.2f}"
             for split, text in held_out.items()
         ]
         print(f"{label:<30}{'   '.join(scores) or 'not scored: set data.dev'}")
         if name == str(kept):
-            translations = translate([source for source, _ in pairs])
+            translations = translate([source for source, _ in pairs], **PLAIN)
     if scorer := next(iter(scorers.values()), None):
         print(f"{'Tokenised BLEU' if scorer.tokenised else 'BLEU'} signature: {scorer.signature}")
     if len(models) > 1:
