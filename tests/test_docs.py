@@ -26,7 +26,7 @@ from tfaf.config.methods import METHODS
 from tfaf.engines.lines import encode_lines
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^(?P<indent> *)```(?P<kind>\w*)\n(?P<code>.*?)^ *```$", re.M | re.S)
 ONLY_CHECKED = ("train", "experiment", "distill", "serve")
 TINY_T5 = DATA / "t5" / "relu-tied"

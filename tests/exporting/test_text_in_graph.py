@@ -53,7 +53,9 @@ def through(tokenizers):
     return translate
 
 
-@pytest.mark.parametrize("kept", [*KEPT, "£", "Łódź", "東京", "@me", "#rain_1", ":name", "[7]"])
+@pytest.mark.parametrize(
+    "kept", [*KEPT, "£", "£1,200.50", "3×4.5", "Łódź", "東京", "@me", "#rain_1", ":name", "[7]"]
+)
 def test_a_placeholder_is_read_as_one_mark(kept, through):
     line = f"Use {kept} now, or {kept} later."
     text, asked, _ = through(line)

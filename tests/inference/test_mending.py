@@ -87,10 +87,10 @@ def test_tags_and_placeholders_survive_mending():
 @pytest.mark.parametrize(
     ("line", "read"),
     [
-        ("It costs £120 or $ 5.", "It costs [1]120 or [2] 5."),
+        ("It costs £1,200.50, $ 5 or £3 million.", "It costs [1], [2] 5 or [4]3 million."),
         ("Meet Paweł in Łódź.", "Meet [1] in [2]."),
         ("Write 東京 now.", "Write [1] now."),
-        ("Use 3×4 ±2 Acme™.", "Use 3[1]4 [5]2 Acme[6]."),
+        ("Use 3×4 ±2 Acme™.", "Use [1] [5] Acme[6]."),
         ("Ask @me about #rain :wave:", "Ask [1] about [2] [3]"),
         ("Copy $1 to $dir, :name and __to__.", "Copy [1] to [2], [3] and [4]."),
         ("See :ref:`the guide` or ``a b``.", "See [1] or [2]."),

@@ -19,6 +19,7 @@ from tfaf.readers.lines import clean
             ["J. R. Gray met us at 5 p.m. in St. Albans."],
         ),
         ("See Fig. 3 in the U.S. We left.", "en", ["See Fig. 3 in the U.S. ", "We left."]),
+        ("&quot; Go . &quot; We left .", "en", ["&quot; Go . &quot; ", "We left ."]),
         ("it is late . go .", "en", ["it is late . ", "go ."]),
         (" ", "en", [""]),
         ('"It rains. We stay. Sit."', "en", ['"It rains. ', "We stay. ", 'Sit."']),

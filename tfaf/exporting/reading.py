@@ -186,4 +186,5 @@ def _carried(spelling: Spelling) -> str:
     runs = (list(run) for _, run in itertools.groupby(enumerate(known), lambda e: e[1] - e[0]))
     spellable = r"\pZ\p{Cc}\p{Cf}" + "".join(rf"\x{{{r[0][1]:x}}}-\x{{{r[-1][1]:x}}}" for r in runs)
     word = rf"{patterns.LETTER}*[^\PL{patterns.UNSPACED}{spellable}]{patterns.LETTER}*"
-    return rf"{patterns.CURRENCY_SIGN}|{word}|[^\pM{spellable}][\pM\x{{200d}}]*"
+    formula = rf"(?:{patterns.NUMBER})?[^\P{{Sm}}{spellable}](?:{patterns.NUMBER})?"
+    return rf"{patterns.CURRENCY_SIGN}|{word}|{formula}|[^\pM{spellable}][\pM\x{{200d}}]*"

@@ -64,12 +64,22 @@ PLAIN_WORD = rf"\d+(?:[.,]\d+)*%[a-z]+|(?:{LETTER}|\d)(?:{LETTER}|[\d_.+/\\@-])*
 # The following apply only when translating. A run's fingerprint holds its masked training text,
 # so a change to the patterns above would keep stored runs from resuming.
 _COMPARED = r"<[A-Za-z]\w*+(?: [^\s<>=\"/%{$]++){2,} ?>"
-PROSE = rf"<\d++ +[^\s/<%{{$]|\b\w++{_COMPARED}|{_COMPARED} ?\d|%[a-z]{{5,}}|\b\d++ %[a-z]{{3,}}"
+NUMBER = r"\d+(?:[.,]\d+)*"
+# A model tends to replace these by the currency that its training text had most.
+CURRENCY_SIGN = r"\p{Sc}"
+_PROSE = (
+    rf"<\d++ +[^\s/<%{{$]|\b\w++{_COMPARED}|{_COMPARED} ?\d",  # <10 and >20, x<y and so z>0
+    r"%[a-z]{5,}|\b\d++ %[a-z]{3,}",  # %discount
+    # Only the sign of such an amount is carried. A model would add "dollars" to "[1] million".
+    rf"{CURRENCY_SIGN}{NUMBER} (?:thousand|[a-z]{{1,2}}illion)",
+)
+PROSE = "|".join(_PROSE)
 _TOKENS = (
     # Sphinx's roles and literals.
     r"(?<!\w)(?::[a-z][\w-]*+){1,2}:`[^`\n]++`|``[^\s`'](?:[^`\n']*[^\s`'])?``",
-    # $1, $name, $name$, $t(key), @:key, __name__, [[name]] and %NAME%.
-    r"(?<!\w)\$(?:t\([^\s()<>]++\)|[A-Za-z_]\w*+\$?|[1-9]\b(?![.,]\d))",
+    rf"{CURRENCY_SIGN}{NUMBER}",  # An amount, and also the placeholder $1.
+    # $name, $name$, $t(key), @:key, __name__, [[name]] and %NAME%.
+    r"(?<!\w)\$(?:t\([^\s()<>]++\)|[A-Za-z_]\w*+\$?)",
     r"(?<!\w)@:\w++(?:\.\w++)*+|(?<!\w)__[A-Za-z0-9]++(?:[_.][A-Za-z0-9]++)*+__",
     r"\[\[[\w.-]++\]\]|%[A-Z][A-Z0-9_]++%",
     # Emoji codes and :name, and then mentions and hashtags.
@@ -81,8 +91,6 @@ ALTERNATIVES = r"\|"  # It parts a message's plural forms, or a table's cells.
 ENTITY = r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});"
 # Moses's tokenizer writes these for signs that are no XML, so a model may know them as words.
 TOKENISED_ENTITY = "&(?:apos|quot|#91|#93|#124);"
-# A model tends to replace these by the currency that its training text had most.
-CURRENCY_SIGN = r"\p{Sc}"
 RUN_OF_CAPITALS = r"\p{Lu}{2,}(?:[ ,'’-]+\p{Lu}+)*[ ,'’-]+\p{Lu}{2,}"
 # What a model puts before a short label, because it learnt from lists and tables of contents.
 LIST_MARK = r"(?:\(?[a-z0-9]{1,3}\)|[0-9]+(?:\.[0-9]+)+\.?|[0-9]+\.|[-–—•*·]) "

@@ -21,6 +21,7 @@ QUOTES = '"“”„«»「」『』()'
 UNSPACED_END = rf"{UNSPACED_SENTENCES.pattern}[^\p{{L}}\p{{N}}]*$"
 
 _CLOSER = rf"""["'”’“«»)\]{TAG_SIGN}]"""
+_SPACED_CLOSER = f'(?:{GAP}»| "| &quot;)'  # In French, and in tokenised text.
 _OPENER = rf"""["'“‘„«»(\[¿¡「『{TAG_SIGN}]"""
 _UNSPACED_CLOSERS = f'”’"」』）{TAG_SIGN}'
 _MORE_ABBREVIATIONS = {"en": ["Jr", "Mt", "Ft", "Sept", "approx", "cf"]}
@@ -45,7 +46,7 @@ def sentence_rules(language: str) -> list[tuple[str, str]]:
     abbreviation = "|".join([*_abbreviations(language), r"\p{Lu}", r"\p{L}(?:\.\p{L})+"])
     cut = rf"\1{CUT}\2"
     return [
-        (rf"([.!?…؟۔।॥։።]{_CLOSER}*(?:{GAP}»)?)({GAP}+{start})", cut),
+        (rf"([.!?…؟۔।॥։።]{_CLOSER}*{_SPACED_CLOSER}?)({GAP}+{start})", cut),
         (rf"([。！？][{_UNSPACED_CLOSERS}]*)([^。！？{_UNSPACED_CLOSERS}])", cut),
         (r"([^ .] \.)( \p{Ll})", cut),  # Tokenised text may have no capitals.
         (rf"({new_word}(?:{abbreviation})\.){CUT}", r"\1"),

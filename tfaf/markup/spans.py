@@ -40,8 +40,8 @@ _IN_TRANSLATION = regex.compile(
     regex.DOTALL,
 )
 # Most lines have none of these, and are spared the long pattern.
-_SIGN = re.compile(
-    r"[\n<{%$@#|`\\/\u20e3\u231a-\u2bff\ufe0f\U0001f000-\U0001faff]|\.[a-z]|\(\)|--|:\S|__|\[\["
+_SIGN = regex.compile(
+    r"[\n<{%\p{Sc}@#|`\\/\u20e3\u231a-\u2bff\ufe0f\U0001f000-\U0001faff]|\.[a-z]|\(\)|--|:\S|__|\[\["
 )
 
 _UNTRANSLATED = regex.compile(patterns.UNTRANSLATED)

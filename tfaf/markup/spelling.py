@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import regex
 
-from tfaf.markup.patterns import CURRENCY_SIGN, ENTITY, LETTER, TOKENISED_ENTITY
+from tfaf.markup.patterns import CURRENCY_SIGN, ENTITY, LETTER, NUMBER, TOKENISED_ENTITY
 
 # A model that lacks one of these reads its plain form, since the words around it are ordinary.
 PLAIN_PUNCTUATION = dict(zip("‘’‚“”„«»‐‑–—", '\'\'\'"""""----', strict=True))
@@ -13,7 +13,8 @@ PLAIN_PUNCTUATION = dict(zip("‘’‚“”„«»‐‑–—", '\'\'\'"""""-
 SENTENCE_PUNCTUATION = '.,;:!?…؟۔।॥։።。、，！？"“”„«»'
 
 _ALWAYS_CARRIED = regex.compile(f"(?!{TOKENISED_ENTITY}){ENTITY}|{CURRENCY_SIGN}")
-_UNIT = regex.compile(rf"{ENTITY}|{LETTER}+|\X")
+# A symbol takes the numbers that touch it along, as in 3×4.
+_UNIT = regex.compile(rf"{ENTITY}|{LETTER}+|(?:{NUMBER})?\p{{Sm}}(?:{NUMBER})?|\X")
 
 
 class Spelling:
