@@ -60,9 +60,8 @@ def measure_mending(translator: Translator, sources: list[str], references: list
     for name, hypotheses in found.items():
         texts = [each.text for each in hypotheses]
         loops = sum(_repeats(t) - _repeats(s) >= 3 for s, t in zip(sources, texts, strict=True))
-        print(
-            f"{name}: BLEU {_bleu(texts, references):.2f}, {loops} lines loop, {len(flagged[name])} are flagged"
-        )
+        bleu = _bleu(texts, references)
+        print(f"{name}: BLEU {bleu:.2f}, {loops} lines loop, {len(flagged[name])} are flagged")
         for first in ("plain", "--norepair"):
             own, wanted = ([side[row] for row in flagged[first]] for side in (texts, references))
             print(f"  BLEU on the lines that are flagged under {first}: {_bleu(own, wanted):.2f}")

@@ -14,7 +14,7 @@ from tfaf.vocabulary.pair import Tokenizers
 
 
 class TextGraph:
-    """`forcing` names the heads whose attention counts as the alignment."""
+    """Joins a network and its tokenizers. `forcing` names the heads that give the alignment."""
 
     def __init__(self, network: Seq2Seq, tokenizers: Tokenizers, forcing: ForcingConfig) -> None:
         self.network, self.tokenizers, self.forcing = network, tokenizers, forcing
