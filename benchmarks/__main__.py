@@ -25,19 +25,12 @@ flags.DEFINE_boolean("peer", True, "Also measure OpenNMT-py, transformers and CT
 flags.DEFINE_string("peer_python", None, "A Python that has them. By default they are installed.")
 flags.DEFINE_multi_string("set", [], "KEY=VALUE for our training, such as train.xla=true.")
 flags.DEFINE_string("model", None, "A model of your own to decode with, in place of t5-small.")
-flags.DEFINE_string("stablehlo", None, "Only write a compiled step to this folder.")
-flags.DEFINE_string("preset", "paper", "The model of --stablehlo, such as transformer_base.")
 flags.register_validator("parts", lambda parts: set(parts) <= set(PARTS), f"choose from {PARTS}")
 
 
 def main(_: list[str]) -> None:
     set_runtime_defaults()
     corpus, folder = corpus_config(FLAGS.corpus), Path(FLAGS.work_dir).absolute()
-    if FLAGS.stablehlo:
-        from benchmarks.stablehlo import write_step
-
-        write_step(corpus, FLAGS.preset, Path(FLAGS.stablehlo))
-        return
     peers = None
     if FLAGS.peer:
         peers = Path(FLAGS.peer_python or install_peers(folder / "peer-venv"))

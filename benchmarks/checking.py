@@ -14,12 +14,12 @@ from pathlib import Path
 import sacrebleu
 
 from tfaf.cli.runtime import set_runtime_defaults
-from tfaf.engines.engine import Candidate, Pair, Sentence
-from tfaf.engines.lines import encode_lines, for_each_pair
-from tfaf.engines.options import PLAIN
-from tfaf.inference.check import check
-from tfaf.inference.translator import Translator
-from tfaf.readers.lines import chunks, read_sentences
+from tfaf.config.search_options import PLAIN
+from tfaf.text.readers.lines import chunks, read_sentences
+from tfaf.translation.check import check
+from tfaf.translation.engines.engine import Candidate, Pair, Sentence
+from tfaf.translation.engines.lines import encode_lines, for_each_pair
+from tfaf.translation.translator import Translator
 
 Translate = Callable[[list[str]], list[str]]
 

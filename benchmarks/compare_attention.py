@@ -10,15 +10,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfaf.cli.runtime import set_runtime_defaults
-from tfaf.engines.options import PLAIN
-from tfaf.runs.splits import find_held_out
+from tfaf.config.search_options import PLAIN
 from tfaf.storage.metrics_log import MetricsLog
 from tfaf.storage.run import RunDirectory
+from tfaf.training.planning.splits import find_held_out
 
 
 def main(runs: list[Path], picture: Path) -> None:
     from tfaf.evaluation.bleu import Scorer
-    from tfaf.inference.translator import Translator, encode_lines, pad_ids
+    from tfaf.translation.translator import Translator, encode_lines, pad_ids
 
     figure = Figure((6, 3.2), dpi=110, layout="constrained")
     axes = figure.subplots()

@@ -12,7 +12,7 @@ import sentencepiece
 from tfaf.config import Config, load_config
 from tfaf.errors import UserError
 from tfaf.files import write_text
-from tfaf.runs.splits import find_training_text
+from tfaf.training.planning.splits import find_training_text
 
 VOCABULARY_PAIRS = 50_000
 TRAINING_PAIRS = 6_000

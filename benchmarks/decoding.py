@@ -12,7 +12,7 @@ from benchmarks.programs.decode import BEAM_SIZE, PREFIX
 from benchmarks.tables import header, products, ratio, row, spread
 from benchmarks.turns import Program, take_turns
 from tfaf.config import Config
-from tfaf.runs.splits import find_held_out
+from tfaf.training.planning.splits import find_held_out
 
 T5 = "google-t5/t5-small"
 SENTENCES = 128

@@ -13,9 +13,9 @@ from pathlib import Path
 from absl import app, flags
 
 from benchmarks.tables import header, ratio, row, spread
-from tfaf.documents.formats import translate_document
-from tfaf.documents.request import Request
-from tfaf.documents.segments import Translation
+from tfaf.translation.documents.formats import translate_document
+from tfaf.translation.documents.request import Request
+from tfaf.translation.documents.segments import Translation
 
 FLAGS = flags.FLAGS
 flags.DEFINE_integer(

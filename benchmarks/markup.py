@@ -13,8 +13,8 @@ import sacrebleu
 
 from tfaf import Translator
 from tfaf.cli.runtime import set_runtime_defaults
-from tfaf.readers.lines import clean, read_parallel
-from tfaf.readers.tables import read_table
+from tfaf.text.readers.lines import clean, read_parallel
+from tfaf.text.readers.tables import read_table
 
 _TAG = re.compile("<[^<>]*>")
 

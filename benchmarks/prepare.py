@@ -16,11 +16,11 @@ from absl import app, flags
 from benchmarks.processes import run
 from tfaf.cli.runtime import set_runtime_defaults
 from tfaf.config import Config, load_config
-from tfaf.dataset.encoded import encode_corpus
+from tfaf.data.encoded import encode_corpus
+from tfaf.data.vocabularies import SUBWORD_SAMPLE
 from tfaf.errors import UserError
-from tfaf.readers.lines import chunks, read_lines
-from tfaf.runs.splits import find_held_out, find_training_text
-from tfaf.vocabulary.building import SUBWORD_SAMPLE
+from tfaf.text.readers.lines import chunks, read_lines
+from tfaf.training.planning.splits import find_held_out, find_training_text
 
 FLAGS = flags.FLAGS
 flags.DEFINE_boolean("tenfold", False, "Also time prepare on the text repeated ten times.")
@@ -62,13 +62,19 @@ def time_prepare(paths: Sequence[Path]) -> tuple[float, float]:
 def time_start_of_training(config: Config, folder: Path) -> float:
     """What `tfaf train` does to read and encode the text, once TensorFlow is imported."""
     set_runtime_defaults()
-    from tfaf.vocabulary.pair import make_tokenizers
+    from tfaf.data.vocabularies import make_vocabularies
+    from tfaf.text.vocabulary.pair import Tokenizers
 
     start = time.process_time()
     text = find_training_text(config)
     for split in (text, *find_held_out(config).values()):
         split.fingerprint()
-    encode_corpus(text, make_tokenizers(config, text), config.data.max_length, folder / "pairs")
+    encode_corpus(
+        text,
+        Tokenizers.of(make_vocabularies(config, text)),
+        config.data.max_length,
+        folder / "pairs",
+    )
     return time.process_time() - start
 
 

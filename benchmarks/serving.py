@@ -21,7 +21,7 @@ from typing import NamedTuple
 from benchmarks.corpus import write_lines
 from benchmarks.processes import TFAF, run
 from benchmarks.tables import header, row
-from tfaf.readers.lines import read_sentences
+from tfaf.text.readers.lines import read_sentences
 
 DOCUMENT_LINES = 200
 LOADS = [(1, 1), (16, 1), (16, 4), (1, DOCUMENT_LINES)]  # Clients, and the lines in each request.

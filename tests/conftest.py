@@ -40,7 +40,7 @@ def _cheaper_tracing():
 @pytest.fixture(scope="session", autouse=True)
 def _one_real_picture():
     """Every validation draws for TensorBoard. Only the first figure is rendered."""
-    from tfaf.pictures.heatmaps import card_figure, to_png
+    from tfaf.evaluation.pictures.heatmaps import card_figure, to_png
     from tfaf.training import summaries
 
     drawn = []
@@ -67,7 +67,7 @@ def translators():
 def stored_translator(translators, monkeypatch):
     """Commands get the subword model that is already loaded and traced, which saves seconds."""
     monkeypatch.setattr(
-        "tfaf.inference.translator.Translator.load", lambda _: translators["subwords"]
+        "tfaf.translation.translator.Translator.load", lambda _: translators["subwords"]
     )
     return translators["subwords"]
 

@@ -11,7 +11,7 @@ from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin
 from tensorboard.util.tensor_util import make_ndarray
 
 from tfaf import Seq2Seq, load_config
-from tfaf.corpora.demo import demo_corpus
+from tfaf.data.demo import demo_corpus
 from tfaf.storage.run import RunDirectory
 
 DATA = Path(__file__).with_name("data")

@@ -23,7 +23,7 @@ from tests.serving.servers import running
 from tfaf.cli import main
 from tfaf.config import load_config
 from tfaf.config.methods import METHODS
-from tfaf.engines.lines import encode_lines
+from tfaf.translation.engines.lines import encode_lines
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]

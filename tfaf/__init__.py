@@ -8,37 +8,37 @@ if TYPE_CHECKING:
     from tfaf.config import load_config as load_config
     from tfaf.config.section import Settings as Settings
     from tfaf.config.section import setting as setting
+    from tfaf.conversion.importing.run import import_model as import_model
     from tfaf.errors import UserError as UserError
-    from tfaf.importing.run import import_model as import_model
-    from tfaf.inference.translator import Translator as Translator
     from tfaf.layers import Attention as Attention
     from tfaf.layers import Decoder as Decoder
     from tfaf.layers import Encoder as Encoder
     from tfaf.models import AttentionForcingModel as AttentionForcingModel
     from tfaf.models import Seq2Seq as Seq2Seq
-    from tfaf.objectives import Batch as Batch
-    from tfaf.objectives import Losses as Losses
-    from tfaf.objectives import Metric as Metric
-    from tfaf.objectives import Objective as Objective
-    from tfaf.runs.references import Reference as Reference
+    from tfaf.models.objectives import Batch as Batch
+    from tfaf.models.objectives import Losses as Losses
+    from tfaf.models.objectives import Metric as Metric
+    from tfaf.models.objectives import Objective as Objective
+    from tfaf.text.vocabulary.pair import Tokenizers as Tokenizers
     from tfaf.training.datasets import learn_tokenizers as learn_tokenizers
     from tfaf.training.datasets import make_dataset as make_dataset
     from tfaf.training.monitor import TranslationMonitor as TranslationMonitor
+    from tfaf.training.planning.references import Reference as Reference
     from tfaf.training.run import train as train
-    from tfaf.vocabulary.pair import Tokenizers as Tokenizers
+    from tfaf.translation.translator import Translator as Translator
 
 # Imported on first use, so that `--help` and a bad setting do not wait for TensorFlow.
 _HOMES = {
     "tfaf.config": ["load_config"],
     "tfaf.config.section": ["Settings", "setting"],
     "tfaf.errors": ["UserError"],
-    "tfaf.importing.run": ["import_model"],
-    "tfaf.inference.translator": ["Translator"],
+    "tfaf.conversion.importing.run": ["import_model"],
+    "tfaf.translation.translator": ["Translator"],
     "tfaf.layers": ["Attention", "Decoder", "Encoder"],
     "tfaf.models": ["AttentionForcingModel", "Seq2Seq"],
-    "tfaf.objectives": ["Batch", "Losses", "Metric", "Objective"],
-    "tfaf.runs.references": ["Reference"],
-    "tfaf.vocabulary.pair": ["Tokenizers"],
+    "tfaf.models.objectives": ["Batch", "Losses", "Metric", "Objective"],
+    "tfaf.training.planning.references": ["Reference"],
+    "tfaf.text.vocabulary.pair": ["Tokenizers"],
     "tfaf.training.datasets": ["learn_tokenizers", "make_dataset"],
     "tfaf.training.monitor": ["TranslationMonitor"],
     "tfaf.training.run": ["train"],

@@ -24,7 +24,7 @@ def longest_output(source_tokens: int) -> int:
 
 def with_tfaf(model: str) -> Translate:
     from tfaf import Translator
-    from tfaf.engines.options import PLAIN
+    from tfaf.config.search_options import PLAIN
 
     translator = Translator.load(model)
     return lambda lines: translator.translate(

@@ -14,11 +14,11 @@ from benchmarks.programs.operations import operation_shares
 from benchmarks.programs.requests import serve
 from tfaf.config import load_config
 from tfaf.models.weights import named_variables, read_variables
-from tfaf.runs.inputs import Inputs
-from tfaf.runs.plan import plan_run
-from tfaf.runs.preparing import prepare_run
 from tfaf.storage.checkpoints import Weights
 from tfaf.training.cluster import Cluster
+from tfaf.training.planning.inputs import Inputs
+from tfaf.training.planning.plan import plan_run
+from tfaf.training.planning.preparing import prepare_run
 from tfaf.training.trainer import Trainer
 
 PROFILED_STEPS = 2

@@ -1,7 +1,7 @@
 import pytest
 
 from tfaf import load_config
-from tfaf.corpora.parallel import HeldOut
+from tfaf.data.parallel import HeldOut
 from tfaf.evaluation import bleu
 
 CHINESE = "我的猫今天在花园里找到了钥匙。"

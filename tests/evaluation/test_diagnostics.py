@@ -8,11 +8,11 @@ import tensorflow as tf
 
 from tests.helpers import DEMO
 from tfaf import load_config
-from tfaf.corpora.parallel import HeldOut
+from tfaf.data.parallel import HeldOut
 from tfaf.evaluation import diagnostics
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.exposure import ExposureBias
-from tfaf.tokens import END_ID, START_ID
+from tfaf.text.tokens import END_ID, START_ID
 
 
 def scorer(references):

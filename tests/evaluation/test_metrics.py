@@ -7,12 +7,12 @@ import tensorflow as tf
 
 from tests.helpers import DEMO, STORED, STORED_TRANSFORMER, small_model, write_lines
 from tfaf import Translator, load_config
-from tfaf.corpora.parallel import HeldOut
+from tfaf.data.parallel import HeldOut
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.metrics import evaluate
 from tfaf.models.weights import assign_variables, named_variables, read_variables
-from tfaf.vocabulary.pair import Tokenizers
-from tfaf.vocabulary.tokenizers import WhitespaceTokenizer
+from tfaf.text.vocabulary.pair import Tokenizers
+from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 
 
 def scorer(preset, *references, raw=None):

@@ -5,7 +5,7 @@ import pytest
 
 from tests.helpers import DEMO
 from tfaf import load_config
-from tfaf.corpora.parallel import HeldOut
+from tfaf.data.parallel import HeldOut
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.significance import bleu_of, difference, p_value, student_quantile
 

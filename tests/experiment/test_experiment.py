@@ -18,8 +18,8 @@ from tests.helpers import (
 )
 from tfaf.evaluation.metrics import Evaluator
 from tfaf.experiment import runner
-from tfaf.runs import translations
 from tfaf.storage.run import RunDirectory
+from tfaf.training.planning import translations
 
 OLD = STORED / "study"
 PAIRS = {"source": str(OLD / "t.en"), "target": str(OLD / "t.fr")}

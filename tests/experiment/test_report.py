@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import DEMO
 from tfaf import load_config
-from tfaf.corpora.parallel import HeldOut
+from tfaf.data.parallel import HeldOut
 from tfaf.evaluation import diagnostics
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.scores import Evaluation, Scores

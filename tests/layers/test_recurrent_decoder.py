@@ -5,9 +5,9 @@ import tensorflow as tf
 
 from tests.helpers import VOCAB, assert_gradients_match, random_batch, small_model
 from tfaf import AttentionForcingModel, Batch, Translator, load_config
-from tfaf.exporting.export import export
-from tfaf.vocabulary.pair import Tokenizers
-from tfaf.vocabulary.tokenizers import WhitespaceTokenizer
+from tfaf.conversion.exporting.export import export
+from tfaf.text.vocabulary.pair import Tokenizers
+from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 
 GRU = {"cell": "gru", "bidirectional": False, "attention": "concat", "bridge": "encoder"}
 TIED = {"tie_embeddings": True, "embedding_init": "unit_length"}

@@ -8,8 +8,8 @@ from tfaf.config.method_settings import ForcingConfig
 from tfaf.config.model import AttentionLayout
 from tfaf.layers.network import ForcedAttention
 from tfaf.layers.transformer.block import Dropout, Source
-from tfaf.vocabulary.pair import Tokenizers
-from tfaf.vocabulary.tokenizers import WhitespaceTokenizer
+from tfaf.text.vocabulary.pair import Tokenizers
+from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 
 BATCH = Batch(*map(tf.constant, random_batch(target=9)), tf.constant([0, 0]))
 

@@ -7,9 +7,9 @@ import tensorflow as tf
 
 import tfaf
 from tests.helpers import VOCAB, assert_same_arrays, random_batch, small_model, small_transformer
+from tfaf.models.objectives.attention_forcing import ForcedStudent
 from tfaf.models.weights import assign_variables, named_variables, read_variables
-from tfaf.objectives.attention_forcing import ForcedStudent
-from tfaf.vocabulary.tokenizers import WhitespaceTokenizer
+from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 
 SOURCE, TARGET = map(tf.constant, random_batch(4, source=5, target=4))
 SCORES = tf.where(SOURCE[:, None, None] > 0, tf.random.stateless_normal([4, 1, 4, 5], [0, 0]), -1e9)

@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from tests.helpers import STORED, assert_same_arrays, random_batch, small_model, small_transformer
 from tfaf import AttentionForcingModel, Batch
+from tfaf.models.objectives.attention_forcing import reference_scores
 from tfaf.models.weights import named_variables, read_variables
-from tfaf.objectives.attention_forcing import reference_scores
 
 IDS = tuple(map(tf.constant, random_batch()))
 

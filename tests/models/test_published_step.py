@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from tests.helpers import DATA
 from tfaf import AttentionForcingModel, Batch, Seq2Seq
+from tfaf.models.objectives.attention_forcing import ForcedStudent, reference_scores
 from tfaf.models.weights import assign_variables, named_variables, read_variables
-from tfaf.objectives.attention_forcing import ForcedStudent, reference_scores
 
 STEP = json.loads((DATA / "published-code-step.json").read_text())
 EXPECTED = STEP["expected"]

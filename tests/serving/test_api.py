@@ -2,10 +2,10 @@
 
 import pytest
 
-from tfaf.engines.results import DetailedHypothesis, Doubt, LineResult
 from tfaf.serving.api import Settings, create_app
 from tfaf.serving.batching import Batcher
 from tfaf.serving.languages import is_same_language
+from tfaf.translation.engines.results import DetailedHypothesis, Doubt, LineResult
 
 LANGUAGES = {"source": "en", "target": "fr"}
 

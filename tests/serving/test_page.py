@@ -9,8 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 from tests.helpers import DATA
 from tests.serving.servers import running
 from tfaf import Translator
-from tfaf.engines.results import DetailedHypothesis, LineResult
 from tfaf.serving.turns import search_in_turns
+from tfaf.translation.engines.results import DetailedHypothesis, LineResult
 
 CHROMIUM = shutil.which("chromium")
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}

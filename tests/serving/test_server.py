@@ -16,8 +16,8 @@ from libretranslatepy import LibreTranslateAPI
 from tests.helpers import DATA, DEV_SOURCES, write_lines
 from tests.serving.servers import ask, running, wait_until
 from tfaf import Translator
-from tfaf.engines.results import DetailedHypothesis, LineResult
 from tfaf.serving.batching import Batcher
+from tfaf.translation.engines.results import DetailedHypothesis, LineResult
 
 EXPORT = DATA / "format-2" / "ctranslate2"
 WITHOUT_TENSORFLOW = (

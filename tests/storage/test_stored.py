@@ -7,9 +7,9 @@ import pytest
 
 from tests.helpers import DATA, STORED, STORED_TRANSFORMER, latest, log_rows
 from tfaf import Translator, UserError, train
-from tfaf.engines.options import PLAIN
-from tfaf.runs.settings import config_for
+from tfaf.config.search_options import PLAIN
 from tfaf.storage.formats import FORMAT
+from tfaf.training.planning.settings import config_for
 
 RECORDED = {
     path.parent.name: json.loads(path.read_text(encoding="utf-8"))

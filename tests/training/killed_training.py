@@ -10,8 +10,8 @@ import numpy as np
 from tqdm import tqdm
 
 from tfaf.cli.main import main
-from tfaf.runs import translations
 from tfaf.storage.metrics_log import MetricsLog
+from tfaf.training.planning import translations
 from tfaf.training.trainer import Trainer
 from tfaf.training.validation import Validator
 

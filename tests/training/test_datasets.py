@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 import tfaf
-from tfaf.engines.lines import encode_lines
+from tfaf.translation.engines.lines import encode_lines
 
 LENGTHS = np.random.default_rng(0).integers(1, 30, (2, 400))
 SOURCES, TARGETS = (["word " * length for length in side] for side in LENGTHS)

@@ -19,8 +19,8 @@ from tests.helpers import (
 )
 from tests.training import killed_training
 from tfaf import Translator, UserError, load_config
-from tfaf.runs.plan import plan_run
-from tfaf.runs.splits import find_held_out, find_taught_text
+from tfaf.training.planning.plan import plan_run
+from tfaf.training.planning.splits import find_held_out, find_taught_text
 from tfaf.training.run import carry_out
 
 pytestmark = pytest.mark.usefixtures("without_examples")
@@ -40,7 +40,7 @@ def own_settings(folder, **changes):
 
 
 def test_source_text_alone_gives_a_student_and_a_kill_changes_nothing(tfaf, tmp_path, monkeypatch):
-    monkeypatch.setattr("tfaf.runs.translations.CHUNK", killed_training.CHUNK)
+    monkeypatch.setattr("tfaf.training.planning.translations.CHUNK", killed_training.CHUNK)
     settings = own_settings(tmp_path, data__monolingual="sources.txt", train__batch_tokens=64)
     teacher = shutil.copytree(STORED_TRANSFORMER, tmp_path / "teacher")
     command = ["distill", f"--config={settings}", f"--teacher={teacher}"]

@@ -7,15 +7,15 @@ from pathlib import Path
 from absl import flags
 from tqdm import tqdm
 
-from tfaf.alignment.aligner import align_words
 from tfaf.cli import common
-from tfaf.engines.options import PLAIN
+from tfaf.config.search_options import PLAIN
+from tfaf.data.aligner import align_words
 from tfaf.errors import UserError
 from tfaf.evaluation.error_rate import read_gold, score_links
 from tfaf.files import write_text
-from tfaf.readers.lines import read_parallel
-from tfaf.readers.links import LINKS_FILE, Link, pharaoh_lines, read_links
 from tfaf.storage.names import find_model
+from tfaf.text.readers.lines import read_parallel
+from tfaf.text.readers.links import LINKS_FILE, Link, pharaoh_lines, read_links
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def _by_attention(
     values: flags.FlagValues, rows: list[tuple[str, ...]]
 ) -> Sequence[Sequence[Link]]:
     translator = common.load_translator(values)
-    from tfaf.pictures.gallery import PAGE, draw_pairs, write_gallery
+    from tfaf.evaluation.pictures.gallery import PAGE, draw_pairs, write_gallery
 
     sources, given = [row[0] for row in rows], [row[-1] for row in rows]
     # The pictures show the model's own tokens, so nothing is masked, split or mended.

@@ -12,16 +12,16 @@ from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.config.data import text_encoding
 from tfaf.config.loading import presets
 from tfaf.config.search import SearchConfig
-from tfaf.engines.formats import check_ctranslate2_search, has_no_network, is_ctranslate2
-from tfaf.engines.limits import MAX_BATCH_SIZE
-from tfaf.engines.options import DEFAULT_BATCH_SIZE, SearchOptions
-from tfaf.engines.protection import languages_of
+from tfaf.config.search_options import DEFAULT_BATCH_SIZE, SearchOptions
 from tfaf.errors import UserError
 from tfaf.files import text_output
-from tfaf.inference.resources import glossary_of, kept_patterns, memory_of
-from tfaf.inference.translator import Translator
-from tfaf.markup.sentences import language_code
+from tfaf.storage.exports import check_ctranslate2_search, has_no_network, is_ctranslate2
 from tfaf.storage.names import find_model
+from tfaf.text.markup.sentences import language_code
+from tfaf.translation.engines.limits import MAX_BATCH_SIZE
+from tfaf.translation.engines.protection import languages_of
+from tfaf.translation.resources import glossary_of, kept_patterns, memory_of
+from tfaf.translation.translator import Translator
 
 _SEARCH_FLAGS = {
     "beam_size": flags.DEFINE_integer,

@@ -8,13 +8,13 @@ from absl import flags
 
 from tfaf.cli import common
 from tfaf.cli.runtime import import_tensorflow_quietly
-from tfaf.corpora.parallel import HeldOut
+from tfaf.conversion.fastest import fastest_translator
+from tfaf.data.parallel import HeldOut
 from tfaf.errors import UserError
 from tfaf.evaluation.bleu import Scorer
-from tfaf.inference.fastest import fastest_translator
-from tfaf.runs.plan import RunPlan, plan_run
-from tfaf.runs.splits import find_held_out
 from tfaf.storage.names import find_model
+from tfaf.training.planning.plan import RunPlan, plan_run
+from tfaf.training.planning.splits import find_held_out
 
 logger = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ from tfaf.cli import common
 from tfaf.config import Config, override
 from tfaf.config.data import Split
 from tfaf.config.search import MAX_HYPOTHESES
-from tfaf.corpora.parallel import HeldOut, ParallelText
+from tfaf.data.parallel import HeldOut, ParallelText
 from tfaf.errors import UserError
-from tfaf.readers.lines import read_sentences
-from tfaf.runs.splits import find_split
 from tfaf.storage.names import find_model
+from tfaf.text.readers.lines import read_sentences
+from tfaf.training.planning.splits import find_split
 
 if TYPE_CHECKING:
     from tfaf.evaluation.scores import Scores

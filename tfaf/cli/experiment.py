@@ -9,9 +9,9 @@ from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.errors import UserError
 from tfaf.experiment.arms import plan_arms, with_one_dev_set
 from tfaf.experiment.folder import StudyFolder
-from tfaf.runs.settings import config_for, inherit
 from tfaf.storage.names import StoredModel, find_model
 from tfaf.storage.run import Role
+from tfaf.training.planning.settings import config_for, inherit
 
 
 def define_flags(values: flags.FlagValues) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from absl import flags
 
 from tfaf.cli import common
-from tfaf.engines.formats import FORMATS, QUANTIZATIONS, SAVED_MODEL, check_export
+from tfaf.storage.exports import FORMATS, QUANTIZATIONS, SAVED_MODEL, check_export
 from tfaf.storage.names import find_model
 
 # No export samples. These have no help, so they are not listed, and are known only to be refused.

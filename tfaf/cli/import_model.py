@@ -28,7 +28,7 @@ def run(values: flags.FlagValues) -> None:
     name, run_dir = common.required(values, "from"), common.required(values, "run_dir")
     load_config("finetune", values.set)  # Refuses a bad setting before the download.
     import_tensorflow_quietly()
-    from tfaf.importing.run import import_model
+    from tfaf.conversion.importing.run import import_model
 
     options = {option: values[option].value for option in _OPTIONS}
     stored = RunDirectory(import_model(name, run_dir, values.set, **options))

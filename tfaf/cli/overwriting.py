@@ -14,12 +14,12 @@ from absl import flags
 from tfaf.config.keys import accepted_types, map_values
 from tfaf.config.loading import presets
 from tfaf.config.syntax import parse_assignment, parse_file
-from tfaf.corpora.published import files_on_disk
+from tfaf.data.published import files_on_disk
 from tfaf.errors import UserError
-from tfaf.readers.archives import file_on_disk
-from tfaf.readers.links import LINKS_FILE
 from tfaf.storage.names import model_parts
 from tfaf.storage.run import RUN_PARTS
+from tfaf.text.readers.archives import file_on_disk
+from tfaf.text.readers.links import LINKS_FILE
 
 READ_FILES = (
     "input",

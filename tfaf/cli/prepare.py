@@ -6,16 +6,16 @@ import logging
 from absl import flags
 
 from tfaf.cli import common
-from tfaf.corpora.parallel import ParallelText
-from tfaf.corpora.selection import Rejected, SetAside, TrainingText
-from tfaf.dataset.statistics import SplitStatistics, measure, overlap
+from tfaf.data.parallel import ParallelText
+from tfaf.data.selection import Rejected, SetAside, TrainingText
+from tfaf.data.statistics import SplitStatistics, measure, overlap
+from tfaf.data.vocabularies import extend_vocabularies, make_vocabularies
 from tfaf.files import spreadsheet_cell
-from tfaf.runs.settings import new_config
-from tfaf.runs.splits import find_extra_tests, find_held_out, find_training_text
 from tfaf.storage.names import find_model
-from tfaf.vocabulary.building import extend_vocabularies, make_vocabularies
-from tfaf.vocabulary.stored import load_vocabularies
-from tfaf.vocabulary.vocabularies import SIDES
+from tfaf.text.vocabulary.stored import load_vocabularies
+from tfaf.text.vocabulary.vocabularies import SIDES
+from tfaf.training.planning.settings import new_config
+from tfaf.training.planning.splits import find_extra_tests, find_held_out, find_training_text
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tfaf.cli import common
-from tfaf.documents.request import Review
 from tfaf.files import spreadsheet_cell
-from tfaf.readers.lines import SURROGATE
+from tfaf.text.readers.lines import SURROGATE
+from tfaf.translation.documents.request import Review
 
 _COLUMNS = ("where", "source", "translation", "warnings")
 

@@ -14,11 +14,11 @@ from typing import IO, Any
 
 from absl import flags
 
-from tfaf.engines.results import DetailedHypothesis, Doubt, LineResult
 from tfaf.errors import UserError
-from tfaf.readers.archives import file_on_disk
-from tfaf.readers.lines import chunks
 from tfaf.storage.names import model_parts
+from tfaf.text.readers.archives import file_on_disk
+from tfaf.text.readers.lines import chunks
+from tfaf.translation.engines.results import DetailedHypothesis, Doubt, LineResult
 
 logger = logging.getLogger(__name__)
 

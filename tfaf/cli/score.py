@@ -5,7 +5,7 @@ from pathlib import Path
 from absl import flags
 
 from tfaf.cli import common
-from tfaf.readers.lines import read_parallel
+from tfaf.text.readers.lines import read_parallel
 
 
 def define_flags(values: flags.FlagValues) -> None:

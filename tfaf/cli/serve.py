@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from absl import flags
 
 from tfaf.cli import common
-from tfaf.engines.options import DEFAULT_BATCH_SIZE, REPAIR_BEAM, SearchOptions
-from tfaf.engines.protection import languages_of
+from tfaf.config.search_options import DEFAULT_BATCH_SIZE, REPAIR_BEAM, SearchOptions
 from tfaf.errors import UserError
+from tfaf.translation.engines.protection import languages_of
 
 logger = logging.getLogger(__name__)
 

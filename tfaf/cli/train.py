@@ -7,12 +7,12 @@ from absl import flags
 from tfaf.cli import common
 from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.config import Config
-from tfaf.engines.options import PLAIN
-from tfaf.readers.lines import chunks
-from tfaf.runs.plan import plan_run
-from tfaf.runs.splits import find_extra_tests, find_held_out, find_taught_text
+from tfaf.config.search_options import PLAIN
 from tfaf.storage.names import StoredModel, find_model
 from tfaf.storage.run import RunDirectory
+from tfaf.text.readers.lines import chunks
+from tfaf.training.planning.plan import plan_run
+from tfaf.training.planning.splits import find_extra_tests, find_held_out, find_taught_text
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -54,7 +54,7 @@ def run(values: flags.FlagValues) -> None:
 
 def _print_scores(config: Config, run: RunDirectory) -> None:
     from tfaf.evaluation.bleu import Scorer
-    from tfaf.inference.translator import Translator
+    from tfaf.translation.translator import Translator
 
     splits = {**find_held_out(config, run.path), **find_extra_tests(config)}
     held_out = {name: split.held_out() for name, split in splits.items()}

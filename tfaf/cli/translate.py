@@ -15,18 +15,18 @@ from tqdm import tqdm
 from tfaf.cli import common
 from tfaf.cli.report import report_file
 from tfaf.cli.resuming import Journal, journal_for
-from tfaf.documents.formats import FORMATS, check_is_text, format_of, translate_document
-from tfaf.documents.request import Request, Review
-from tfaf.documents.segments import NOT_TRANSLATED, Translation
-from tfaf.engines.lines import WINDOW_BATCHES
-from tfaf.engines.protection import languages_of
-from tfaf.engines.results import Doubt, LineResult, json_row
 from tfaf.errors import UserError
-from tfaf.inference.doubts import WarningLog
-from tfaf.inference.resources import kept_patterns
-from tfaf.inference.translator import Translator
-from tfaf.readers.lines import STANDARD_INPUT, clean, read_typed_lines
 from tfaf.storage.names import find_model
+from tfaf.text.readers.lines import STANDARD_INPUT, clean, read_typed_lines
+from tfaf.translation.documents.formats import FORMATS, check_is_text, format_of, translate_document
+from tfaf.translation.documents.request import Request, Review
+from tfaf.translation.documents.segments import NOT_TRANSLATED, Translation
+from tfaf.translation.doubts import WarningLog
+from tfaf.translation.engines.lines import WINDOW_BATCHES
+from tfaf.translation.engines.protection import languages_of
+from tfaf.translation.engines.results import Doubt, LineResult, json_row
+from tfaf.translation.resources import kept_patterns
+from tfaf.translation.translator import Translator
 
 _DETAILS = {
     "token_scores": "With jsonl, give the tokens and their log-probabilities.",

@@ -11,9 +11,9 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from tfaf.config import Config
-from tfaf.corpora.parallel import HeldOut
+from tfaf.data.parallel import HeldOut
 from tfaf.evaluation import significance
-from tfaf.scripts import HAN, UNSPACED_WORDS
+from tfaf.text.scripts import HAN, UNSPACED_WORDS
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfaf.errors import UserError
-from tfaf.readers.links import Link, WordLinks, read_checked_links, read_links
+from tfaf.text.readers.links import Link, WordLinks, read_checked_links, read_links
 
 
 class LinkScores(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfaf.engines.limits import SCORING_TOKENS, BatchLimit
-from tfaf.engines.lines import in_batches, pad_ids
 from tfaf.models.seq2seq import PAIR_SPECS
-from tfaf.tokens import CONTROL_NAMES, PAD_ID
+from tfaf.text.tokens import CONTROL_NAMES, PAD_ID
+from tfaf.translation.engines.limits import SCORING_TOKENS, BatchLimit
+from tfaf.translation.engines.lines import in_batches, pad_ids
 
 Ids = Sequence[int]  # With the end token.
 Network = Callable[[tuple[tf.Tensor, tf.Tensor]], tf.Tensor]

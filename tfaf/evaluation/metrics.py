@@ -7,13 +7,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from tfaf.corpora.parallel import HeldOut
-from tfaf.engines.lines import encode_lines
-from tfaf.engines.options import DEFAULT_BATCH_SIZE, PLAIN, SearchOptions
+from tfaf.config.search_options import DEFAULT_BATCH_SIZE, PLAIN, SearchOptions
+from tfaf.data.parallel import HeldOut
 from tfaf.evaluation import diagnostics
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.scores import Evaluation, Scores
-from tfaf.inference.translator import Hypothesis, Translator
+from tfaf.translation.engines.lines import encode_lines
+from tfaf.translation.translator import Hypothesis, Translator
 
 _SAMPLING_KEYS = ("temperature", "top_k", "top_p")
 

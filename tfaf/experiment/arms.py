@@ -8,8 +8,8 @@ from typing import Any
 from tfaf.config import Config, flatten, override
 from tfaf.config.keys import is_among
 from tfaf.errors import UserError
-from tfaf.runs.phases import Origin, Phase, Phases, plan_phases
 from tfaf.storage.run import Role
+from tfaf.training.planning.phases import Origin, Phase, Phases, plan_phases
 
 CONTROL = "tf"
 TEACHER = "teacher"

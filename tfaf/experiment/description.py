@@ -13,7 +13,7 @@ from tfaf.config.student import StudentConfig
 from tfaf.experiment.arms import GAMMA, TEACHER, Arm, K
 from tfaf.experiment.markdown import bullets, table, text
 from tfaf.experiment.results import ArmResult, Study
-from tfaf.runs.phases import Origin, Phase
+from tfaf.training.planning.phases import Origin, Phase
 
 VERSION = importlib.metadata.version("tfaf")
 _DESCRIBED_APART = ("seed", "data", "text", "model", "search", "evaluation", "experiment")

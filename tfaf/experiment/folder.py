@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from tfaf.config import Config, dump_config
-from tfaf.corpora.parallel import HeldOut
+from tfaf.data.parallel import HeldOut
 from tfaf.errors import UserError
 from tfaf.experiment.arms import TEACHER
 from tfaf.files import remove_leftovers, write_text

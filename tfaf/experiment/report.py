@@ -7,6 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from tfaf.evaluation.pictures.heatmaps import to_png
 from tfaf.evaluation.scores import (
     BLEU,
     CHRF,
@@ -24,7 +25,6 @@ from tfaf.experiment.markdown import bullets, table, text
 from tfaf.experiment.results import DEV, ArmResult, Study
 from tfaf.experiment.summary import summarise
 from tfaf.files import write_text, written_aside
-from tfaf.pictures.heatmaps import to_png
 
 
 def write_report(study: Study, folder: StudyFolder) -> Path:

@@ -20,14 +20,14 @@ from tfaf.experiment.hparams import write_hparams
 from tfaf.experiment.report import write_report
 from tfaf.experiment.results import DEV, TEST, ArmResult, RunResult, Study, Training
 from tfaf.experiment.scoring import StudyScorer
-from tfaf.runs.plan import plan_run
-from tfaf.runs.splits import find_extra_tests, find_held_out, find_training_text
 from tfaf.storage.loading import read_weights
 from tfaf.storage.metrics_log import MetricsLog
 from tfaf.storage.names import StoredModel
 from tfaf.storage.storing import store_model
+from tfaf.text.vocabulary.pair import load_tokenizers
+from tfaf.training.planning.plan import plan_run
+from tfaf.training.planning.splits import find_extra_tests, find_held_out, find_training_text
 from tfaf.training.run import carry_out
-from tfaf.vocabulary.pair import load_tokenizers
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from tfaf.config import Config
-from tfaf.engines.options import PLAIN
+from tfaf.config.search_options import PLAIN
 from tfaf.errors import UserError
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.metrics import Evaluator
@@ -18,11 +18,11 @@ from tfaf.evaluation.scores import Evaluation
 from tfaf.experiment.folder import ScoredSet
 from tfaf.experiment.results import RunResult, Training, final_split
 from tfaf.files import write_text
-from tfaf.inference.translator import Translator
 from tfaf.models.weights import assign_variables, named_variables
 from tfaf.storage.checkpoints import Weights
 from tfaf.storage.loading import read_weights
 from tfaf.storage.names import StoredModel, find_model
+from tfaf.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
 

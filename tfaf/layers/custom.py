@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tfaf.layers.base import Layer, dropout_seed, fold
 from tfaf.layers.recurrent.encoder import RecurrentEncoding
-from tfaf.tokens import END_ID, PAD_ID, UNKNOWN_ID
+from tfaf.text.tokens import END_ID, PAD_ID, UNKNOWN_ID
 
 logger = logging.getLogger(__name__)
 

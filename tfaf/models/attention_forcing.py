@@ -15,12 +15,12 @@ from tfaf.config.training import TrainConfig
 from tfaf.layers.base import clear_losses
 from tfaf.layers.network import Encoding, Network
 from tfaf.models.base import TrainableModel
+from tfaf.models.objectives import Batch, Losses, Metric, ObjectiveSettings, find_objective
+from tfaf.models.objectives.attention_forcing import AutomaticAttentionForcing, reference_scores
+from tfaf.models.objectives.base import teacher_forcing
+from tfaf.models.objectives.records import Adversary, Draw, Totals
+from tfaf.models.objectives.terms import TERM_METRICS
 from tfaf.models.seq2seq import Seq2Seq
-from tfaf.objectives import Batch, Losses, Metric, ObjectiveSettings, find_objective
-from tfaf.objectives.attention_forcing import AutomaticAttentionForcing, reference_scores
-from tfaf.objectives.base import teacher_forcing
-from tfaf.objectives.records import Adversary, Draw, Totals
-from tfaf.objectives.terms import TERM_METRICS
 
 logger = logging.getLogger(__name__)
 

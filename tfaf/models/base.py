@@ -17,7 +17,7 @@ from tfaf.models.gradients import (
     over_lanes,
     over_pieces,
 )
-from tfaf.objectives.records import Adversary, Batch, Losses, Metric, Totals
+from tfaf.models.objectives.records import Adversary, Batch, Losses, Metric, Totals
 
 
 class TrainableModel(keras.Model):

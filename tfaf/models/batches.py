@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfaf.layers.base import sizes
-from tfaf.tokens import PAD_ID
+from tfaf.text.tokens import PAD_ID
 
 _FORMS = (
     "a batch is (source_ids, target_ids), (source_ids, target_ids, sample_weight), or a dictionary "

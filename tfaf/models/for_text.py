@@ -3,8 +3,8 @@
 from typing import Any
 
 from tfaf.config import Config
-from tfaf.readers.lines import clean
-from tfaf.vocabulary.pair import Tokenizers
+from tfaf.text.readers.lines import clean
+from tfaf.text.vocabulary.pair import Tokenizers
 
 
 def architecture_for(config: Config, tokenizers: Tokenizers) -> dict[str, Any]:

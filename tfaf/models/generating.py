@@ -10,8 +10,8 @@ import tensorflow as tf
 from tfaf.files import name_for_saved_model
 from tfaf.layers.network import Network
 from tfaf.models.batches import read_ids, reordered, tokens_first
+from tfaf.models.search import beam_search, greedy_search
 from tfaf.models.searching import search_problem
-from tfaf.search import beam_search, greedy_search
 
 _SOURCE_SPEC = tf.TensorSpec([None, None], tf.int32, "source_ids")
 

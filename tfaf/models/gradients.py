@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfaf.layers.base import fold
 from tfaf.models.adam import FusedAdam
 from tfaf.models.batches import Rows
-from tfaf.objectives.records import Totals
+from tfaf.models.objectives.records import Totals
 
 Sums = tuple[list[tf.Tensor], Totals]  # Gradients, and the totals of the metrics.
 

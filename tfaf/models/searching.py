@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from tfaf.layers.base import sizes
 from tfaf.layers.network import Network
-from tfaf.search import Prediction, SearchProblem
-from tfaf.tokens import PAD_ID, START_ID
+from tfaf.models.search import Prediction, SearchProblem
+from tfaf.text.tokens import PAD_ID, START_ID
 
 
 def search_problem(

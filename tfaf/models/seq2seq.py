@@ -21,10 +21,10 @@ from tfaf.layers.network import Encoding, Network
 from tfaf.models.base import TrainableModel
 from tfaf.models.batches import read_batch, reordered, tokens_first
 from tfaf.models.generating import Generator
-from tfaf.objectives import Batch, Losses, ObjectiveSettings
-from tfaf.objectives.base import teacher_forcing
-from tfaf.objectives.losses import reference_history
-from tfaf.tokens import PAD_ID
+from tfaf.models.objectives import Batch, Losses, ObjectiveSettings
+from tfaf.models.objectives.base import teacher_forcing
+from tfaf.models.objectives.losses import reference_history
+from tfaf.text.tokens import PAD_ID
 
 PAIR_SPECS = (tf.TensorSpec([None, None], tf.int32),) * 2  # Source ids and target ids
 

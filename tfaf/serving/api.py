@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import flask
 from werkzeug import exceptions
 
-from tfaf.documents.html import translate_fragment
-from tfaf.documents.segments import Translate
-from tfaf.engines.lines import checked_text
-from tfaf.engines.results import DetailedHypothesis
 from tfaf.errors import UserError
 from tfaf.serving.access import Access
 from tfaf.serving.batching import Batcher, Line
 from tfaf.serving.languages import is_same_language
+from tfaf.translation.documents.html import translate_fragment
+from tfaf.translation.documents.segments import Translate
+from tfaf.translation.engines.lines import checked_text
+from tfaf.translation.engines.results import DetailedHypothesis
 
 MAX_LINES = 2000  # Of one request.
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")  # Without the white space around it.

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent import futures
 from typing import NamedTuple
 
-from tfaf.engines.lines import CONCURRENT_BATCHES
-from tfaf.engines.results import LineResult
 from tfaf.serving.turns import PATIENCE_SECONDS, Turns
+from tfaf.translation.engines.lines import CONCURRENT_BATCHES
+from tfaf.translation.engines.results import LineResult
 
 SHORT_CHARACTERS = 1000  # A longer request fills batches by itself.
 # Clients that were answered together come back together, so a batch waits for a pause between them.

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tfaf.engines.engine import Engine, Likelihood, PairWork, Search
-from tfaf.engines.limits import BatchLimit
-from tfaf.engines.lines import in_batches
-from tfaf.engines.options import SearchOptions
-from tfaf.engines.results import LineResult
-from tfaf.inference.translator import Translator
+from tfaf.config.search_options import SearchOptions
+from tfaf.translation.engines.engine import Engine, Likelihood, PairWork, Search
+from tfaf.translation.engines.limits import BatchLimit
+from tfaf.translation.engines.lines import in_batches
+from tfaf.translation.engines.results import LineResult
+from tfaf.translation.translator import Translator
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from tfaf.config import Config
-from tfaf.readers.archives import file_on_disk
+from tfaf.text.readers.archives import file_on_disk
 
 logger = logging.getLogger(__name__)
 

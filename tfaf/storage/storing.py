@@ -11,7 +11,7 @@ from tfaf.storage.checkpoints import Weights
 from tfaf.storage.run import RunDirectory, RunManifest
 
 if TYPE_CHECKING:
-    from tfaf.vocabulary.pair import Tokenizers
+    from tfaf.text.vocabulary.pair import Tokenizers
 
 
 def require_empty(run_dir: str | os.PathLike[str]) -> None:

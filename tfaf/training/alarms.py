@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfaf.errors import UserError
-from tfaf.objectives.base import MEMORY
-from tfaf.objectives.records import Alarm
+from tfaf.models.objectives.base import MEMORY
+from tfaf.models.objectives.records import Alarm
 from tfaf.storage.checkpoints import Progress
 
 logger = logging.getLogger(__name__)

@@ -8,12 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.config import parse_config
-from tfaf.dataset.batching import Batcher, PlannedBatch, choose_buckets, prefetched
-from tfaf.engines.lines import encode_lines
+from tfaf.data.batching import Batcher, PlannedBatch, choose_buckets, prefetched
+from tfaf.data.vocabularies import make_vocabularies
 from tfaf.errors import UserError
-from tfaf.readers.lines import clean
-from tfaf.vocabulary.pair import Tokenizers, make_tokenizers
-from tfaf.vocabulary.tokenizers import close_and_pad
+from tfaf.text.readers.lines import clean
+from tfaf.text.vocabulary.pair import Tokenizers
+from tfaf.text.vocabulary.tokenizers import close_and_pad
+from tfaf.translation.engines.lines import encode_lines
 
 _SHAPES_ON_A_GPU = 8
 
@@ -39,7 +40,7 @@ def learn_tokenizers(sources: Sequence[str], targets: Sequence[str], **text: Any
         tokenizers = tfaf.learn_tokenizers(english, french, vocab_size=4000)
         network = tfaf.Seq2Seq(tokenizers.source.size, tokenizers.target.size)
     """
-    return make_tokenizers(parse_config({"text": text}), _Pairs(sources, targets))
+    return Tokenizers.of(make_vocabularies(parse_config({"text": text}), _Pairs(sources, targets)))
 
 
 def make_dataset(

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from tfaf.errors import Interrupted
 from tfaf.models.weights import named_variables, read_variables
-from tfaf.runs.inputs import TrainingData
 from tfaf.storage.checkpoints import Checkpoint, Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.training.alarms import Alarms
 from tfaf.training.cluster import Cluster
+from tfaf.training.planning.inputs import TrainingData
 from tfaf.training.reporter import Reporter
 from tfaf.training.trainer import Trainer
 from tfaf.training.validation import Validator

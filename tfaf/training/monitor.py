@@ -8,16 +8,16 @@ from typing import Any
 import keras
 
 from tfaf.config import Config, override
-from tfaf.corpora.parallel import HeldOut
-from tfaf.engines.lines import encode_lines
-from tfaf.engines.settings import describing
+from tfaf.data.parallel import HeldOut
 from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel, Seq2Seq
-from tfaf.readers.lines import clean
-from tfaf.runs.inputs import pairs_to_show
+from tfaf.storage.portable import describing
+from tfaf.text.readers.lines import clean
+from tfaf.text.vocabulary.pair import Tokenizers
+from tfaf.training.planning.inputs import pairs_to_show
 from tfaf.training.summaries import SummaryWriter
 from tfaf.training.validation import Validator
-from tfaf.vocabulary.pair import Tokenizers
+from tfaf.translation.engines.lines import encode_lines
 
 
 class TranslationMonitor(keras.callbacks.Callback):

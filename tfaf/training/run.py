@@ -9,14 +9,14 @@ from typing import NamedTuple
 from tfaf.config import Config
 from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel
-from tfaf.runs.inputs import Inputs, TrainingData
-from tfaf.runs.phases import Phase
-from tfaf.runs.plan import RunPlan, plan_run
-from tfaf.runs.preparing import prepare_run
-from tfaf.runs.translations import translate_sources
 from tfaf.storage.checkpoints import Progress
 from tfaf.training.cluster import Cluster
 from tfaf.training.loop import Loop
+from tfaf.training.planning.inputs import Inputs, TrainingData
+from tfaf.training.planning.phases import Phase
+from tfaf.training.planning.plan import RunPlan, plan_run
+from tfaf.training.planning.preparing import prepare_run
+from tfaf.training.planning.translations import translate_sources
 from tfaf.training.trainer import Trainer
 from tfaf.training.validation import Validator
 

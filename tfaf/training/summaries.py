@@ -10,10 +10,10 @@ import tensorflow as tf
 from tensorboard.plugins.histogram import metadata as histogram_metadata
 from tensorboard.plugins.hparams import api as hparams
 
+from tfaf.evaluation.pictures.alignment import Alignment
+from tfaf.evaluation.pictures.heatmaps import card_figure, to_png
 from tfaf.files import name_for_tensorflow
-from tfaf.objectives.records import Histogram
-from tfaf.pictures.alignment import Alignment
-from tfaf.pictures.heatmaps import card_figure, to_png
+from tfaf.models.objectives.records import Histogram
 
 _TAGS = {
     "nll": "loss/nll",

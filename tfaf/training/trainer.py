@@ -12,20 +12,20 @@ import tensorflow as tf
 
 from tfaf.config.methods import method_sections
 from tfaf.config.model import ModelConfig
-from tfaf.dataset.batching import Batcher, PlannedBatch, batch_dataset
+from tfaf.data.batching import Batcher, PlannedBatch, batch_dataset
 from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel, Seq2Seq
 from tfaf.models.adam import FusedAdam
 from tfaf.models.batches import Rows
 from tfaf.models.for_text import architecture_for
+from tfaf.models.objectives.records import Totals
 from tfaf.models.weights import assign_variables, copy_weights, named_variables, read_variables
-from tfaf.objectives.records import Totals
-from tfaf.runs.inputs import TrainingData
-from tfaf.runs.phases import Origin, Phase
 from tfaf.storage.checkpoints import Checkpoint, Progress, Weights
 from tfaf.storage.loading import build_network
 from tfaf.storage.run import PHASES
 from tfaf.training.cluster import Cluster
+from tfaf.training.planning.inputs import TrainingData
+from tfaf.training.planning.phases import Origin, Phase
 
 logger = logging.getLogger(__name__)
 

@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 from tfaf.config import Config
-from tfaf.corpora.parallel import HeldOut
-from tfaf.engines.options import PLAIN
+from tfaf.config.search_options import PLAIN
+from tfaf.data.parallel import HeldOut
 from tfaf.evaluation.bleu import Scorer
-from tfaf.inference.translator import Translator
+from tfaf.evaluation.pictures.alignment import Alignment, OwnAttention
+from tfaf.evaluation.pictures.passes import PassComparison
 from tfaf.models import AttentionForcingModel, Seq2Seq
 from tfaf.models.for_text import architecture_for
 from tfaf.models.weights import assign_variables, copy_weights, named_variables
-from tfaf.pictures.alignment import Alignment, OwnAttention
-from tfaf.pictures.passes import PassComparison
-from tfaf.runs.inputs import TrainingData
 from tfaf.storage.checkpoints import Weights
 from tfaf.storage.loading import build_network
-from tfaf.vocabulary.pair import Tokenizers
+from tfaf.text.vocabulary.pair import Tokenizers
+from tfaf.training.planning.inputs import TrainingData
+from tfaf.translation.translator import Translator
 
 
 class DevScores(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfaf.objectives.records import Metric
+from tfaf.models.objectives.records import Metric
 from tfaf.storage.metrics_log import Row
 
 _TIMED_APART = ("compile", "validation", "save")

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 import transformers
 
-from tfaf.importing.bart import Bart
-from tfaf.importing.family import Text
-from tfaf.importing.run import convert
-from tfaf.importing.sources import CONFIG, Repository
-from tfaf.importing.tensors import Tensors
+from tfaf.conversion.importing.bart import Bart
+from tfaf.conversion.importing.family import Text
+from tfaf.conversion.importing.run import convert
+from tfaf.conversion.importing.sources import CONFIG, Repository
+from tfaf.conversion.importing.tensors import Tensors
 from tfaf.models.restoring import restore_network
-from tfaf.tokens import END_ID, START_ID
+from tfaf.text.tokens import END_ID, START_ID
 
 NAME = "facebook/bart-base"
 IDS = [0, 133, 909, 4758, 5684, 5, 762, 11, 5, 5671, 23, 363, 4, 2]

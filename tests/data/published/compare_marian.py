@@ -50,7 +50,7 @@ def ours(folder):
     import tensorflow as tf
 
     import tfaf
-    from tfaf.readers.lines import clean
+    from tfaf.text.readers.lines import clean
 
     lines, names, scores = json.loads(Path(folder, "expected.json").read_text())
     translator = tfaf.Translator.load(tfaf.import_model(f"{folder}/published", f"{folder}/run"))

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfaf.layers.base import Layer, dropout_mask, dropout_seed, fold, sizes, swap_batch_and_time
 from tfaf.layers.recurrent.cells import CELLS
-from tfaf.tokens import PAD_ID
+from tfaf.text.tokens import PAD_ID
 
 
 class RecurrentEncoding(NamedTuple):

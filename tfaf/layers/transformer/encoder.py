@@ -9,7 +9,7 @@ from tfaf.layers.base import dropout_seed, sizes
 from tfaf.layers.transformer.block import Dropout
 from tfaf.layers.transformer.stack import Stack
 from tfaf.layers.transformer.sublayers import padding_bias
-from tfaf.tokens import PAD_ID
+from tfaf.text.tokens import PAD_ID
 
 
 class TransformerEncoding(NamedTuple):

@@ -1,0 +1,26 @@
+import pytest
+
+from tfaf.translation.clauses import forced_cut, middle_cut
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "second"),
+    [
+        ("We came, we saw the old town, and we left again", {}, "and we left again"),
+        ("We saw the town and we left again", {}, "and we left again"),
+        ("We say &quot; hello there &quot; to them", {}, None),
+        ("We saw the very old town today", {}, None),
+        ("We saw the very old town today", {"anywhere": True}, "old town today"),
+        ("We fund research and development here", {"avoided": [range(9, 32)]}, None),
+        ("猫在市场，狗在家里", {}, "狗在家里"),
+        ("Yes, we do", {"anywhere": True}, None),
+    ],
+)
+def test_a_sentence_is_cut_where_a_clause_starts(text, options, second):
+    cut = middle_cut(text, "en", **options)
+    assert (cut and text[cut:]) == second
+
+
+def test_a_forced_cut_falls_in_no_mark():
+    assert forced_cut("a[1234]b", "en") in (1, 7)
+    assert forced_cut("a", "en") is None

@@ -1,1 +1,0 @@
-"""Word links between the two sides of a corpus, learned without a translation model."""

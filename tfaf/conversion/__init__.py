@@ -1,0 +1,1 @@
+"""Brings published models in, and writes models out for serving."""

@@ -1,0 +1,63 @@
+"""Checks translations inside a graph, as `engines.coverage` and `inference.check` do outside."""
+
+import tensorflow as tf
+
+from tfaf.conversion.exporting.strings import contains
+from tfaf.models.search import Found
+from tfaf.text.tokens import END_ID, PAD_ID
+from tfaf.text.vocabulary.characters import token_kinds
+from tfaf.text.vocabulary.tokenizers import lower
+from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary
+from tfaf.translation.engines import coverage
+
+
+def has_gaps(vocabularies: Vocabularies, source_ids: tf.Tensor, found: Found) -> tf.Tensor:
+    """Tells for each hypothesis, `[batch, count]`, whether it left words out or made some up."""
+    read, _ = _words(vocabularies.source, source_ids[:, None])
+    written, has_letters = _words(vocabularies.target, found.ids)
+    to_words = tf.matmul(
+        found.attention, read, transpose_b=True
+    )  # [..., target tokens, source words]
+    covered = tf.reduce_sum(to_words * has_letters[..., None], axis=-2)
+    sizes = tf.reduce_sum(written, axis=-1, keepdims=True)
+    squares = tf.square(tf.math.divide_no_nan(written @ to_words, sizes))
+    norms = tf.sqrt(tf.reduce_sum(squares, axis=-2, keepdims=True) + 1e-18)
+    support = tf.reduce_sum(squares / norms, axis=-1)
+    left_out = _has_gap(covered, read, coverage.COVERAGE)
+    return left_out | _has_gap(support, written, coverage.SUPPORT)
+
+
+def has_bad_text(read: tf.Tensor, translations: tf.Tensor) -> tf.Tensor:
+    """Tells for each pair of strings whether the translation loops, or has no word."""
+    size = coverage.PHRASE_WORDS
+    loops = _repeats(translations, size) - _repeats(read, size - 1) > coverage.TOLERATED_REPEATS
+    return loops | (contains(read, r"\pL") & ~contains(translations, r"\pL"))
+
+
+def _words(vocabulary: Vocabulary, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the words with letters as `[..., words, tokens]`, and which tokens have letters."""
+    kinds = token_kinds(vocabulary)
+    starts_word, has_letters = (tf.gather(flags, ids) for flags in kinds)
+    is_text = (ids != PAD_ID) & (ids != END_ID)
+    numbers = tf.cumsum(tf.cast(starts_word & is_text, tf.int32), axis=-1)
+    every_number = tf.range(tf.reduce_max(numbers) + 1)[:, None]
+    words = (numbers[..., None, :] == every_number) & is_text[..., None, :]
+    words &= tf.reduce_any(words & has_letters[..., None, :], axis=-1, keepdims=True)
+    return tf.cast(words, tf.float32), tf.cast(has_letters, tf.float32)
+
+
+def _has_gap(attention: tf.Tensor, words: tf.Tensor, threshold: coverage.Threshold) -> tf.Tensor:
+    lacks = tf.maximum(1 - attention / threshold.enough, -1.0) * tf.reduce_max(words, axis=-1)
+    ends, starts = (tf.cumsum(lacks, axis=-1, exclusive=each) for each in (False, True))
+    runs = tf.linalg.band_part(ends[..., :, None] - starts[..., None, :], -1, 0)
+    return tf.reduce_max(runs, axis=[-2, -1]) > threshold.tolerated
+
+
+def _repeats(text: tf.Tensor, phrase_words: int) -> tf.Tensor:
+    """Returns how many of each string's phrases repeat an earlier one."""
+    words = tf.strings.split(tf.strings.regex_replace(lower(text), r"\[\d+\]|[^\pL\pM\pN]", " "))
+    phrases = tf.strings.ngrams(words, phrase_words)
+    rows = tf.cast(phrases.value_rowids(), tf.int32)
+    _, kinds, counts = tf.unique_with_counts(tf.strings.as_string(rows) + " " + phrases.flat_values)
+    owners = tf.math.unsorted_segment_min(rows, kinds, tf.size(counts))
+    return tf.math.unsorted_segment_sum(counts - 1, owners, tf.size(text))

@@ -1,0 +1,99 @@
+"""Writes the next version of an export, and keeps it only if it translates as the model does."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfaf.config import dump_config
+from tfaf.config.search_options import PLAIN, SearchOptions
+from tfaf.conversion.exporting.ctranslate2_export import ctranslate2_agrees, write_ctranslate2
+from tfaf.conversion.exporting.saved_model import saved_model_agrees, write_saved_model
+from tfaf.errors import UserError
+from tfaf.files import name_for_saved_model, written_aside
+from tfaf.storage.exports import CTRANSLATE2, SAVED_MODEL, check_export
+from tfaf.storage.formats import manifest_text
+from tfaf.storage.names import EXPORT_EXTRAS, EXPORT_MANIFEST, export_versions
+from tfaf.storage.portable import describing, portable
+from tfaf.text.markup.sentences import language_code
+from tfaf.text.tokens import CONTROL_NAMES
+from tfaf.text.vocabulary.vocabularies import Vocabulary
+from tfaf.translation.engines.protection import languages_of
+from tfaf.translation.translator import Translator
+
+
+def export(
+    translator: Translator,
+    output_dir: Path,
+    format: str = SAVED_MODEL,
+    quantization: str | None = None,
+    **search: Any,
+) -> Path:
+    """Returns the new version's folder. Without `n_best`, a SavedModel gives all its beams."""
+    graph = translator.graph
+    config = describing(graph.network, graph.tokenizers, translator.config)
+    check_export(config, format, quantization, search)
+    if format == CTRANSLATE2 and graph.network.custom_roles:
+        raise UserError("CTranslate2 cannot run your own layers; export with --format=savedmodel")
+    options = SearchOptions.resolve(config.search, **search)
+    name_for_saved_model(output_dir.resolve())  # Refuses a path before anything is written.
+    lines = _trial_lines(graph.tokenizers.source.vocabulary)
+    destination = output_dir / str(max(export_versions(output_dir), default=0) + 1)
+    with written_aside(destination) as folder, _without_tf32():
+
+        def write_extras(**fields: Any) -> None:
+            extras = folder / EXPORT_EXTRAS
+            extras.mkdir(exist_ok=True)
+            graph.tokenizers.save(extras / "vocabulary")
+            (extras / "config.yaml").write_text(dump_config(portable(config, options)), "utf-8")
+            manifest = manifest_text(kind=format, architecture=graph.network.architecture, **fields)
+            (folder / EXPORT_MANIFEST).write_text(manifest, "utf-8")
+
+        if format == CTRANSLATE2:
+            write_ctranslate2(graph, folder, quantization)
+            write_extras(quantization=quantization)
+            greedy = translator.search_in_detail(
+                lines, beam_size=1, replace_unknown=False, token_scores=True, protect=False, **PLAIN
+            )
+            agrees = ctranslate2_agrees(folder, graph, lines, list(greedy), bool(quantization))
+        else:
+            served = options.model_copy(
+                update={"n_best": search.get("n_best") or options.beam_size}
+            )
+            language = language_code(languages_of(config.text, None, None).source)
+            warmup_line = max(lines, key=len)
+            write_extras(variables=write_saved_model(graph, served, language, folder, warmup_line))
+            expected = list(
+                translator.search_in_detail(lines, **search | PLAIN | {"protect": False})
+            )
+            agrees = saved_model_agrees(folder, lines, expected)
+        if not agrees:
+            raise UserError(
+                "the export did not reproduce the model's translations, so it was not kept"
+                + ("; try it without --quantization" if quantization else "")
+            )
+    return destination
+
+
+@contextlib.contextmanager
+def _without_tf32() -> Iterator[None]:
+    """Recent GPUs round float32 products to 10 bits, so a correct export would fail its check."""
+    before = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(before)
+
+
+def _trial_lines(vocabulary: Vocabulary) -> list[str]:
+    """Returns a blank, and lines of the model's own tokens in which nothing needs masking."""
+    generator = np.random.default_rng(0)
+    known = (
+        vocabulary.decode([index]) for index in range(len(CONTROL_NAMES), len(vocabulary.tokens))
+    )
+    words = [word for word in known if word.isalpha() and not word.isupper() and len(word) > 1]
+    return ["", *(" ".join(generator.choice(words or ["a"], size)) for size in range(1, 9))]

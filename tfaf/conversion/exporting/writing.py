@@ -1,0 +1,138 @@
+"""Puts tags and placeholders back into translated sentences and joins them, inside a graph."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfaf.conversion.exporting.reading import BREAK_SIGN, SIGN, Read, Sentences, is_opening_tag
+from tfaf.conversion.exporting.strings import Matches, contains, count, cut_off_end, cut_off_start
+from tfaf.text.markup import patterns
+from tfaf.text.markup.sentences import GAP, UNSPACED_END
+
+_MARK = r" ?\[ ?[0-9]{1,6} ?\]"
+_GLUE, _APPENDIX = "\x06", "\x07"
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+
+
+class Written(NamedTuple):
+    """Each is `[pieces]`. A piece of text is its head, its body and its tail."""
+
+    head: tf.Tensor
+    body: tf.Tensor
+    tail: tf.Tensor
+    lost_a_mark: tf.Tensor
+
+    @property
+    def text(self) -> tf.Tensor:
+        return self.head + self.body + self.tail
+
+
+def without_inventions(read: tf.Tensor, translations: tf.Tensor) -> tf.Tensor:
+    """Takes away a list mark before a label, and keeps the source where no word was written."""
+    is_label = tf.strings.regex_full_match(read, patterns.LABEL)
+    unlisted = cut_off_start(translations, patterns.LIST_MARK)[1]
+    unnumbered = cut_off_start(translations, f"{patterns.LIST_MARK}|[0-9]+ ")[1]
+    mended = tf.where(is_label, tf.where(contains(read, " "), unlisted, unnumbered), translations)
+    return tf.where(contains(translations, r"\pL") | ~contains(read, r"\pL"), mended, read)
+
+
+def write(read: Read, sentences: Sentences, translations: tf.Tensor, tokenised: bool) -> Written:
+    """Gives each of `sentences` its items again, once each, whatever its translation holds.
+
+    `sentences` may hold those of `read` several times, once for each hypothesis.
+    """
+    translations = tf.strings.regex_replace(translations, r"\p{Cc}", " ")
+    # ASCII goes first, since the Unicode operation follows the locale.
+    capitals = tf.strings.upper(tf.strings.upper(translations), encoding="utf-8")
+    translations = _escaped(
+        read, sentences, tf.where(sentences.in_capitals, capitals, translations)
+    )
+    in_body = sentences.first_item + count(sentences.head, SIGN)
+    body, lost_a_mark = _with_items(translations, sentences.marks, in_body, read.items)
+    head = _spaced(sentences, translations, tokenised)
+    head = _with_signs_filled(head, sentences.first_item, read.items)
+    tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.items)
+    return Written(head, body, tail, lost_a_mark)
+
+
+def as_typed(read: Read) -> Written:
+    """Returns the source's sentences with their items, for counting their words."""
+    sentences = read.sentences
+    in_body = sentences.first_item + count(sentences.head, SIGN)
+    marks = Matches.of(sentences.read, r"\[[0-9]+\]")
+    is_mark = marks.numbers < tf.gather(sentences.marks, marks.rows)  # Unless nothing is protected.
+    places = tf.where(is_mark, tf.gather(in_body, marks.rows) + marks.numbers, tf.size(read.items))
+    body = marks.replaced(tf.gather(tf.concat([read.items, ["_"]], 0), places))
+    head = _with_signs_filled(sentences.head, sentences.first_item, read.items)
+    tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.items)
+    return Written(head, body, tail, tf.zeros_like(sentences.in_capitals))
+
+
+def _with_signs_filled(text: tf.Tensor, first_items: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+    signs = Matches.of(text, SIGN)
+    return signs.replaced(tf.gather(items, tf.gather(first_items, signs.rows) + signs.numbers))
+
+
+def _with_items(
+    translations: tf.Tensor, counts: tf.Tensor, first_items: tf.Tensor, items: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Replaces marks by their items, and tells which translations lacked a mark.
+
+    All of a sentence's marks are added at its end, and then only the first copy of each is kept.
+    """
+    starts, total = tf.cumsum(counts, exclusive=True), tf.reduce_sum(counts)
+    owners = tf.repeat(tf.range(tf.size(counts)), counts)  # Of each mark that is due.
+    numbers = tf.range(total) - tf.gather(starts, owners)
+    due = tf.gather(items, tf.gather(first_items, owners) + numbers)
+    spare = f"{_APPENDIX} [" + tf.strings.as_string(numbers + 1) + "]"
+    appendix = tf.strings.unsorted_segment_join(spare, owners, tf.size(counts))
+    words, full_stop = cut_off_end(translations, "[.!?…。！？ ]+")
+    found = Matches.of(words + appendix + full_stop, f"{_APPENDIX}?{_MARK}")
+
+    number = tf.strings.to_number(tf.strings.regex_replace(found.texts, "[^0-9]", ""), tf.int32) - 1
+    is_due = (number >= 0) & (number < tf.gather(counts, found.rows))
+    marks = tf.where(is_due, tf.gather(starts, found.rows) + number, -1)
+    slots = tf.math.unsorted_segment_min(tf.range(tf.size(marks)), marks, total)
+    is_lost = tf.cast(contains(tf.gather(found.texts, slots), _APPENDIX), tf.int32)
+    # Tags stay well nested, and "%s" gets its own argument, if their slots are filled in order.
+    ordered = tf.where(contains(due, f"<|{patterns.UNNUMBERED}"))
+    slots = tf.tensor_scatter_nd_update(slots, ordered, tf.sort(tf.gather_nd(slots, ordered)))
+
+    has_space = contains(tf.gather(found.texts, slots), r" \[") & ~contains(due, "^</")
+    filled = tf.where(has_space, " ", "") + due + tf.where(is_opening_tag(due), _GLUE, "")
+    blanks = tf.fill(tf.shape(marks), "")
+    text = found.replaced(tf.tensor_scatter_nd_update(blanks, slots[:, None], filled))
+    text = tf.strings.regex_replace(text, f"^ +|{_GLUE} *", "")
+    lost_a_mark = tf.math.unsorted_segment_sum(is_lost, owners, tf.size(counts)) > 0
+    return tf.where(counts > 0, text, translations), lost_a_mark
+
+
+def _escaped(read: Read, sentences: Sentences, translations: tf.Tensor) -> tf.Tensor:
+    """A line with tags is taken for XML, except in any character that it writes bare."""
+    lines = tf.size(read.masked)
+    owners = tf.repeat(tf.range(lines), count(read.masked, SIGN))
+    is_tag = tf.cast(contains(read.items, r"<[\w/!][^<]*>"), tf.int32)
+    has_tags = tf.math.unsorted_segment_sum(is_tag, owners, lines) > 0
+    for character, entity in _ENTITIES.items():
+        is_escaped = tf.gather(
+            has_tags & ~contains(read.masked, character), sentences.lines % tf.maximum(lines, 1)
+        )
+        translations = tf.where(
+            is_escaped, tf.strings.regex_replace(translations, character, entity), translations
+        )
+    return translations
+
+
+def _spaced(sentences: Sentences, translations: tf.Tensor, tokenised: bool) -> tf.Tensor:
+    """Returns the heads, with a space between two sentences unless the first is unspaced text."""
+
+    def of_previous(values: tf.Tensor) -> tf.Tensor:
+        return tf.gather(values, tf.maximum(tf.range(tf.size(values)) - 1, 0))
+
+    is_text = sentences.head != BREAK_SIGN
+    is_later = (tf.range(tf.size(is_text)) > 0) & (of_previous(sentences.lines) == sentences.lines)
+    typed, rest = cut_off_start(sentences.head, f"{GAP}+")
+    gap = tf.where(typed == "", " ", typed)
+    if not tokenised:
+        gap = tf.where(contains(of_previous(sentences.head + translations), UNSPACED_END), "", gap)
+    return tf.where(is_later & is_text & of_previous(is_text), gap + rest, sentences.head)

@@ -1,0 +1,47 @@
+"""Loads a model into the fastest engine that can run it."""
+
+import contextlib
+import logging
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tfaf.errors import UserError
+from tfaf.storage.exports import CTRANSLATE2
+from tfaf.translation.translator import Translator
+
+logger = logging.getLogger(__name__)
+
+
+class Loaded(NamedTuple):
+    translator: Translator
+    engine: str
+    size: int  # The bytes of its weights.
+
+
+@contextlib.contextmanager
+def fastest_translator(name: str, scratch: Path) -> Iterator[Loaded]:
+    """That is CTranslate2 if it can be, through an export that lies in `scratch` meanwhile."""
+    translator = Translator.load(name)
+    # With this name, a run removes the folder if a kill leaves it behind.
+    with tempfile.TemporaryDirectory(".partial", ".", scratch) as folder:
+        if export := _export(translator, folder):
+            translator, precision = Translator.load(export[0]), export[1]
+            size = (export[0] / "model.bin").stat().st_size
+            yield Loaded(translator, f"CTranslate2, {precision}", size)
+        else:
+            yield Loaded(translator, "TensorFlow, float32", 4 * translator.network.count_params())
+
+
+def _export(translator: Translator, folder: str) -> tuple[Path, str] | None:
+    """On some processors, products in int8 are too coarse for a very narrow model."""
+    for quantization in ("int8", None):
+        options = {"format": CTRANSLATE2, "quantization": quantization, "replace_unknown": False}
+        try:
+            return translator.export(folder, **options), quantization or "float32"
+        except UserError as error:
+            reason = error
+    if translator.network.settings.type == "transformer":
+        logger.warning("Translating in TensorFlow, which is slower: %s.", reason)
+    return None

@@ -1,1 +1,0 @@
-"""Finds the parallel text of each split, and selects the pairs to train on."""

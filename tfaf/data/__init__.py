@@ -1,0 +1,1 @@
+"""Finds, selects, encodes, aligns and batches the training pairs."""

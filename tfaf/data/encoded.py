@@ -1,0 +1,188 @@
+"""Training pairs as ids on disk, so that a corpus need not fit in memory."""
+
+import collections
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tfaf.data.parallel import ParallelText
+from tfaf.errors import UserError
+from tfaf.files import written_aside
+from tfaf.text.readers.lines import chunks
+from tfaf.text.readers.links import Link
+from tfaf.text.tokens import END_ID
+from tfaf.text.vocabulary.vocabularies import SIDES, Ids, Vocabulary
+
+if TYPE_CHECKING:
+    from tfaf.text.vocabulary.pair import Tokenizers
+
+_PAIRS_AT_A_TIME = 4096
+
+
+@dataclass
+class PairCounts:
+    kept: int = 0
+    empty: int = 0
+    too_long: int = 0
+
+    def sift(self, lengths: np.ndarray, max_length: int) -> np.ndarray:
+        """Counts pairs by their token lengths, `[pairs, 2]`, and marks those to keep."""
+        empty = lengths.min(axis=1) == 0
+        kept: np.ndarray = ~empty & (lengths.max(axis=1) <= max_length)
+        self.kept += int(kept.sum())
+        self.empty += int(empty.sum())
+        self.too_long += int((~kept & ~empty).sum())
+        return kept
+
+    def __str__(self) -> str:
+        return (
+            f"{self.kept:,} training pairs; dropped {self.empty:,} with an empty side "
+            f"and {self.too_long:,} over data.max_length"
+        )
+
+
+class Ragged:
+    """Rows of different lengths, stored end to end."""
+
+    def __init__(self, values: np.ndarray, lengths: np.ndarray) -> None:
+        self.values = values
+        self._offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.values[self._offsets[row] : self._offsets[row + 1]]
+
+
+class RaggedFile(Ragged):
+    def __init__(self, path: Path, dtype: type[np.generic], lengths: np.ndarray) -> None:
+        super().__init__(_mapped(path, dtype), lengths)
+
+
+class PairIds:
+    """Each side's ids, end to end. They and `lengths`, `[pairs, 2]`, include the end token."""
+
+    def __init__(self, values: Sequence[np.ndarray], lengths: np.ndarray) -> None:
+        self.lengths = lengths
+        self.sides = [Ragged(ids, lengths[:, side]) for side, ids in enumerate(values)]
+
+    def id_counts(self, side: int, vocab_size: int) -> np.ndarray:
+        values, counts = self.sides[side].values, np.zeros(vocab_size, np.int64)
+        for start in range(0, len(values), 2**20):
+            counts += np.bincount(values[start : start + 2**20], minlength=vocab_size)
+        return counts
+
+    def padded(self, rows: np.ndarray, shape: tuple[int, int, int]) -> list[np.ndarray]:
+        """Source and target ids of these pairs. `shape` is `(rows, source, target)`."""
+        return [
+            pad([side[row] for row in rows], shape[0], width)
+            for side, width in zip(self.sides, shape[1:], strict=True)
+        ]
+
+
+class EncodedCorpus(PairIds):
+    """The kept pairs, mapped from disk. `weights` has one a pair, or is None if all are 1."""
+
+    def __init__(self, folder: Path) -> None:
+        if not self.is_whole(folder):
+            raise UserError(f"{folder} is cut or damaged; delete it, and it is made again")
+        lengths = np.fromfile(folder / "lengths", np.int32).reshape(-1, 2)
+        super().__init__([_mapped(folder / side, np.int32) for side in SIDES], lengths)
+        self.folder = folder
+        self.counts = PairCounts(**json.loads((folder / "counts.json").read_text()))
+        weights = folder / "weights"
+        self.weights = np.fromfile(weights, np.float64) if weights.exists() else None
+        self.has_links = (folder / "links").exists()
+
+    @staticmethod
+    def is_whole(folder: Path) -> bool:
+        """Whether every file is there, with the size that the others imply."""
+        try:
+            counts = PairCounts(**json.loads((folder / "counts.json").read_text()))
+            lengths = np.fromfile(folder / "lengths", np.int32).reshape(counts.kept, 2)
+            sizes = dict(zip(SIDES, 4 * lengths.sum(axis=0, dtype=np.int64), strict=True))
+            if (folder / "sizes.json").exists():  # Folders without weights or links may lack it.
+                sizes.update(json.loads((folder / "sizes.json").read_text()))
+            return counts.kept > 0 and all(
+                (folder / name).stat().st_size == size for name, size in sizes.items()
+            )
+        except (OSError, ValueError, TypeError):
+            return False
+
+
+def pad(rows: Sequence[np.ndarray], height: int, width: int) -> np.ndarray:
+    array = np.zeros((height, width), np.int32)
+    for place, ids in enumerate(rows):
+        array[place, : len(ids)] = ids
+    return array
+
+
+def _mapped(path: Path, dtype: type[np.generic]) -> np.ndarray:
+    return np.asarray(np.memmap(path, dtype, mode="r"))  # A plain array is sliced much faster.
+
+
+def encode_corpus(
+    text: ParallelText, tokenizers: "Tokenizers", max_length: int, folder: Path
+) -> None:
+    """Writes what `EncodedCorpus` reads. A folder that is already there must be empty."""
+    counts, vocabularies = PairCounts(), [tokenizer.vocabulary for tokenizer in tokenizers]
+    with written_aside(folder) as aside:
+        aside.mkdir()
+        for name, array in _encode(text, vocabularies, max_length, counts):
+            with (aside / name).open("ab") as file:
+                file.write(array.astype(np.float64 if name == "weights" else np.int32).tobytes())
+        if not counts.kept:
+            raise UserError(f"{text}: {counts}; raise data.max_length or check the files")
+        sizes = {path.name: path.stat().st_size for path in sorted(aside.iterdir())}
+        (aside / "sizes.json").write_text(json.dumps(sizes))
+        (aside / "counts.json").write_text(json.dumps(asdict(counts)))
+
+
+def _encode(
+    text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int, counts: PairCounts
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Pieces to append to the files, by their names."""
+    is_weighted = any(corpus.files.weight != 1 for corpus in text.corpora())
+    for corpus in text.corpora():
+        collections.deque(corpus.links(), 0)  # A faulty link is refused only at its file's end.
+        links = corpus.links()
+        for pairs in chunks(corpus.pairs(), _PAIRS_AT_A_TIME):
+            sides = list(zip(*pairs, strict=True))
+            ids = [
+                vocabulary.encode(side)
+                for vocabulary, side in zip(vocabularies, sides, strict=True)
+            ]
+            lengths = np.stack([each.lengths for each in ids], axis=1)
+            kept = counts.sift(lengths, max_length)
+            yield "lengths", lengths[kept] + 1
+            if is_weighted:
+                yield "weights", np.full(kept.sum(), corpus.files.weight)
+            if corpus.files.alignments:
+                yield from _link_pieces(list(itertools.islice(links, len(pairs))), sides, kept)
+            for index, name in enumerate(SIDES):
+                values = ids[index].values[np.repeat(kept, lengths[:, index])]
+                ends = np.cumsum(lengths[kept, index])
+                yield name, np.insert(values, ends, END_ID)
+                if corpus.files.alignments and kept.any():
+                    sentences = list(itertools.compress(sides[index], kept))
+                    words = vocabularies[index].word_numbers(
+                        sentences, Ids(values, lengths[kept, index])
+                    )
+                    yield f"{name}_words", np.insert(words, ends, _word_counts(sentences))
+
+
+def _link_pieces(
+    links: list[list[Link]], sides: list[tuple[str, ...]], kept: np.ndarray
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each pair also gets the link between its end tokens."""
+    ends = zip(*map(_word_counts, sides), strict=True)
+    closed = [[*own, end] for own, end, keep in zip(links, ends, kept, strict=True) if keep]
+    yield "link_counts", np.array([len(own) for own in closed])
+    yield "links", np.array([link for own in closed for link in own])
+
+
+def _word_counts(sentences: Sequence[str]) -> list[int]:
+    return [len(sentence.split()) for sentence in sentences]

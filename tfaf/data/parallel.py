@@ -1,0 +1,157 @@
+"""A split's files, read as pairs."""
+
+import hashlib
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tfaf.config.data import REVISION, Split
+from tfaf.errors import UserError
+from tfaf.text.readers.archives import unpacked_name
+from tfaf.text.readers.columns import Pairs, Table, language_of
+from tfaf.text.readers.lines import display_name, read_parallel, read_sentences, side_by_side
+from tfaf.text.readers.links import Link, read_checked_links
+from tfaf.text.readers.tables import open_table, read_tsv
+
+logger = logging.getLogger(__name__)
+
+MAX_UNLINKED_SHARE = 0.2  # A file of links that leaves more pairs blank gets a warning.
+
+
+class HeldOut(NamedTuple):
+    """A dev or test set. `raw_references` are the targets as published, before tokenisation."""
+
+    sources: list[str]
+    targets: list[str]
+    raw_references: list[str] | None = None
+
+
+class Removed(NamedTuple):
+    """Pairs of a corpus that are not training text, by the reason."""
+
+    repeated: int = 0
+    in_dev_or_test: int = 0
+    held_out: int = 0
+    copies: int = 0
+    absurd_lengths: int = 0
+    unlikely: int = 0
+
+
+@dataclass(frozen=True)
+class ParallelText:
+    """`is_reversed` reads a table's two languages against the order of its columns."""
+
+    files: Split
+    encoding: str = "utf-8"
+    revision: int = REVISION
+    is_reversed: bool = False
+
+    def __str__(self) -> str:
+        return " and ".join(map(display_name, self.files.text_paths))
+
+    def corpora(self) -> Sequence["ParallelText"]:
+        """The corpora that this text mixes, each with its own weight and links."""
+        return [self]
+
+    def removed(self) -> Removed:
+        return Removed()
+
+    def line_of(self, number: int) -> int:
+        """The line in the files of the pair with this number. Both count from 1."""
+        return number
+
+    def languages(self) -> list[str]:
+        """The source's and the target's, as the header or the files' endings name them."""
+        if self.files.file:
+            return [language_of(name) for name in self._table().names]
+        paths = filter(None, [self.files.source, self.files.target])
+        return [language_of(unpacked_name(path).suffix) for path in paths]
+
+    def pairs(self) -> Pairs:
+        """One for each row of a table, or for each line up to the last that has text."""
+        files = self.files
+        if files.file:
+            pairs = self._table().pairs
+            yield from (pair[::-1] for pair in pairs) if self.is_reversed else pairs
+            return
+        if files.tsv:
+            rows = read_tsv(files.tsv, files.columns, self.encoding, self.revision)
+        else:
+            rows = read_parallel(files.text_paths, self.encoding)
+        blanks = 0
+        for row in rows:
+            if any(row):
+                yield from [("", "")] * blanks
+                yield row
+            blanks = 0 if any(row) else blanks + 1
+
+    def unmasked_pairs(self) -> Pairs:
+        """`pairs` with their tags and placeholders, even if `data.protect` hides those."""
+        return self.pairs()
+
+    def first_pair(self) -> tuple[str, ...]:
+        """The first that has both sides, which shows a user how the files were read."""
+        return next(filter(all, self.pairs()), ("", ""))
+
+    def links(self) -> Iterator[list[Link]]:
+        """The word links of each of `pairs`, if there is a file of them."""
+        if self.files.alignments:
+            lines = read_checked_links(self.files.alignments, self.pairs(), self.encoding)
+            yield from (sorted(links.possible) for links in lines)
+
+    def side(self, index: int) -> Iterator[str]:
+        """The sources (0) or targets (1) of the pairs that have both."""
+        return (pair[index] for pair in self.pairs() if all(pair))
+
+    def fingerprint(self) -> str:
+        """Checks the files, and hashes the text and its weights, whatever the files' form."""
+        digest = hashlib.sha256()
+        for corpus in self.corpora():
+            usable = 0
+            for source, target in corpus.pairs():
+                if source and target:
+                    digest.update(f"{source}\t{target}\n".encode())
+                    usable += 1
+            if not usable and not any(corpus.removed()):
+                raise UserError(f"{corpus}: no pair has text on both sides; check the files")
+            if corpus.files.weight != 1:
+                digest.update(f"{usable} of weight {corpus.files.weight}\n".encode())
+        return digest.hexdigest()
+
+    def links_fingerprint(self) -> str | None:
+        """Checks the word links against the text, and hashes them. None if there are none."""
+        if not self.files.alignments:
+            return None
+        digest = hashlib.sha256()
+        for corpus in self.corpora():
+            usable = blank = 0
+            for links, pair in zip(corpus.links(), corpus.pairs(), strict=True):
+                if all(pair):
+                    digest.update(f"{links}\n".encode())
+                    usable, blank = usable + 1, blank + (not links)
+            if blank > MAX_UNLINKED_SHARE * usable:
+                problem = (
+                    f"{corpus.files.alignments} has no links for {blank:,} of {usable:,} pairs, as "
+                    "when an aligner has failed; make it again, or leave it out so that tfaf aligns"
+                )
+                if blank == usable and self.revision > 1:
+                    raise UserError(problem)
+                logger.warning(problem)
+        return digest.hexdigest()
+
+    def held_out(self) -> HeldOut:
+        rows = list(self.pairs())
+        if raw := self.files.raw_reference:
+            targets = (str(self.files.target or self), [row[1] for row in rows])
+            lines = side_by_side([targets, (str(raw), read_sentences(raw, self.encoding))])
+            rows = [(*row, line[1]) for line, row in zip(list(lines), rows, strict=False)]
+        if self.files.file:  # A translation need not keep in step with a table's rows.
+            rows = [row for row in rows if all(row[:2])]
+        if not rows:
+            raise UserError(f"{self}: there is no text to score; check the files")
+        return HeldOut(*(list(column) for column in zip(*rows, strict=True)))
+
+    def _table(self) -> Table:
+        assert self.files.file
+        return open_table(self.files.file, self.files.columns, self.encoding, self.revision)

@@ -1,0 +1,299 @@
+"""Chooses the training text: removes duplicates and noise, and sets a dev set aside."""
+
+import array
+import functools
+import hashlib
+import itertools
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from tfaf.data.filtering import find_noise
+from tfaf.data.parallel import ParallelText, Removed
+from tfaf.errors import UserError
+from tfaf.text.markup.masking import mask_pair
+from tfaf.text.readers.archives import file_on_disk
+from tfaf.text.readers.lines import chunks
+from tfaf.text.readers.links import Link, read_checked_links
+
+AUTO_HOLDOUT = 1000
+MAX_HELD_OUT_CHARACTERS = 1000  # A longer sentence could have too many tokens to be scored.
+
+# What becomes of a pair.
+TRAINS, REPEATED, IN_DEV_OR_TEST, HELD_OUT, SHARES_HELD_OUT_SOURCE = range(5)
+COPY, ABSURD_LENGTHS, UNLIKELY = range(5, 8)
+_REASONS = {
+    TRAINS: "empty side",  # Encoding drops these.
+    REPEATED: "repeated",
+    IN_DEV_OR_TEST: "in the dev or test set",
+    COPY: "copy",
+    ABSURD_LENGTHS: "length ratio",
+    UNLIKELY: "unlikely",
+}
+
+
+class Spool:
+    """Clean pairs in a temporary file, so that a corpus is unpacked and parsed only once."""
+
+    def __init__(self, pairs: Iterable[tuple[str, ...]]) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as this object.)
+        self._sizes = []
+        self.count = 0
+        for block in chunks(pairs, 4096):
+            self._sizes.append(self._file.write("\t".join(itertools.chain(*block)).encode()))
+            self.count += len(block)
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def __iter__(self) -> Iterator[tuple[str, ...]]:
+        for start, size in zip(itertools.accumulate([0, *self._sizes]), self._sizes, strict=False):
+            self._file.seek(start)
+            sentences = self._file.read(size).decode().split("\t")
+            yield from zip(sentences[::2], sentences[1::2], strict=True)
+
+
+class Rules(NamedTuple):
+    """Which pairs leave the training text, and whether the rest are masked.
+
+    `scored` are the dev and test sets. `unlikely` are pairs' numbers, through all corpora.
+    """
+
+    revision: int
+    deduplicate: bool = False
+    scored: tuple[ParallelText, ...] = ()
+    lowercase: bool = False
+    holdout: int | Literal["auto"] = 0
+    seed: int = 0
+    protect: bool = False
+    filter: bool = False
+    unlikely: tuple[int, ...] = ()
+
+
+class Rejected(NamedTuple):
+    reason: str
+    corpus: str
+    number: int  # Among its corpus's pairs, from 1.
+    source: str
+    target: str
+
+
+class Selection(NamedTuple):
+    """Each corpus's pairs, and what becomes of each pair."""
+
+    spools: list[Spool]
+    masked: list[Spool]  # As the model is to read them.
+    fates: list[np.ndarray]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ChosenPairs(ParallelText):
+    """The pairs of one corpus that have one fate."""
+
+    spool: Spool
+    fates: np.ndarray
+    fate: int
+
+    def pairs(self) -> Iterator[tuple[str, ...]]:
+        return itertools.compress(self.spool, (self.fates == self.fate).tobytes())
+
+    def links(self) -> Iterator[list[Link]]:
+        if self.files.alignments:
+            lines = read_checked_links(self.files.alignments, self.spool, self.encoding)
+            chosen = itertools.compress(lines, (self.fates == self.fate).tobytes())
+            yield from (sorted(links.possible) for links in chosen)
+
+    def line_of(self, number: int) -> int:
+        return int(np.flatnonzero(self.fates == self.fate)[number - 1]) + 1
+
+    def removed(self) -> Removed:
+        counts = np.bincount(self.fates, minlength=UNLIKELY + 1).tolist()
+        held_out = counts[HELD_OUT] + counts[SHARES_HELD_OUT_SOURCE]
+        return Removed(counts[REPEATED], counts[IN_DEV_OR_TEST], held_out, *counts[COPY:])
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingText(ParallelText):
+    """The corpora one after another, without what `rules` remove. `files` are the first's."""
+
+    given: tuple[ParallelText, ...]
+    rules: Rules
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.given))
+
+    @functools.cached_property
+    def _selection(self) -> Selection:
+        return _select(self.given, self.rules, content_hash([*self.given, *self.rules.scored]))
+
+    def corpora(self) -> Sequence[ParallelText]:
+        return self._with_fate(TRAINS)
+
+    def pairs(self) -> Iterator[tuple[str, ...]]:
+        return itertools.chain.from_iterable(corpus.pairs() for corpus in self.corpora())
+
+    def set_aside(self) -> ParallelText | None:
+        """The dev set that `rules.holdout` takes from the corpora."""
+        pairs = tuple(pair for corpus in self._with_fate(HELD_OUT) for pair in corpus.pairs())
+        files = self.files.model_copy(
+            update={"weight": 1, "alignments": None, "raw_reference": None}
+        )
+        return SetAside(files, self.encoding, origin=str(self), taken=pairs) if pairs else None
+
+    def unmasked_pairs(self) -> Iterator[tuple[str, ...]]:
+        spools, _, fates = self._selection
+        trains = np.concatenate(fates) == TRAINS
+        return itertools.compress(itertools.chain(*spools), trains.tobytes())
+
+    def excluded(self) -> list[tuple[str, ...]]:
+        """The different pairs that were removed because the dev or test set has them."""
+        corpora = self._with_fate(IN_DEV_OR_TEST)
+        return sorted({pair for corpus in corpora for pair in corpus.pairs()})
+
+    def rejected(self) -> Iterator[Rejected]:
+        """The pairs that neither train nor are set aside."""
+        spools, _, all_fates = self._selection
+        for text, spool, fates in zip(self.given, spools, all_fates, strict=True):
+            for number, (pair, fate) in enumerate(zip(spool, fates.tolist(), strict=True), 1):
+                if fate in _REASONS and not (fate == TRAINS and all(pair)):
+                    yield Rejected(_REASONS[fate], str(text), number, *pair)
+
+    def _with_fate(self, fate: int) -> list[ParallelText]:
+        raw, masked, all_fates = self._selection
+        spools = masked if fate == TRAINS else raw  # The translator masks the dev set itself.
+        return [
+            ChosenPairs(text.files, text.encoding, spool=spool, fates=fates, fate=fate)
+            for text, spool, fates in zip(self.given, spools, all_fates, strict=True)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetAside(ParallelText):
+    origin: str
+    taken: tuple[tuple[str, ...], ...]
+
+    def __str__(self) -> str:
+        return f"pairs set aside from {self.origin}"
+
+    def pairs(self) -> Iterator[tuple[str, ...]]:
+        return iter(self.taken)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixedText(ParallelText):
+    """Texts that were each chosen by their own rules, one after another."""
+
+    parts: tuple[ParallelText, ...]
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.parts))
+
+    def corpora(self) -> Sequence[ParallelText]:
+        return [corpus for part in self.parts for corpus in part.corpora()]
+
+    def pairs(self) -> Iterator[tuple[str, ...]]:
+        return itertools.chain.from_iterable(part.pairs() for part in self.parts)
+
+
+@functools.lru_cache(maxsize=2)
+def _select(given: tuple[ParallelText, ...], rules: Rules, content: str) -> Selection:
+    """Cached, since a command asks for the training text and its dev set several times."""
+    spools = [Spool(text.pairs()) for text in given]
+    fates = np.full(sum(spool.count for spool in spools), TRAINS, np.int8)
+    if rules.deduplicate:
+        _mark_duplicates(itertools.chain(*spools), fates, rules)
+    if rules.filter:
+        _mark_noise(spools, fates, rules)
+    if rules.holdout:
+        _mark_held_out(spools, fates, rules)
+    masked = spools
+    if rules.protect and not given[0].files.alignments:  # Given links count the words as typed.
+        masked = [Spool(itertools.starmap(mask_pair, spool)) for spool in spools]
+    ends = np.cumsum([spool.count for spool in spools])
+    return Selection(spools, masked, np.split(fates, ends[:-1]))
+
+
+def content_hash(texts: Iterable[ParallelText]) -> str:
+    """Tells a cache that a file has changed."""
+    hashes = []
+    for text in texts:
+        for path in text.files.text_paths:
+            try:
+                with file_on_disk(path).open("rb") as file:
+                    hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+            except OSError:  # Reading the pairs will name the cause.
+                hashes.append("")
+    return " ".join(hashes)
+
+
+def _mark_duplicates(pairs: Iterable[tuple[str, ...]], fates: np.ndarray, rules: Rules) -> None:
+    def key(pair: tuple[str, ...]) -> int:
+        """A hash stands for a pair, to save memory. A pair with an empty side gets 0."""
+        text = "\t".join(pair)
+        return hash(text.lower() if rules.lowercase else text) if all(pair) else 0
+
+    keys = np.fromiter(map(key, pairs), np.int64)
+    scored = [pair for text in rules.scored for pair in text.pairs()]
+    if rules.revision > 1:
+        scored += [pair[::-1] for pair in scored]
+    fates[:] = REPEATED
+    fates[np.unique(keys, return_index=True)[1]] = TRAINS
+    fates[np.isin(keys, np.fromiter(map(key, scored), np.int64))] = IN_DEV_OR_TEST
+    fates[keys == 0] = TRAINS  # Encoding drops and counts these.
+    if keys.any() and not keys[fates == TRAINS].any():
+        raise UserError(
+            "data.deduplicate leaves no training pair, since all are in the dev or test set; "
+            "give other text there"
+        )
+
+
+def _mark_noise(spools: list[Spool], fates: np.ndarray, rules: Rules) -> None:
+    is_copy, is_absurd = np.concatenate([find_noise(spool) for spool in spools], axis=1)
+    is_unlikely = np.isin(np.arange(len(fates)), rules.unlikely)
+    had_pairs = (fates == TRAINS).any()
+    for fate, is_so in {COPY: is_copy, ABSURD_LENGTHS: is_absurd, UNLIKELY: is_unlikely}.items():
+        fates[is_so & (fates == TRAINS)] = fate
+    if had_pairs and not (fates == TRAINS).any():
+        raise UserError(
+            f"the filter leaves no training pair: {is_copy.sum():,} are copies and "
+            f"{is_unlikely.sum():,} are unlikely; check the files and their direction"
+        )
+
+
+def _mark_held_out(spools: list[Spool], fates: np.ndarray, rules: Rules) -> None:
+    """Takes one pair of each chosen source, and prefers sources that occur only once."""
+    keys, longest = array.array("q"), array.array("i")
+    for source, target in itertools.chain(*spools):
+        keys.extend((hash(source.lower()), hash(target.lower())))
+        longest.append(max(len(source), len(target)) if source and target else 0)
+    usable = np.flatnonzero((fates == TRAINS) & (np.array(longest) > 0))
+    # Unlike the newer generators, RandomState promises the same order in every NumPy release.
+    rows = np.random.RandomState(rules.seed).permutation(usable)
+    sources, targets = np.reshape(keys, (-1, 2))[rows].T
+    _, first, occurrences = np.unique(sources, return_index=True, return_counts=True)
+    ranked = first[np.lexsort((first, occurrences > 1))]
+    ranked = ranked[np.array(longest)[rows[ranked]] <= MAX_HELD_OUT_CHARACTERS]
+    count = min(AUTO_HOLDOUT, len(ranked) // 10) if rules.holdout == "auto" else rules.holdout
+    if rules.holdout != "auto" and len(rows) and count >= len(ranked):
+        raise UserError(
+            f"data.holdout={count} leaves nothing to train on, since the text has "
+            f"{len(ranked):,} different sources; lower it, or set it to auto"
+        )
+    if rules.revision > 1:
+        ends = np.cumsum([spool.count for spool in spools])
+        ranked = ranked[_in_proportion(np.searchsorted(ends, rows[ranked], side="right"))]
+    chosen = ranked[:count]
+    for side in (sources, targets) if rules.revision > 1 else [sources]:
+        fates[rows[np.isin(side, sources[chosen])]] = SHARES_HELD_OUT_SOURCE
+    fates[rows[chosen]] = HELD_OUT
+
+
+def _in_proportion(corpora: np.ndarray) -> np.ndarray:
+    """Interleaves the corpora's candidates by size. Each corpus of ten or more has one in front."""
+    shares = np.empty(len(corpora))
+    for corpus, size in enumerate(np.bincount(corpora)):
+        shares[corpora == corpus] = (np.arange(size) + (size < 10)) / max(size, 1)
+    return np.argsort(shares, kind="stable")

@@ -1,0 +1,96 @@
+"""What `tfaf prepare` reports about a corpus."""
+
+import array
+import dataclasses
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tfaf.data.encoded import PairCounts
+from tfaf.data.parallel import ParallelText
+from tfaf.text.readers.lines import chunks
+from tfaf.text.tokens import UNKNOWN_ID
+from tfaf.text.vocabulary.vocabularies import Vocabulary
+
+BLOCK = 50  # Pairs that are judged together when looking for a lost or added line.
+
+
+class SideStatistics(NamedTuple):
+    mean_length: float
+    length_95: int  # 95% of the sentences have at most this many tokens.
+    max_length: int
+    unknown_rate: float
+
+
+@dataclasses.dataclass
+class SplitStatistics:
+    counts: PairCounts
+    sides: list[SideStatistics]
+    slips_near: int | None
+
+
+def measure(
+    text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int
+) -> SplitStatistics:
+    counts, unknown, characters = PairCounts(), [0, 0], array.array("i")
+    token_lengths = [np.zeros((0, 2), np.int32)]
+    for pairs in chunks(text.pairs(), 4096):
+        characters.extend(map(len, itertools.chain(*pairs)))
+        sides = [
+            vocabulary.encode([pair[i] for pair in pairs])
+            for i, vocabulary in enumerate(vocabularies)
+        ]
+        token_lengths.append(np.stack([ids.lengths for ids in sides], axis=1))
+        counts.sift(token_lengths[-1], max_length)
+        for index, ids in enumerate(sides):
+            unknown[index] += int(np.count_nonzero(ids.values == UNKNOWN_ID))
+    lengths = np.concatenate(token_lengths)
+    lengths = lengths[lengths.min(axis=1) > 0]
+    if not len(lengths):
+        return SplitStatistics(counts, [], None)
+    return SplitStatistics(
+        counts,
+        [
+            SideStatistics(
+                side.mean(),
+                int(np.percentile(side, 95, method="higher")),
+                side.max(),
+                count / side.sum(),
+            )
+            for side, count in zip(lengths.T, unknown, strict=True)
+        ],
+        find_misalignment(np.reshape(characters, (-1, 2))),
+    )
+
+
+def find_misalignment(characters: np.ndarray) -> int | None:
+    """The line where the sides' lengths, `[pairs, 2]`, stop following each other.
+
+    In a misaligned block, a source's length fits its target's no better than it fits the
+    length of a target some lines away.
+    """
+    source, target = np.log(characters + 5.0).T
+    target = target - np.median(target - source)
+    for start in range(0, len(source) - BLOCK // 2, BLOCK):
+        block = slice(start, start + BLOCK)
+        misfit = np.abs(source[block] - target[block]).mean()
+        by_chance = np.abs(source[block, None] - target[None, block]).mean()
+        if misfit > max(0.2, 0.75 * by_chance):
+            return start + 1
+    return None
+
+
+def overlap(
+    train: ParallelText, held_out: Mapping[str, ParallelText]
+) -> dict[str, tuple[int, int]]:
+    """For each held-out set, how many of its sources, and of its whole pairs, are in training."""
+    pairs = {name: [pair for pair in text.pairs() if all(pair)] for name, text in held_out.items()}
+    wanted = {pair[0] for split in pairs.values() for pair in split}
+    seen = {pair for pair in train.unmasked_pairs() if pair[0] in wanted}
+    seen_sources = {pair[0] for pair in seen}
+    return {
+        name: (sum(pair[0] in seen_sources for pair in split), sum(pair in seen for pair in split))
+        for name, split in pairs.items()
+    }

@@ -1,0 +1,218 @@
+"""Learns vocabularies from training text, and extends them to fit more text."""
+
+import collections
+import io
+import itertools
+import random
+import re
+from collections.abc import Iterable
+from typing import Protocol
+
+import sentencepiece
+
+from tfaf.config import Config
+from tfaf.config.text import TextConfig
+from tfaf.data.published import VOCABULARIES
+from tfaf.errors import UserError
+from tfaf.text.readers.lines import MAX_LINE_CHARACTERS, chunks
+from tfaf.text.tokens import CONTROL_NAMES, END_ID, PAD_ID, START_ID, UNKNOWN_ID
+from tfaf.text.vocabulary.stored import read_vocabulary
+from tfaf.text.vocabulary.vocabularies import (
+    SIDES,
+    MappedVocabulary,
+    SubwordVocabulary,
+    Vocabularies,
+    Vocabulary,
+    WordVocabulary,
+    fold_case,
+    parse_model,
+)
+
+SUBWORD_SAMPLE = 200_000  # Sentences to learn subwords from; the trainer holds them in memory.
+_FIXED_PIECES = len(CONTROL_NAMES) + 256  # The control tokens and the bytes.
+_ENOUGH_PIECES = 512  # From this size on, a vocabulary leaves rare characters to the bytes.
+
+
+class TwoSides(Protocol):
+    def side(self, index: int) -> Iterable[str]:
+        """The sources (0) or the targets (1)."""
+
+
+def make_vocabularies(config: Config, training_text: TwoSides) -> Vocabularies:
+    """Those that the settings give, or else ones that are learned from the text."""
+    learn = _count_words if config.text.tokenizer == "whitespace" else _learn_subwords
+    source, target = (given_vocabulary(config, side) for side in SIDES)
+    if config.text.shared_vocab:
+        shared = source or learn(_both_sides(training_text), config.text)
+        return Vocabularies(shared, shared)
+    return Vocabularies(
+        source or learn(training_text.side(0), config.text),
+        target or learn(training_text.side(1), config.text),
+    )
+
+
+def given_vocabulary(config: Config, side: str) -> Vocabulary | None:
+    """The vocabulary that the settings name, or that is published with the training text."""
+    text = config.text
+    paths = [getattr(text, f"{name}_vocab") for name in (SIDES if text.shared_vocab else [side])]
+    given = [read_vocabulary(path, text, config.data.encoding) for path in paths if path]
+    if len({vocabulary.serialize() for vocabulary in given}) > 1:
+        raise UserError(
+            "text.shared_vocab needs one vocabulary, but text.source_vocab and "
+            "text.target_vocab differ; set one of them to null"
+        )
+    if given:
+        return given[0]
+    published = VOCABULARIES.get(config.data.corpus or "")
+    if published and text.tokenizer == "whitespace" and not text.shared_vocab:
+        return read_vocabulary(published[side].fetch(), text)
+    return None
+
+
+def extend_vocabularies(
+    vocabularies: Vocabularies, text: TextConfig, training_text: TwoSides
+) -> Vocabularies:
+    """Appends the words or characters that the text needs. All old ids stay."""
+    source, target = vocabularies
+    if isinstance(source, MappedVocabulary) and isinstance(target, MappedVocabulary):
+        return _extend_mapped(source, target, text, training_text)
+    if text.shared_vocab and source.serialize() == target.serialize():
+        shared = _extend(source, _both_sides(training_text), text)
+        return Vocabularies(shared, shared)
+    sources, targets = training_text.side(0), training_text.side(1)
+    return Vocabularies(_extend(source, sources, text), _extend(target, targets, text))
+
+
+def _both_sides(text: TwoSides) -> Iterable[str]:
+    return itertools.chain(text.side(0), text.side(1))
+
+
+def _ranked(counts: collections.Counter[str], min_count: int = 1) -> list[str]:
+    frequent = (entry for entry, count in counts.items() if count >= min_count)
+    return sorted(frequent, key=lambda entry: (-counts[entry], entry))
+
+
+def _frequent_words(sentences: Iterable[str], lowercase: bool, min_count: int) -> list[str]:
+    words = itertools.chain.from_iterable(map(str.split, fold_case(sentences, lowercase)))
+    return _ranked(collections.Counter(words), min_count)
+
+
+def _count_words(sentences: Iterable[str], text: TextConfig) -> Vocabulary:
+    if not (words := _frequent_words(sentences, text.lowercase, text.min_count)):
+        raise UserError(f"no word occurs {text.min_count} times; lower text.min_count")
+    return WordVocabulary(words[: text.vocab_size - len(CONTROL_NAMES)], text.lowercase)
+
+
+def _learn_subwords(sentences: Iterable[str], text: TextConfig) -> Vocabulary:
+    sample = list(fold_case(_sample(sentences, SUBWORD_SAMPLE), text.lowercase))
+    try:
+        try:
+            model = _train_sentencepiece(sample, text.vocab_size)
+        except RuntimeError as error:
+            if "required_chars" not in str(error) or text.vocab_size < _ENOUGH_PIECES:
+                raise
+            # More characters than pieces, as in Chinese. The trainer's own coverage stops at 98%,
+            # so hide the rare ones from it, and leave a quarter of the room for longer pieces.
+            room = (text.vocab_size - _FIXED_PIECES) * 3 // 4
+            rare = _ranked(collections.Counter(itertools.chain.from_iterable(sample)))[room:]
+            hidden = dict.fromkeys(map(ord, rare), " ")
+            model = _train_sentencepiece([s.translate(hidden) for s in sample], text.vocab_size)
+    except RuntimeError as error:
+        remedy = " ".join(str(error).split())
+        if needed := re.search(r"required_chars\. \d+ vs (\d+)", remedy):
+            remedy = f"raise it to {min(int(needed[1]), _ENOUGH_PIECES)} or more"
+        raise UserError(
+            f"cannot learn text.vocab_size={text.vocab_size} subwords; {remedy}"
+        ) from None
+    return SubwordVocabulary(model, text.lowercase)
+
+
+def _train_sentencepiece(sample: list[str], vocab_size: int) -> bytes:
+    model = io.BytesIO()
+    sentencepiece.set_min_log_level(2)
+    # One idle rule. The default, NFKC, would rewrite ² and ﬁ, and with no rule at all
+    # tensorflow-text prints a notice at every load that no setting silences.
+    normalizer = sentencepiece.SentencePieceNormalizer(
+        norm_map=[("\t", " ")],
+        add_dummy_prefix=True,
+        escape_whitespaces=True,
+        remove_extra_whitespaces=True,
+    )
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(sample),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=vocab_size,
+        hard_vocab_limit=False,
+        byte_fallback=True,
+        character_coverage=0.9999,
+        normalizer=normalizer,
+        max_sentence_length=4 * MAX_LINE_CHARACTERS,
+        pad_id=PAD_ID,
+        unk_id=UNKNOWN_ID,
+        bos_id=START_ID,
+        eos_id=END_ID,
+    )
+    return model.getvalue()
+
+
+def _sample(sentences: Iterable[str], size: int) -> list[str]:
+    """An even sample in one pass, the same every time."""
+    generator, sample = random.Random(0), []
+    for seen, sentence in enumerate(sentences):
+        if seen < size:
+            sample.append(sentence)
+        elif (place := generator.randrange(seen + 1)) < size:
+            sample[place] = sentence
+    return sample
+
+
+def _extend(vocabulary: Vocabulary, sentences: Iterable[str], text: TextConfig) -> Vocabulary:
+    if isinstance(vocabulary, SubwordVocabulary):
+        return SubwordVocabulary(_add_characters(vocabulary, sentences), vocabulary.lowercase)
+    words = vocabulary.tokens[len(CONTROL_NAMES) :]
+    known = set(words)
+    frequent = _frequent_words(sentences, vocabulary.lowercase, text.min_count)
+    return WordVocabulary([*words, *(w for w in frequent if w not in known)], vocabulary.lowercase)
+
+
+def _add_characters(vocabulary: SubwordVocabulary, sentences: Iterable[str]) -> bytes:
+    """Its SentencePiece model, with a piece for each character that it could not spell."""
+    model = parse_model(vocabulary.model)
+    if model.trainer_spec.byte_fallback:
+        return vocabulary.model
+    characters: set[str] = set()
+    for chunk in chunks(sentences, 4096):
+        characters.update(*vocabulary.processor.normalize(vocabulary.prepared(chunk)))
+    if not (missing := sorted(characters - {piece.piece for piece in model.pieces})):
+        return vocabulary.model
+    # With the lowest score, a new piece displaces no old one.
+    score = min(piece.score for piece in model.pieces)
+    for character in missing:
+        model.pieces.add(piece=character, score=score)
+    model.trainer_spec.vocab_size = len(model.pieces)
+    return bytes(model.SerializeToString())
+
+
+def _extend_mapped(
+    source: MappedVocabulary, target: MappedVocabulary, text: TextConfig, training_text: TwoSides
+) -> Vocabularies:
+    """Each side splits its own text, but sides that share a table get the same new tokens."""
+    # A fine-tune learns to write the user's own punctuation, so its targets stay as they are.
+    as_written = target.listed.model_copy(update={"rewrites": []})
+    target = MappedVocabulary(target.model, as_written, target.lowercase)
+    models, needed = [], []
+    for side, vocabulary in enumerate((source, target)):
+        models.append(_add_characters(vocabulary, training_text.side(side)))
+        processor = sentencepiece.SentencePieceProcessor(model_proto=models[-1])
+        pieces: set[str] = set()
+        for chunk in chunks(training_text.side(side), 4096):
+            pieces.update(*processor.encode(vocabulary.prepared(chunk), out_type=str))
+        needed.append(pieces - set(vocabulary.tokens))
+    if text.shared_vocab and source.tokens == target.tokens:
+        needed = [needed[0] | needed[1]] * 2
+    grown = []
+    for old, model, new in zip((source, target), models, needed, strict=True):
+        listed = old.listed.model_copy(update={"tokens": [*old.tokens, *sorted(new)]})
+        grown.append(MappedVocabulary(model, listed, old.lowercase))
+    return Vocabularies(*grown)

@@ -1,1 +1,0 @@
-"""The translator: from a user's text to its translation."""

@@ -1,0 +1,164 @@
+"""What every search takes and returns, and the loop that they share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfaf.text.tokens import END_ID, PAD_ID, START_ID
+
+IMPOSSIBLE = float("-inf")
+
+
+class Prediction(NamedTuple):
+    """What a model makes of one more token."""
+
+    log_probs: tf.Tensor  # [batch, copies, vocabulary]
+    state: Any
+    attention: tf.Tensor  # [batch, copies, source]
+
+
+# (ids `[batch, copies]`, state, memory, position) -> the prediction of the next tokens
+Step = Callable[[tf.Tensor, Any, Any, tf.Tensor], Prediction]
+
+
+class SearchProblem(NamedTuple):
+    step: Step
+    state: Any  # Nest of `[batch, ...]`. The step gets and returns it as `[batch, copies, ...]`.
+    memory: Any  # Nest of `[batch, ...]` that all of a sentence's hypotheses share.
+    max_lengths: tf.Tensor  # [batch]: the most tokens of a hypothesis, with its end token
+    never_produced: Sequence[int] = (PAD_ID, START_ID)
+
+
+class Hypotheses(NamedTuple):
+    """Best first. Where fewer exist than were asked for, the rest score minus infinity."""
+
+    ids: tf.Tensor  # [batch, count, length], closed by the end token and padded
+    scores: tf.Tensor  # [batch, count]: natural log-probabilities, with the end token's
+    token_scores: tf.Tensor  # [batch, count, length]
+    copies: tf.Tensor  # [batch, count, length]: which of a step's copies predicted each token
+
+    @classmethod
+    def empty(cls, problem: SearchProblem, count: int, score: float) -> "Hypotheses":
+        shape = [tf.size(problem.max_lengths), count, tf.reduce_max(problem.max_lengths)]
+        none = tf.zeros(shape, tf.int32)
+        return cls(none, tf.fill(shape[:2], score), tf.zeros(shape), none)
+
+    def extended(
+        self, position: tf.Tensor, ids: tf.Tensor, scores: tf.Tensor, copies: tf.Tensor
+    ) -> "Hypotheses":
+        """Adds a token to each hypothesis. `scores` are the new totals, `[batch, count]`."""
+        here = tf.range(tf.shape(self.ids)[-1]) == position
+        return Hypotheses(
+            tf.where(here, ids[..., None], self.ids),
+            scores,
+            tf.where(here, (scores - self.scores)[..., None], self.token_scores),
+            tf.where(here, copies[..., None], self.copies),
+        )
+
+
+class Found(NamedTuple):
+    """A search's hypotheses, with what the model did at each of their tokens."""
+
+    ids: tf.Tensor  # [batch, count, length], closed by the end token and padded
+    scores: tf.Tensor  # [batch, count]
+    token_scores: tf.Tensor  # [batch, count, length], 0 for padding
+    attention: tf.Tensor  # [batch, count, length, source], 0 for padding
+
+
+class Choice(NamedTuple):
+    """What a search makes of one step's log-probabilities."""
+
+    ids: tf.Tensor  # [batch, copies]: what each hypothesis reads next
+    parents: tf.Tensor | None  # [batch, copies]: the copy that it continues, if not its own
+    record: Any
+    done: tf.Tensor  # [batch]
+
+
+# (log-probabilities, position, sentence numbers, the search's record) -> its choice
+Choose = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Any], Choice]
+
+
+class _Unfinished(NamedTuple):
+    """The sentences that are still searched. Each field is a nest of `[batch, ...]`."""
+
+    sentences: tf.Tensor  # Their rows in the whole batch.
+    ids: tf.Tensor
+    state: Any
+    memory: Any
+    record: Any
+
+
+def run_search(
+    problem: SearchProblem, copies: int, record: Any, choose: Choose
+) -> tuple[Any, tf.Tensor]:
+    """Steps until every sentence is done.
+
+    Returns each sentence's last record, and the attention `[batch, steps, copies, source]`.
+    The record, a nest of `[batch, ...]`, is the search's own. Done sentences leave the batch, so
+    that one long hypothesis does not make the others pay for its steps.
+    """
+    batch = tf.size(problem.max_lengths)
+    state = tf.nest.map_structure(lambda part: tf.repeat(part[:, None], copies, 1), problem.state)
+    ids = tf.fill([batch, copies], START_ID)
+    first = _Unfinished(tf.range(batch), ids, state, problem.memory, record)
+
+    def advance(position: tf.Tensor, steps: tf.TensorArray, left: _Unfinished, results: Any) -> Any:
+        log_probs, state, weights = problem.step(left.ids, left.state, left.memory, position)
+        whole_batch = [batch, copies, tf.shape(weights)[-1]]
+        steps = steps.write(position, tf.scatter_nd(left.sentences[:, None], weights, whole_batch))
+        must_end = position + 1 >= tf.gather(problem.max_lengths, left.sentences)
+        log_probs += _bans(problem.never_produced, must_end, tf.shape(log_probs)[-1])[:, None]
+        ids, parents, record, done = choose(log_probs, position, left.sentences, left.record)
+        if parents is not None:
+            state = tf.nest.map_structure(lambda t: tf.gather(t, parents, batch_dims=1), state)
+        left = left._replace(ids=ids, state=state, record=record)
+        left, results = tf.cond(
+            tf.reduce_any(done), lambda: _retire(done, left, results), lambda: (left, results)
+        )
+        return position + 1, steps, left, results
+
+    steps = tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[None, copies, None])
+    shapes = tf.nest.map_structure(_loosened, (first, record))
+    _, steps, _, results = tf.while_loop(
+        lambda _, __, left, ___: tf.size(left.sentences) > 0,
+        advance,
+        (tf.constant(0), steps, first, record),
+        shape_invariants=(tf.TensorShape([]), tf.TensorShape(None), *shapes),
+    )
+    return results, tf.transpose(steps.stack(), [1, 0, 2, 3])
+
+
+def with_attention(hypotheses: Hypotheses, steps: tf.Tensor) -> Found:
+    """Cuts the hypotheses to the steps that were taken, and gives each token its attention."""
+    ids, token_scores, copies = (
+        part[..., : tf.shape(steps)[1]]
+        for part in (hypotheses.ids, hypotheses.token_scores, hypotheses.copies)
+    )
+    by_step = tf.gather(steps, tf.transpose(copies, [0, 2, 1]), batch_dims=2)
+    written = (ids != PAD_ID) & tf.math.is_finite(hypotheses.scores)[..., None]
+    attention = tf.where(written[..., None], tf.transpose(by_step, [0, 2, 1, 3]), 0.0)
+    return Found(ids, hypotheses.scores, tf.where(written, token_scores, 0.0), attention)
+
+
+def _bans(never_produced: Sequence[int], must_end: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """`[batch, V]` to add after the softmax, so that scores stay the model's own."""
+    banned = tf.constant(never_produced, tf.int32)[:, None]
+    always = tf.scatter_nd(banned, tf.ones(len(never_produced)), [size]) > 0
+    options = tf.where(tf.stack([always, tf.range(size) != END_ID]), IMPOSSIBLE, 0.0)
+    return tf.gather(options, tf.cast(must_end, tf.int32))
+
+
+def _retire(done: tf.Tensor, left: _Unfinished, results: Any) -> tuple[_Unfinished, Any]:
+    leaving, staying = tf.where(done)[:, 0], tf.where(~done)[:, 0]
+    places = tf.gather(left.sentences, leaving)[:, None]
+    results = tf.nest.map_structure(
+        lambda whole, part: tf.tensor_scatter_nd_update(whole, places, tf.gather(part, leaving)),
+        results,
+        left.record,
+    )
+    return tf.nest.map_structure(lambda part: tf.gather(part, staying), left), results
+
+
+def _loosened(tensor: tf.Tensor) -> tf.TensorShape:
+    return tf.TensorShape([None] * tensor.shape.rank)

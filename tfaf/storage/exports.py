@@ -1,0 +1,73 @@
+"""The kinds of export, and what each can do. Commands check these before they load a model."""
+
+import importlib
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tfaf.config import Config
+from tfaf.config.search_options import SearchOptions
+from tfaf.errors import UserError
+from tfaf.storage.formats import read_manifest
+from tfaf.storage.names import EXPORT_MANIFEST, StoredModel
+
+SAVED_MODEL, CTRANSLATE2 = FORMATS = ("savedmodel", "ctranslate2")
+QUANTIZATIONS = ("int8",)
+
+
+def is_ctranslate2(model: StoredModel) -> bool:
+    manifest = model.path / EXPORT_MANIFEST
+    return not model.phase and read_manifest(manifest).get("kind") == CTRANSLATE2
+
+
+def has_no_network(path: Path) -> UserError:
+    return UserError(
+        f"{path} is a CTranslate2 export, which has no network for this; "
+        "name its run or a SavedModel export"
+    )
+
+
+def import_ctranslate2() -> ModuleType:
+    try:
+        return importlib.import_module("ctranslate2")
+    except ModuleNotFoundError:
+        raise UserError(
+            'CTranslate2 is not installed; run pip install ".[ctranslate2]" in a clone of tfaf'
+        ) from None
+
+
+def check_ctranslate2_search(options: SearchOptions, tokenised: bool) -> None:
+    """Subword models never write `<unk>`, so they have nothing to replace."""
+    if options.sample:
+        raise UserError("a CTranslate2 export does not sample; drop --sample, or name its run")
+    if options.replace_unknown and tokenised:
+        raise UserError("a CTranslate2 export cannot replace <unk>; add --noreplace_unknown")
+
+
+def check_export(
+    config: Config, format: str, quantization: str | None, search: Mapping[str, Any]
+) -> None:
+    for name in ("sample", "temperature", "top_k", "top_p"):
+        if search.get(name):
+            raise UserError(f"an export translates by greedy or beam search; drop --{name}")
+    options = SearchOptions.resolve(config.search, **search)
+    if format not in FORMATS:
+        raise UserError(f"format cannot be {format}; choose from {', '.join(FORMATS)}")
+    if quantization not in (None, *QUANTIZATIONS):
+        raise UserError(f"quantization cannot be {quantization}; it should be int8")
+    if format == SAVED_MODEL:
+        if quantization:
+            raise UserError("only CTranslate2 is quantized; add --format=ctranslate2")
+        return
+    if config.model.type != "transformer":
+        raise UserError(
+            "CTranslate2 runs only Transformers, and this model is recurrent; "
+            "export it with --format=savedmodel"
+        )
+    if options.n_best > 1 or options.max_output_length or not options.protect:
+        name = "max_output_length" if options.max_output_length else "n_best"
+        name = name if options.protect else "noprotect"
+        raise UserError(f"a CTranslate2 export takes --{name} when it translates; drop it here")
+    check_ctranslate2_search(options, config.text.tokenizer == "whitespace")
+    import_ctranslate2()

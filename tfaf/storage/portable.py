@@ -1,0 +1,41 @@
+"""The settings that go with a network outside its run."""
+
+import tensorflow as tf
+
+from tfaf.config import Config
+from tfaf.config.data import DataConfig
+from tfaf.config.model import ModelConfig
+from tfaf.config.search import SearchConfig
+from tfaf.config.search_options import SearchOptions
+from tfaf.config.text import TextConfig
+from tfaf.models import Seq2Seq
+from tfaf.text.vocabulary.pair import Tokenizers
+from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
+
+
+def describing(network: Seq2Seq, tokenizers: Tokenizers, config: Config) -> Config:
+    """`config`, with the model and text settings that these objects really have."""
+    architecture, source = network.architecture, tokenizers.source
+    prefix = tf.ragged.constant([list(architecture.get("source_prefix_ids", ()))], tf.int32)
+    text = {
+        **config.text.model_dump(),
+        "tokenizer": "whitespace" if isinstance(source, WhitespaceTokenizer) else "sentencepiece",
+        "lowercase": source.lowercase,
+        "shared_vocab": architecture.get("shared_embedding", False),
+        "source_prefix": config.text.source_prefix or source.decode(prefix).numpy()[0].decode(),
+    }
+    model = ModelConfig.of_architecture(architecture)
+    return config.model_copy(update={"text": TextConfig(**text), "model": model})
+
+
+def portable(config: Config, options: SearchOptions) -> Config:
+    """The settings with an export's own search, and without the paths of this machine."""
+    return config.model_copy(
+        update={
+            "data": DataConfig(
+                **config.data.model_dump(include={"corpus", "max_length", "encoding"})
+            ),
+            "text": config.text.model_copy(update=dict.fromkeys(["source_vocab", "target_vocab"])),
+            "search": SearchConfig(**options.model_dump(include=set(SearchConfig.model_fields))),
+        }
+    )

@@ -1,0 +1,129 @@
+"""The patterns of all that a model is not asked to translate, for Python and for a SavedModel.
+
+They are written for the `regex` package, and `for_re2` converts them for TensorFlow. RE2 cannot
+look around, so a pattern should still be nearly right without its lookarounds.
+"""
+
+import regex
+
+from tfaf.text.scripts import UNSPACED_WORDS
+
+
+def braces(depth: int) -> str:
+    """Returns the pattern of what may stand between two braces. Its depth keeps a search linear."""
+    return r"[^{}]*+" if depth == 0 else rf"(?:[^{{}}]++|\{{{braces(depth - 1)}\}})*+"
+
+
+UNSPACED = UNSPACED_WORDS.pattern[1:-1]  # For use inside a class.
+LETTER = rf"(?:[^\PL{UNSPACED}]|\pM)"  # Of a script that has spaces between its words.
+ATTRIBUTES = r"""(?:\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+|/)?"""
+TAG = rf"<(?P<slash>/)?(?P<name>[A-Za-z_][\w:.-]*+|\d++){ATTRIBUTES}>"
+COMMENT = r"<!--.{0,2000}?-->|<[!?][A-Za-z][^<>]*+>"
+LINE_BREAK = r"\r?\n"
+UNTRANSLATED = r"""\stranslate\s*=\s*["']?no\b|\bnotranslate\b"""
+CODE_ELEMENTS = ("code", "kbd", "samp", "var", "pre", "ph", "xliff:g")  # Each is read as a word.
+HIDDEN_ELEMENTS = ("script", "style", "bpt", "ept", "it")
+BLOCK_NAME = "p|div|li|ul|ol|dt|dd|table|tr|td|th|h[1-6r]|blockquote|title|option"
+
+_NO_TAG = r"(?!<[\w/!])"
+_START = rf"(?:(?<![\w.+/\\@-])|(?<=[{UNSPACED}]))"  # Not the middle of a word or an address.
+_NAME = r"[A-Za-z0-9_~+@-]++(?:\.[A-Za-z0-9_~+@-]++)*+"
+_NOT_IN_URL = rf"""{UNSPACED}\s<>"`&()“”«»"""
+_URL_PIECE = r"&(?!#?\w+;)|\([\w.,%-]*+\)"
+_URL_PATH = rf"(?:&amp;|{_URL_PIECE}|[^{_NOT_IN_URL}])*(?:{_URL_PIECE}|[^{_NOT_IN_URL}.,;:!?'’\]])"
+_FILE_ENDINGS = (
+    "cfg|conf|cpp|css|csv|docx?|exe|gz|html?|ini|jpe?g|js|json|log|md|pdf|php|png|py|sh|sql|svg"
+    "|toml|tsv|txt|xlsx?|xml|ya?ml|zip"
+)
+_PLACEHOLDERS = (
+    # ICU, and then {name}, {0:.1f}, {{name}}, ${name}, %{name} and $NAME.
+    rf"\{{\s*\w+\s*,\s*(?:plural|select|selectordinal|number|date|time)\b{braces(6)}\}}",
+    rf"\{{\{{(?:{_NO_TAG}[^{{}}\n])*+\}}\}}\}}?|\{{%(?:{_NO_TAG}[^{{}}\n])*\%\}}",
+    r"[$%#]?\{ ?[^\s{}<>]*+ ?\}|(?<!\w)\$[A-Z_]{2,}[A-Z0-9_]*\b",
+    # printf, and Qt's %1. After a digit the sign means per cent.
+    r"(?<!\d)%(?:\d+\$|\(\w+\))?[-+#0]*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh?|ll?|[Ljzt])?"
+    r"[diouxXeEfFgGcsrp@]|%%|(?<!\d)%[1-9](?!\d)",
+    # Addresses.
+    rf"{_START}(?:[a-z]{{2,10}}://|mailto:|www\.){_URL_PATH}",
+    rf"{_START}[A-Za-z0-9_][A-Za-z0-9_.+-]*+@[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)++",
+    rf"{_START}(?:[A-Za-z0-9-]++\.)+(?:com|org|net|edu|gov|io)\b(?:/(?:{_URL_PATH})?)?",
+    # Paths and file names. A slash also joins words, as in "and/or", so one slash is too little.
+    rf"{_START}(?:(?:~|\.\.?|/\.?{_NAME})(?:/\.?{_NAME})++/?|(?:[A-Z]:|\\)(?:\\{_NAME})++\\?)",
+    rf"{_START}(?:[A-Za-z0-9_-]++[./])*[A-Za-z0-9_-]++\.(?:{_FILE_ENDINGS})\b",
+    # Code.
+    rf"(?<![\w`])`{_NO_TAG}[^\s`](?:(?:{_NO_TAG}[^`\n])*[^\s`])?`(?!\w)",
+    rf"{_START}[A-Za-z_][A-Za-z0-9_.]*+\(\)|(?<!\S)--[a-z][a-z0-9_-]++(?:={_NAME})?",
+)
+PLACEHOLDER = "|".join(_PLACEHOLDERS)
+ICU_CHOICE = r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,"
+# A program fills these in the order in which they stand.
+UNNUMBERED = r"%[-+#0-9*.]*[hlLjzt]*[a-zA-Z@]|\{(?:[:!].*)?\}"
+# Where RE2 cannot look behind, it passes over these, so that no pattern starts inside them.
+PLAIN_WORD = rf"\d+(?:[.,]\d+)*%[a-z]+|(?:{LETTER}|\d)(?:{LETTER}|[\d_.+/\\@-])*"
+
+# The following apply only when translating. A run's fingerprint holds its masked training text,
+# so a change to the patterns above would keep stored runs from resuming.
+_COMPARED = r"<[A-Za-z]\w*+(?: [^\s<>=\"/%{$]++){2,} ?>"
+NUMBER = r"\d+(?:[.,]\d+)*"
+# A model tends to replace these by the currency that its training text had most.
+CURRENCY_SIGN = r"\p{Sc}"
+_PROSE = (
+    rf"<\d++ +[^\s/<%{{$]|\b\w++{_COMPARED}|{_COMPARED} ?\d",  # <10 and >20, x<y and so z>0
+    r"%[a-z]{5,}|\b\d++ %[a-z]{3,}",  # %discount
+    # Only the sign of such an amount is carried. A model would add "dollars" to "[1] million".
+    rf"{CURRENCY_SIGN}{NUMBER} (?:thousand|[a-z]{{1,2}}illion)",
+)
+PROSE = "|".join(_PROSE)
+_TOKENS = (
+    # Sphinx's roles and literals.
+    r"(?<!\w)(?::[a-z][\w-]*+){1,2}:`[^`\n]++`|``[^\s`'](?:[^`\n']*[^\s`'])?``",
+    rf"{CURRENCY_SIGN}{NUMBER}",  # An amount, and also the placeholder $1.
+    # $name, $name$, $t(key), @:key, __name__, [[name]] and %NAME%.
+    r"(?<!\w)\$(?:t\([^\s()<>]++\)|[A-Za-z_]\w*+\$?)",
+    r"(?<!\w)@:\w++(?:\.\w++)*+|(?<!\w)__[A-Za-z0-9]++(?:[_.][A-Za-z0-9]++)*+__",
+    r"\[\[[\w.-]++\]\]|%[A-Z][A-Z0-9_]++%",
+    # Emoji codes and :name, and then mentions and hashtags.
+    r"(?<![\w:]):(?:[a-z0-9_+-]*[a-z][a-z0-9_+-]*+:|[a-z_][A-Za-z0-9_]++)",
+    rf"(?<![\w@&#])[@#]{LETTER}(?:{LETTER}|[\d_])*+",
+)
+TOKEN = "|".join(_TOKENS)
+ALTERNATIVES = r"\|"  # It parts a message's plural forms, or a table's cells.
+ENTITY = r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});"
+# Moses's tokenizer writes these for signs that are no XML, so a model may know them as words.
+TOKENISED_ENTITY = "&(?:apos|quot|#91|#93|#124);"
+RUN_OF_CAPITALS = r"\p{Lu}{2,}(?:[ ,'’-]+\p{Lu}+)*[ ,'’-]+\p{Lu}{2,}"
+# What a model puts before a short label, because it learnt from lists and tables of contents.
+LIST_MARK = r"(?:\(?[a-z0-9]{1,3}\)|[0-9]+(?:\.[0-9]+)+\.?|[0-9]+\.|[-–—•*·]) "
+LABEL = r"\pL[^ 0-9]*(?: [^ 0-9]+){0,3}"
+
+_SYNTAX = regex.compile(
+    r"""
+      (?P<lookaround> \(\?<?[=!]
+        (?P<inside> (?: \\. | (?&class) | [^()] | \( (?&inside) \) )*+ ) \) )
+    | (?P<class> \[ (?: \\. | [^\]] )++ \] )
+    | (?P<group> \( (?: \?P<\w+> | \?: )? )
+    | (?P<greedy> [*+?] ) \+
+    | (?P<bounded> \{0,\d{4}\} )
+    | \\.
+    """,
+    regex.VERBOSE,
+)
+_WORD_CHARACTER = r"\pL\pM\pN_"
+
+
+def for_re2(pattern: str) -> str:
+    """Converts a pattern to RE2's syntax, without its lookarounds or any group that captures."""
+
+    def converted(found: "regex.Match[str]") -> str:
+        text: str = found[0]
+        if found["lookaround"]:
+            return ""
+        if found["group"]:
+            return "(?:"
+        if found["bounded"]:  # RE2 counts only to 1,000, and never backtracks.
+            return "*"
+        if text.startswith("["):  # RE2's own \w knows only ASCII.
+            return text.replace(r"\w", _WORD_CHARACTER)
+        return found["greedy"] or (f"[{_WORD_CHARACTER}]" if text == r"\w" else text)
+
+    return str(_SYNTAX.sub(converted, pattern))

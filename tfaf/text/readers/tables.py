@@ -1,0 +1,271 @@
+"""Reads pairs from one file that holds both sides, and parses CSV and its kin."""
+
+import csv
+import itertools
+import logging
+import re
+import statistics
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tfaf.config.data import REVISION
+from tfaf.errors import UserError
+from tfaf.text.readers.archives import unpacked_name
+from tfaf.text.readers.columns import (
+    Columns,
+    Pairs,
+    Table,
+    choose_columns,
+    choose_unnamed_columns,
+    columns_error,
+    looks_like_header,
+    matches,
+)
+from tfaf.text.readers.json_records import open_json
+from tfaf.text.readers.lines import HEAD, MAX_ROW_CHARACTERS, clean, read_lines, within_limit
+from tfaf.text.readers.tmx import open_tmx
+
+logger = logging.getLogger(__name__)
+
+_PIPES = "|||"  # As fast_align and Moses write pairs. It is never quoted.
+_SENTENCE_END = re.compile(r"[.!?…。？！]$")
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_table(path: Path, columns: Columns | None, encoding: str = "utf-8") -> Pairs:
+    return open_table(path, columns, encoding).pairs
+
+
+def open_table(
+    path: Path, columns: Columns | None, encoding: str, revision: int = REVISION
+) -> Table:
+    """Reads by the file's ending. Only its start is read until the pairs are asked for."""
+    ending = unpacked_name(path).suffix
+    if ending == ".tmx":
+        return open_tmx(path, columns, revision)
+    if ending in (".jsonl", ".ndjson", ".json"):
+        return open_json(path, columns, encoding, revision)
+    return _open_delimited(path, ending, columns, encoding, revision)
+
+
+def read_tsv(path: Path, columns: Columns | None, encoding: str, revision: int = REVISION) -> Pairs:
+    """Pairs from a tab-separated file that has no header, and whose quotes are text."""
+    head = list(itertools.islice(_lines(path, encoding), HEAD))
+    places = _unnamed_places(list(_plain_rows(head, "\t")), columns, path, revision)
+    return _unnamed_pairs(_plain_rows(_lines(path, encoding), "\t"), places, "\t", path)
+
+
+def read_rows(path: Path, encoding: str, tidy: Callable[[str], str]) -> Iterator[_Row]:
+    """Yields the rows of a delimited table that are not blank, a header among them."""
+    head = list(itertools.islice(_lines(path, encoding), HEAD))
+    delimiter, _ = _find_layout(head, _delimiters(unpacked_name(path).suffix), None)
+    lines = _lines(path, encoding)
+    if delimiter == _PIPES or (delimiter == "\t" and not _is_quoted(path, encoding, 2)):
+        rows = _plain_rows(lines, delimiter, tidy)
+    else:
+        rows = _csv_rows(lines, delimiter, path, tidy)
+    return (row for row in rows if any(row.cells))
+
+
+def _delimiters(ending: str) -> list[str]:
+    return [",", ";", "\t", _PIPES] if ending == ".csv" else ["\t", ",", ";", _PIPES]
+
+
+def _open_delimited(
+    path: Path, ending: str, columns: Columns | None, encoding: str, revision: int
+) -> Table:
+    head = list(itertools.islice(_lines(path, encoding), HEAD))
+    delimiter, header = _find_layout(head, _delimiters(ending), columns)
+    above = header.line if header else 0
+    sample = _loose_rows(head[above:], delimiter)
+
+    def rows() -> Iterator[_Row]:
+        # Spreadsheets quote what they save. Corpora that programs write with tabs mostly do not.
+        is_quoted = delimiter != _PIPES
+        if delimiter == "\t":
+            tabs = [line.count("\t") for _, line in head if "\t" in line] or [0]
+            width = len(header.cells) if header else statistics.mode(tabs) + 1
+            may_be = header is not None or ending in (".csv", ".tsv", ".tab")
+            is_quoted = may_be and _is_quoted(path, encoding, width if revision > 1 else 0)
+        lines = itertools.islice(_lines(path, encoding), above, None)
+        found = _csv_rows(lines, delimiter, path) if is_quoted else _plain_rows(lines, delimiter)
+        yield from (row for row in found if any(row.cells))
+
+    if header:
+        cells = [row.cells for row in sample]
+        places = choose_columns(header.cells, columns, path, cells, revision)
+        names = [header.cells[place] for place in places]
+        return Table(names, _named_pairs(rows(), header.cells, places, delimiter, path))
+    first = _first_filled(sample)
+    # A first row of sentences is no header. Outside CSV, commas are more likely to be text.
+    is_evident = ending == ".csv" and len(first) == 2 and any(map(_SENTENCE_END.search, first))
+    if columns is None and delimiter in ",;" and not is_evident:
+        problem = "has no header that is known" if ending == ".csv" else "has no tabs"
+        raise columns_error(f"{path} {problem} (with no header, `columns` are numbers)", first)
+    places = _unnamed_places(sample, columns, path, revision)
+    return Table((), _unnamed_pairs(rows(), places, delimiter, path))
+
+
+def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(read_lines(path, encoding, limit=MAX_ROW_CHARACTERS), 1):
+        yield number, line.replace("\r", " ").rstrip(" ")
+
+
+def _find_layout(
+    head: list[tuple[int, str]], delimiters: list[str], columns: Columns | None
+) -> tuple[str, _Row | None]:
+    """The delimiter, and the header if there is one."""
+    names = [column for column in columns or () if isinstance(column, str)]
+    tables = {delimiter: _loose_rows(head, delimiter) for delimiter in delimiters}
+    for delimiter, rows in tables.items():
+        if names:
+            headers = [row for row in rows if all(matches(name, row.cells) for name in names)]
+        else:  # Only a title, which fills one cell, may stand above a header that nobody named.
+            filled = [row for row in rows if sum(map(bool, row.cells)) > 1]
+            below = filled[1].cells if filled[1:] else []
+            headers = [row for row in filled[:1] if looks_like_header(row.cells, below)]
+        if headers:
+            return delimiter, headers[0]
+
+    def merit(delimiter: str) -> tuple[int, float]:
+        """Rows of one width come first. In a tie, a mark before a space is part of a sentence."""
+        widths = [len(row.cells) for row in tables[delimiter] if len(row.cells) > 1]
+        text = "\n".join(line for _, line in head)
+        in_prose = text.count(f"{delimiter} ") / max(text.count(delimiter), 1)
+        return max(map(widths.count, widths), default=0), -in_prose * (delimiter in ",;")
+
+    if delimiters[0] == "\t" and merit("\t")[0]:
+        return "\t", None
+    return (_PIPES if merit(_PIPES)[0] > len(head) / 2 else max(delimiters, key=merit)), None
+
+
+def _first_filled(rows: list[_Row]) -> list[str]:
+    cells = [row.cells for row in rows]
+    return next((row for row in cells if sum(map(bool, row)) > 1), cells[0] if cells else [])
+
+
+def _unnamed_places(
+    sample: list[_Row], columns: Columns | None, path: Path, revision: int
+) -> list[int]:
+    if columns is None and revision > 1:
+        return choose_unnamed_columns([row.cells for row in sample], path)
+    source, target = columns or (1, 2)
+    if isinstance(source, str) or isinstance(target, str):
+        problem = f"{path} has no header with {source} and {target}"
+        raise columns_error(problem, _first_filled(sample))
+    return [source - 1, target - 1]
+
+
+def _plain_rows(
+    lines: Iterable[tuple[int, str]], delimiter: str, tidy: Callable[[str], str] = clean
+) -> Iterator[_Row]:
+    return (_Row(number, [*map(tidy, line.split(delimiter))]) for number, line in lines)
+
+
+def _loose_rows(head: list[tuple[int, str]], delimiter: str) -> list[_Row]:
+    """Line by line, so that a stray quote in a title does not hide the header."""
+    if delimiter == _PIPES:
+        return list(_plain_rows(head, delimiter))
+    rows = ((number, next(csv.reader([line], delimiter=delimiter), [])) for number, line in head)
+    return [_Row(number, [*map(clean, row)]) for number, row in rows if any(row)]
+
+
+def _parse_csv(
+    lines: Iterable[tuple[int, str]], delimiter: str, taken: list[tuple[int, str]]
+) -> Iterator[list[str]]:
+    """Keeps the lines of the current row in `taken`."""
+
+    def feed() -> Iterator[str]:
+        for number, line in lines:
+            taken.append((number, line))
+            yield line + "\n"
+
+    for cells in csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True):
+        yield cells
+        taken.clear()
+
+
+def _csv_rows(
+    lines: Iterable[tuple[int, str]], delimiter: str, path: Path, tidy: Callable[[str], str] = clean
+) -> Iterator[_Row]:
+    taken: list[tuple[int, str]] = []
+    bare_delimiter, has_warned = re.compile(f"{delimiter}(?! )"), False
+    try:
+        for cells in _parse_csv(lines, delimiter, taken):
+            if len(taken) > 1 and not has_warned:
+                widths = {len(bare_delimiter.split(line)) for _, line in taken}
+                if has_warned := widths == {len(cells)}:
+                    logger.warning(
+                        f"{path}: quotes join lines {taken[0][0]} to {taken[-1][0]} into one row; "
+                        "if each is a row, double those quotes and put quotes around their cells"
+                    )
+            yield _Row(taken[0][0], [*map(tidy, cells)])
+    except csv.Error as error:
+        raise UserError(
+            f"{path}, line {taken[0][0]}: a quoted cell does not end properly ({error}); "
+            "close its quote, and double each quote inside it"
+        ) from None
+
+
+def _is_quoted(path: Path, encoding: str, width: int) -> bool:
+    """Whether a tab-separated file's quotes follow the rules of CSV, and join no rows or cells."""
+    taken: list[tuple[int, str]] = []
+    try:
+        for cells in _parse_csv(_lines(path, encoding), "\t", taken):
+            if any("\t" in cell and ("\n" in cell or len(cells) == 1) for cell in cells):
+                break
+            are_whole_rows = all(line.count("\t") + 1 == width for _, line in taken if line)
+            if cells and are_whole_rows and len(cells) != width:
+                break
+        else:
+            return True
+    except csv.Error:
+        pass
+    logger.info("%s: quotes are read as text, as line %s suggests.", path, taken[0][0])
+    return False
+
+
+def _named_pairs(
+    rows: Iterable[_Row], header: list[str], places: list[int], delimiter: str, path: Path
+) -> Pairs:
+    for line, cells in rows:
+        if any(cells[len(header) :]):
+            raise _too_wide(path, line, len(header), delimiter)
+        if cells != header:  # Files that were joined repeat it.
+            pair = tuple(cells[place] if place < len(cells) else "" for place in places)
+            yield within_limit(pair, path, line)
+
+
+def _unnamed_pairs(rows: Iterable[_Row], places: list[int], delimiter: str, path: Path) -> Pairs:
+    width = 0
+    for line, cells in rows:
+        if not any(cells):
+            yield "", ""
+            continue
+        width = width or len(cells)
+        if len(cells) <= max(places):
+            separator = "tabs" if delimiter == "\t" else f"`{delimiter}`"
+            raise UserError(
+                f"{path}, line {line}: no column {max(places) + 1}; "
+                f"separate the columns with {separator}, or correct the `columns` setting"
+            )
+        if any(cells[width:]):
+            raise _too_wide(path, line, width, delimiter)
+        yield within_limit((cells[places[0]], cells[places[1]]), path, line)
+
+
+def _too_wide(path: Path, line: int, width: int, delimiter: str) -> UserError:
+    """A delimiter inside a sentence would pair its two halves."""
+    remedy = {"\t": "remove any tab inside a", _PIPES: f"remove any {_PIPES} inside a"}
+    return UserError(
+        f"{path}, line {line}: more than the first row's {width} columns; "
+        f"{remedy.get(delimiter, 'put quotes around each')} sentence, "
+        "and give all rows the same columns"
+    )

@@ -1,0 +1,51 @@
+"""The pair of tokenizers that a model has."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from tfaf.config.text import TextConfig
+from tfaf.text.vocabulary.stored import load_vocabularies
+from tfaf.text.vocabulary.tokenizers import (
+    MappedTokenizer,
+    SubwordTokenizer,
+    Tokenizer,
+    WhitespaceTokenizer,
+)
+from tfaf.text.vocabulary.vocabularies import (
+    SIDES,
+    MappedVocabulary,
+    Vocabularies,
+    Vocabulary,
+    WordVocabulary,
+)
+
+
+class Tokenizers(NamedTuple):
+    source: Tokenizer
+    target: Tokenizer
+
+    @classmethod
+    def of(cls, vocabularies: Vocabularies) -> "Tokenizers":
+        return cls(*map(_in_graph, vocabularies))
+
+    @property
+    def vocabularies(self) -> Vocabularies:
+        return Vocabularies(self.source.vocabulary, self.target.vocabulary)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir()
+        for side, tokenizer in zip(SIDES, self, strict=True):
+            tokenizer.vocabulary.save(folder, side)
+
+
+def load_tokenizers(folder: Path, text: TextConfig) -> Tokenizers:
+    """Reads what `Tokenizers.save` wrote."""
+    return Tokenizers.of(load_vocabularies(folder, text))
+
+
+def _in_graph(vocabulary: Vocabulary) -> Tokenizer:
+    if isinstance(vocabulary, WordVocabulary):
+        return WhitespaceTokenizer(vocabulary.words, vocabulary.lowercase)
+    if isinstance(vocabulary, MappedVocabulary):
+        return MappedTokenizer(vocabulary)
+    return SubwordTokenizer(vocabulary.serialize(), vocabulary.lowercase)

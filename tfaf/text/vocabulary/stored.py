@@ -1,0 +1,93 @@
+"""Reads vocabularies from files: a run's own, and those that the settings name."""
+
+from pathlib import Path
+
+from tfaf.config.text import TextConfig
+from tfaf.errors import UserError
+from tfaf.text.readers.lines import clean, read_lines
+from tfaf.text.tokens import CONTROL_NAMES, END_ID, PAD_ID, START_ID, UNKNOWN_ID
+from tfaf.text.vocabulary.vocabularies import (
+    SIDES,
+    MappedVocabulary,
+    SubwordVocabulary,
+    TokenList,
+    Vocabularies,
+    Vocabulary,
+    WordVocabulary,
+    parse_model,
+)
+
+
+def load_vocabularies(folder: Path, text: TextConfig) -> Vocabularies:
+    """Reads what `Tokenizers.save` wrote."""
+    kind = WordVocabulary if text.tokenizer == "whitespace" else SubwordVocabulary
+    paths = [folder / f"{side}{kind.suffix}" for side in SIDES]
+    if kind is WordVocabulary:
+        for path in filter(Path.is_file, paths):
+            _require_whole_list(path)
+    return Vocabularies(*(read_vocabulary(path, text) for path in paths))
+
+
+def read_vocabulary(path: Path, text: TextConfig, encoding: str = "utf-8") -> Vocabulary:
+    if text.tokenizer == "whitespace":
+        return WordVocabulary(read_words(path, encoding), text.lowercase)
+    try:
+        model = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
+    if path.suffix != ".model" and model[:3:2] != b"\n\n":  # A model opens with two field tags.
+        raise UserError(
+            f"{path} is not a SentencePiece model; for a word list set text.tokenizer=whitespace"
+        )
+    try:
+        vocabulary = SubwordVocabulary(model, text.lowercase)
+    except (RuntimeError, ValueError):
+        vocabulary = None
+    # A file that is cut between two pieces still loads. The normaliser comes after them all.
+    if not vocabulary or not parse_model(model).HasField("normalizer_spec"):
+        raise UserError(f"{path} is a cut or damaged SentencePiece model; restore it from a copy")
+    if (listed := path.with_suffix(MappedVocabulary.list_suffix)).exists():
+        try:
+            return MappedVocabulary(
+                model, TokenList.model_validate_json(listed.read_bytes()), text.lowercase
+            )
+        except (ValueError, KeyError):
+            raise UserError(f"{listed} is cut or damaged; restore it from a copy") from None
+    processor = vocabulary.processor
+    ids = (processor.pad_id(), processor.unk_id(), processor.bos_id(), processor.eos_id())
+    if ids != (PAD_ID, UNKNOWN_ID, START_ID, END_ID):
+        raise UserError(
+            f"{path} has other control ids; train it with pad_id=0, unk_id=1, bos_id=2, eos_id=3"
+        )
+    return vocabulary
+
+
+def read_words(path: Path, encoding: str = "utf-8") -> list[str]:
+    """One word a line, after any control tokens that open the file."""
+    entries = [clean(line) for line in read_lines(path, encoding)]
+    while entries and not entries[-1]:
+        entries.pop()
+    controls: set[str] = set()
+    lines: dict[str, int] = {}
+    for number, entry in enumerate(entries, 1):
+        where = f"{path}, line {number}"
+        if entry in CONTROL_NAMES and entry not in controls and not lines:
+            controls.add(entry)
+        elif not entry:
+            raise UserError(f"{where}: the entry is blank; remove the line")
+        elif " " in entry:
+            raise UserError(f"{where}: {entry!r} has a space; give one word a line, without counts")
+        elif entry in lines:
+            raise UserError(f"{where}: {entry!r} is also on line {lines[entry]}; remove one")
+        else:
+            lines[entry] = number
+    if not lines:
+        raise UserError(f"{path} holds no words; give one word a line")
+    return list(lines)
+
+
+def _require_whole_list(path: Path) -> None:
+    """A saved list has the control tokens and then words, and each ends its line."""
+    saved = path.read_bytes()
+    if not saved.endswith(b"\n") or saved.count(b"\n") <= len(CONTROL_NAMES):
+        raise UserError(f"{path} is a cut word list; restore it from a copy")

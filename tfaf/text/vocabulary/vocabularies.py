@@ -1,0 +1,198 @@
+"""Vocabularies outside the graph. They encode a corpus fast, and without TensorFlow.
+
+Each tokenizer of `tokenizers.py` wraps a vocabulary, and gives the same ids for clean text.
+"""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pydantic
+import sentencepiece
+from sentencepiece import sentencepiece_model_pb2
+
+from tfaf.text.readers.lines import SPACES
+from tfaf.text.tokens import CONTROL_NAMES, PAD_ID, START_ID, UNKNOWN_ID
+from tfaf.text.vocabulary.rewriting import Rewrite, rewritten
+
+SIDES = ("source", "target")
+WORD_START = "\u2581"  # SentencePiece's mark for a preceding space.
+_SPACE_RUN = re.compile(f"[{SPACES}]+")
+
+
+class Ids(NamedTuple):
+    """Sentences' ids end to end, without control tokens."""
+
+    values: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]]) -> "Ids":
+        values = np.fromiter(itertools.chain.from_iterable(rows), np.int32)
+        return cls(values, np.fromiter(map(len, rows), np.int32))
+
+
+def fold_case(sentences: Iterable[str], lowercase: bool) -> Iterable[str]:
+    """Python's lower-casing follows no locale."""
+    return (unicodedata.normalize("NFC", s.lower()) for s in sentences) if lowercase else sentences
+
+
+def parse_model(model: bytes) -> sentencepiece_model_pb2.ModelProto:
+    return sentencepiece_model_pb2.ModelProto.FromString(model)
+
+
+class Vocabulary:
+    """`tokens` are in the order of their ids. All sentences given to it are clean."""
+
+    suffix: str  # Of its file.
+    never_produced: tuple[int, ...] = (PAD_ID, START_ID)  # The ids that a search may not write.
+    opening: tuple[int, ...] = ()  # The ids that a network reads first, such as a language's.
+
+    def __init__(self, tokens: Sequence[str], lowercase: bool) -> None:
+        self.tokens, self.lowercase = tuple(tokens), lowercase
+
+    def encode(self, sentences: Sequence[str]) -> Ids:
+        raise NotImplementedError
+
+    def decode(self, ids: Sequence[int]) -> str:
+        raise NotImplementedError
+
+    def word_numbers(self, sentences: Sequence[str], ids: Ids) -> np.ndarray:
+        """For each of `ids.values`, the place of its word among its sentence's words."""
+        raise NotImplementedError
+
+    def serialize(self) -> bytes:
+        raise NotImplementedError
+
+    def save(self, folder: Path, side: str) -> None:
+        (folder / f"{side}{self.suffix}").write_bytes(self.serialize())
+
+
+class Vocabularies(NamedTuple):
+    source: Vocabulary
+    target: Vocabulary
+
+
+class WordVocabulary(Vocabulary):
+    suffix = ".txt"
+
+    def __init__(self, words: Sequence[str], lowercase: bool = False) -> None:
+        super().__init__([*CONTROL_NAMES, *words], lowercase)
+        self.words = tuple(words)
+        # It has no control tokens, so no text can stand for one.
+        self.ids_of_words = {word: index for index, word in enumerate(words, len(CONTROL_NAMES))}
+
+    def encode(self, sentences: Sequence[str]) -> Ids:
+        find, lines = self.ids_of_words.get, fold_case(sentences, self.lowercase)
+        return Ids.of([[find(word, UNKNOWN_ID) for word in line.split()] for line in lines])
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return " ".join(self.tokens[index] for index in ids)
+
+    def word_numbers(self, sentences: Sequence[str], ids: Ids) -> np.ndarray:
+        starts = np.cumsum(ids.lengths) - ids.lengths
+        numbers: np.ndarray = np.arange(len(ids.values)) - np.repeat(starts, ids.lengths)
+        return numbers
+
+    def serialize(self) -> bytes:
+        return "".join(f"{token}\n" for token in self.tokens).encode()
+
+
+class SubwordVocabulary(Vocabulary):
+    suffix = ".model"
+    rewrites: Sequence[Rewrite] = ()
+
+    def __init__(self, model: bytes, lowercase: bool = False, tokens: Sequence[str] = ()) -> None:
+        self.model, self.processor = model, sentencepiece.SentencePieceProcessor(model_proto=model)
+        own = map(self.processor.id_to_piece, range(self.processor.get_piece_size()))
+        super().__init__(tokens or list(own), lowercase)
+        self._starts_word = np.array([token.startswith(WORD_START) for token in self.tokens])
+        line_breaks = (i for i, token in enumerate(self.tokens) if token in ("<0x0A>", "<0x0D>"))
+        self.never_produced = (PAD_ID, START_ID, UNKNOWN_ID, *line_breaks)
+
+    def encode(self, sentences: Sequence[str]) -> Ids:
+        return Ids.of(self.processor.encode(self.prepared(sentences)))
+
+    def prepared(self, sentences: Iterable[str]) -> list[str]:
+        """Returns the sentences as SentencePiece is to read them."""
+        return [rewritten(each, self.rewrites) for each in fold_case(sentences, self.lowercase)]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return _squeeze_spaces(self.processor.decode([int(index) for index in ids]))
+
+    def word_numbers(self, sentences: Sequence[str], ids: Ids) -> np.ndarray:
+        rows = []
+        starts = np.split(self._starts_word[ids.values], np.cumsum(ids.lengths)[:-1])
+        for sentence, marks in zip(sentences, starts, strict=True):
+            words = sentence.split()
+            if marks.sum() == len(words) and marks[:1].all() and self._keeps_words(sentence):
+                rows.append(np.cumsum(marks) - 1)
+            else:  # The marks do not match the words, so count the tokens of each prefix.
+                prefixes = [" ".join(words[:count]) for count in range(1, len(words))]
+                ends = np.maximum.accumulate(self.encode(prefixes).lengths)
+                rows.append(np.searchsorted(ends, np.arange(len(marks)), side="right"))
+        return np.concatenate(rows)
+
+    def serialize(self) -> bytes:
+        return self.model
+
+    def _keeps_words(self, sentence: str) -> bool:
+        """False where a model's normalisation may split one word and delete another."""
+        if rewritten(sentence, self.rewrites) != sentence:
+            return False
+        return sentence.isascii() or (sentence.isprintable() and WORD_START not in sentence)
+
+
+class TokenList(pydantic.BaseModel):
+    tokens: list[str]  # In the order of their ids.
+    reserved: list[str]  # Those that stand for no text, such as languages.
+    opening: list[str]
+    rewrites: list[Rewrite] = []  # Applied in order to the text, before it is split.
+
+    def as_json(self) -> str:
+        """Leaves out unused fields, since a run's fingerprints depend on this text."""
+        return self.model_dump_json(exclude_defaults=True)
+
+
+class MappedVocabulary(SubwordVocabulary):
+    """A published model's subwords, whose ids come from a list and not from SentencePiece.
+
+    The list may lack some of SentencePiece's pieces, which are then unknown, and may have others.
+    """
+
+    list_suffix = ".tokens.json"
+
+    def __init__(self, model: bytes, listed: TokenList, lowercase: bool = False) -> None:
+        super().__init__(model, lowercase, listed.tokens)
+        self.listed, self.rewrites = listed, listed.rewrites
+        self.ids_of_pieces = {token: index for index, token in enumerate(self.tokens)}
+        self.opening = tuple(self.ids_of_pieces[token] for token in listed.opening)
+        self.never_produced += tuple(self.ids_of_pieces[token] for token in listed.reserved)
+        for token in (*CONTROL_NAMES, *listed.reserved):
+            del self.ids_of_pieces[token]
+        # What each id gives to SentencePiece's decoder.
+        self.pieces = [token if token in self.ids_of_pieces else "" for token in self.tokens]
+        self.pieces[UNKNOWN_ID] = CONTROL_NAMES[UNKNOWN_ID]
+
+    def encode(self, sentences: Sequence[str]) -> Ids:
+        rows = self.processor.encode(self.prepared(sentences), out_type=str)
+        return Ids.of([[self.ids_of_pieces.get(each, UNKNOWN_ID) for each in row] for row in rows])
+
+    def decode(self, ids: Sequence[int]) -> str:
+        text = self.processor.decode([self.pieces[index] for index in ids])
+        return _squeeze_spaces(text.replace(WORD_START, " "))
+
+    def serialize(self) -> bytes:
+        return self.model + self.listed.as_json().encode()
+
+    def save(self, folder: Path, side: str) -> None:
+        (folder / f"{side}{self.suffix}").write_bytes(self.model)
+        (folder / f"{side}{self.list_suffix}").write_text(self.listed.as_json(), "utf-8")
+
+
+def _squeeze_spaces(text: str) -> str:
+    return _SPACE_RUN.sub(" ", text).strip(" ")

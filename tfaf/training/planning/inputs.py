@@ -1,0 +1,121 @@
+"""Reads and checks what a run is to train on."""
+
+import hashlib
+import itertools
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from tfaf.data.encoded import EncodedCorpus
+from tfaf.data.parallel import HeldOut, ParallelText
+from tfaf.data.vocabularies import given_vocabulary
+from tfaf.errors import UserError
+from tfaf.evaluation.bleu import Scorer
+from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers
+from tfaf.text.vocabulary.vocabularies import SIDES
+from tfaf.training.planning.given import GivenModel
+from tfaf.training.planning.plan import RunPlan
+from tfaf.training.planning.splits import (
+    find_extra_tests,
+    find_split,
+    find_taught_text,
+    read_monolingual,
+)
+from tfaf.translation.engines.lines import encode_lines
+
+logger = logging.getLogger(__name__)
+
+LINKS = "data.train.alignments"
+RAW_REFERENCE = "data.dev.raw_reference"
+_LEGIBLE_CHARACTERS = 60
+
+
+class TrainingData(NamedTuple):
+    tokenizers: Tokenizers
+    corpus: EncodedCorpus
+    dev: HeldOut | None
+    examples: list[tuple[str, ...]]  # A few pairs to show.
+    cache: Path
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Making one reads every file, so bad input stops a run before anything is written."""
+
+    plan: RunPlan
+    text: ParallelText
+    links_fingerprint: str | None
+    held_out: list[tuple[ParallelText, HeldOut]]
+    dev: HeldOut | None
+    given: GivenModel | None
+    fingerprints: dict[str, str]
+
+    @classmethod
+    def check(cls, plan: RunPlan) -> Self:
+        config, begun = plan.config, plan.run.path if plan.resumes else None
+        text = find_taught_text(config, plan.run.path, plan.resumes)
+        fingerprints = {"data.train": text.fingerprint()}
+        if config.data.monolingual:
+            fingerprints["data.monolingual"] = _fingerprint(read_monolingual(config))
+        links = text.links_fingerprint()
+        if links and any(phase.reads_links for phase in plan.phases):
+            fingerprints[LINKS] = links
+        # Without pairs of the user's, the dev set is among the translations in the run.
+        dev_text = find_split(config, "dev", begun if config.data.train else plan.run.path)
+        test_text = find_split(config, "test")
+        splits = filter(None, [dev_text, test_text, *find_extra_tests(config).values()])
+        held_out, dev = [(split, split.held_out()) for split in splits], None
+        if dev_text:
+            dev = held_out[0][1]
+            fingerprints["data.dev"] = dev_text.fingerprint()
+            fingerprints[RAW_REFERENCE] = raw_reference_fingerprint(dev)
+        elif config.train.patience:
+            raise UserError("train.patience watches dev BLEU; set data.dev, or train.patience=null")
+        if held_out:
+            Scorer(config, held_out[0][1])  # Refuses scoring that could not work.
+        for side in SIDES:
+            if vocabulary := given_vocabulary(config, side):
+                digest = hashlib.sha256(vocabulary.serialize())
+                fingerprints[f"text.{side}_vocab"] = digest.hexdigest()
+        given = GivenModel.read(plan.model) if plan.model else None
+        if role := plan.role:
+            stored = plan.run.fingerprints().get(role, "")  # That of the run's own copy.
+            fingerprints[role] = given.weights.fingerprint() if given else stored
+        return cls(plan, text, links, held_out, dev, given, fingerprints)
+
+    def check_lengths(self, tokenizers: Tokenizers) -> None:
+        for split, held_out in self.held_out:
+            try:
+                encode_lines(tokenizers.source, held_out.sources)
+                encode_lines(tokenizers.target, held_out.targets)
+            except UserError as error:
+                raise UserError(f"{split}: {error}") from None
+
+    def load(self) -> TrainingData:
+        run = self.plan.run
+        corpus = EncodedCorpus(run.encoded_pairs)
+        tokenizers = load_tokenizers(run.vocabulary, self.plan.config.text)
+        for own in self.text.corpora():
+            logger.info('The first pair of %s is "%s" → "%s".', own, *own.first_pair())
+        logger.info("%s.", corpus.counts)
+        logger.info("Vocabularies of %s and %s.", *(f"{side.size:,}" for side in tokenizers))
+        pairs = (
+            zip(self.dev.sources, self.dev.targets, strict=True) if self.dev else self.text.pairs()
+        )
+        return TrainingData(tokenizers, corpus, self.dev, pairs_to_show(pairs), run.cache)
+
+
+def pairs_to_show(pairs: Iterable[Sequence[str]]) -> list[tuple[str, ...]]:
+    """Picks the first three pairs that fit a small picture, or else the shortest early ones."""
+    early = [tuple(pair) for pair in itertools.islice(filter(all, pairs), 1000)]
+    return sorted(early, key=lambda pair: max(_LEGIBLE_CHARACTERS, *map(len, pair)))[:3]
+
+
+def raw_reference_fingerprint(dev: HeldOut) -> str:
+    return _fingerprint(dev.raw_references or ())
+
+
+def _fingerprint(lines: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()

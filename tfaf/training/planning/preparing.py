@@ -1,0 +1,154 @@
+"""Makes a run directory ready to train in. Nothing in it changes until every check has passed."""
+
+import contextlib
+import dataclasses
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfaf.data.encoded import EncodedCorpus, encode_corpus
+from tfaf.data.vocabularies import make_vocabularies
+from tfaf.errors import UserError
+from tfaf.files import name_for_tensorflow, written_aside
+from tfaf.storage.metrics_log import MetricsLog
+from tfaf.storage.run import Role, RunDirectory, RunManifest
+from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers
+from tfaf.training.planning.given import check_teachers_prefix
+from tfaf.training.planning.inputs import LINKS, RAW_REFERENCE, Inputs, raw_reference_fingerprint
+from tfaf.training.planning.phases import Phase
+from tfaf.training.planning.plan import RunPlan
+from tfaf.training.planning.settings import CHANGE_IT_BACK, require_same_settings
+from tfaf.training.planning.splits import find_split, record_selection
+
+_ENCODED_FROM = "encoded-from.json"
+
+
+def prepare_run(inputs: Inputs) -> None:
+    """Each part appears whole or not at all, so this can be cut off and repeated."""
+    plan, run = inputs.plan, inputs.plan.run
+    name_for_tensorflow(run.tensorboard)
+    if plan.resumes:
+        _resume(plan, inputs)
+    else:
+        _begin(plan, inputs)
+    # Without pretraining of its own, a fine-tune's first weights are its teacher.
+    if plan.role is Role.INIT_FROM and not plan.phases.pretrain.epochs and not run.phases():
+        run.checkpoints("pretrain").save_given(run.initial.weights("latest"))
+
+
+def _begin(plan: RunPlan, inputs: Inputs) -> None:
+    run, config = plan.run, plan.config
+    _require_checkpoints(run, plan.phases)
+    given = inputs.given and inputs.given.fitted_to(plan, inputs.text)
+    name = plan.model.full_name() if plan.model else None
+    teacher, init_from = (name, None) if plan.role is Role.TEACHER else (None, name)
+    tokenizers = (
+        given.tokenizers if given else Tokenizers.of(make_vocabularies(config, inputs.text))
+    )
+    inputs.check_lengths(tokenizers)
+    with written_aside(run.cache) as cache:
+        _encode(inputs, tokenizers, cache / run.encoded_pairs.name)
+        for folder in (run.initial.folder.parent, run.vocabulary, run.cache, run.tensorboard):
+            shutil.rmtree(folder, ignore_errors=True)
+        run.describe(config, RunManifest(inputs.fingerprints, plan.preset, teacher, init_from))
+    record_selection(config, run.path, resumes=False)
+    with written_aside(run.vocabulary) as aside:
+        tokenizers.save(aside)
+    if given:
+        (run.checkpoints("pretrain") if teacher else run.initial).save_given(given.weights)
+
+
+def _resume(plan: RunPlan, inputs: Inputs) -> None:
+    run, config, remaining = plan.run, plan.config, plan.remaining()
+    stored = run.config()
+    trained = [phase for phase in plan.phases if phase.name in run.trained_phases()]
+    require_same_settings(run, config, trained)
+    _require_same_inputs(run, trained, inputs.fingerprints)
+    _require_checkpoints(run, remaining)
+    pretraining = run.checkpoints("pretrain")
+    needs_pretraining = remaining and trained and (stored.train.pretrain_epochs or plan.role)
+    if needs_pretraining and not pretraining.exist():
+        raise UserError(
+            f"cannot resume {run.path}: it started from {pretraining.folder}, which is gone; "
+            f"restore it, or pass --init_from={run.path} with a new --run_dir"
+        )
+    tokenizers = load_tokenizers(run.vocabulary, config.text)
+    if remaining and plan.role is Role.TEACHER:
+        check_teachers_prefix(plan, tokenizers)
+    inputs.check_lengths(tokenizers)
+    if remaining and not _is_encoded(inputs, run.encoded_pairs):
+        with written_aside(run.encoded_pairs) as aside:
+            _encode(inputs, tokenizers, aside)
+            shutil.rmtree(run.encoded_pairs, ignore_errors=True)
+    record_selection(config, run.path, resumes=True)
+    if remaining or config != stored:  # A finished run that is only looked at keeps its format.
+        run.describe(config, dataclasses.replace(run.manifest(), fingerprints=inputs.fingerprints))
+
+
+def _require_same_inputs(run: RunDirectory, trained: list[Phase], now: dict[str, str]) -> None:
+    first, stored = dict(run.fingerprints()), run.config()
+    compared = {*first, *now}
+    # Formats 1 and 2 did not record the links that a user's own method read.
+    is_unrecorded = LINKS not in first and any(s.alignments for s in stored.data.training_splits)
+    if is_unrecorded or not any(phase.reads_links for phase in trained):
+        compared.discard(LINKS)
+    if RAW_REFERENCE in now and RAW_REFERENCE not in first:
+        # Format 1 has no record of it, so compare with its files, if they are still there.
+        first[RAW_REFERENCE] = now[RAW_REFERENCE]
+        with contextlib.suppress(UserError):
+            if stored.data.dev and (dev := find_split(stored, "dev")):
+                first[RAW_REFERENCE] = raw_reference_fingerprint(dev.held_out())
+    for name in sorted(compared):
+        if first.get(name) != now.get(name):
+            is_flag = name in list(Role)
+            remedy = "leave the flag out, or choose a new --run_dir" if is_flag else CHANGE_IT_BACK
+            raise UserError(
+                f"cannot resume {run.path}: {name} is not what it started with; {remedy}"
+            )
+
+
+def _require_checkpoints(run: RunDirectory, phases: Sequence[Phase]) -> None:
+    """Refuses to train a phase over again whose files were deleted."""
+    for phase in phases:
+        checkpoints = run.checkpoints(phase.name)
+        if checkpoints.progress().step and not checkpoints.can_resume():
+            raise UserError(
+                f"cannot resume {run.path}: {checkpoints.folder} has weights but no state file; "
+                f"to train further, pass --init_from={run.path} with a new --run_dir"
+            )
+        if not checkpoints.exist() and _was_saved(run, phase.name):
+            raise UserError(
+                f"cannot resume {run.path}: {checkpoints.folder} has lost its checkpoints; restore "
+                f"them, choose a new --run_dir, or move {run.metrics_path.name} away to start over"
+            )
+
+
+def _was_saved(run: RunDirectory, phase: str) -> bool:
+    """Whether the log goes on past the moment of the phase's first checkpoint."""
+    log = MetricsLog(run.metrics_path)
+    if not (rows := [row for row, _ in log.rows_of(phase)]):
+        return False
+    if phase == "pretrain" and any(log.rows_of("main")):
+        return True
+    return bool(rows[-1]["epoch"] > 1 or rows[-1]["step"] > run.config().train.checkpoint_steps)
+
+
+def _encode(inputs: Inputs, tokenizers: Tokenizers, folder: Path) -> None:
+    encode_corpus(inputs.text, tokenizers, inputs.plan.config.data.max_length, folder)
+    (folder / _ENCODED_FROM).write_bytes(_encoded_from(inputs))
+
+
+def _is_encoded(inputs: Inputs, folder: Path) -> bool:
+    record = folder / _ENCODED_FROM
+    is_current = record.exists() and record.read_bytes() == _encoded_from(inputs)
+    return is_current and EncodedCorpus.is_whole(folder)
+
+
+def _encoded_from(inputs: Inputs) -> bytes:
+    sources = {
+        "text": inputs.fingerprints["data.train"],
+        "links": inputs.links_fingerprint,
+        "max_length": inputs.plan.config.data.max_length,
+    }
+    return json.dumps(sources).encode()

@@ -1,0 +1,163 @@
+"""Attention that is prepared before a phase, and then loaded with each of its batches."""
+
+import functools
+import hashlib
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from tqdm import tqdm
+
+from tfaf.config import Config
+from tfaf.data.batching import Batcher, PlannedBatch
+from tfaf.data.encoded import EncodedCorpus, RaggedFile
+from tfaf.data.stored_links import StoredLinks, ensure_links
+from tfaf.files import write_text, written_aside
+from tfaf.storage.checkpoints import Weights
+
+if TYPE_CHECKING:
+    from tfaf.text.vocabulary.pair import Tokenizers
+
+logger = logging.getLogger(__name__)
+
+_LOWEST = float(np.finfo(np.float16).min)
+_MASKED = -1e9  # The score of a position without weight, as in the layers.
+
+
+@dataclass
+class Reference:
+    """A source of attention to force. A subclass defines `weights`, or else `load`."""
+
+    config: Config
+    corpus: EncodedCorpus
+    tokenizers: "Tokenizers"
+    cache: Path  # A folder of the run, which the user may delete between commands.
+
+    description: ClassVar[str] = ""  # For an experiment's report. By default the class's name.
+
+    @property
+    def heads(self) -> int:
+        """With one, the same attention serves every forced head."""
+        return 1
+
+    def prepare(self, teacher: Weights | None) -> None:
+        """Runs on one host, each time that the phase begins or resumes."""
+
+    def weights(self, source_ids: np.ndarray, target_ids: np.ndarray) -> np.ndarray:
+        """One pair's attention, `[target, source]`. Both sentences have their end token."""
+        raise NotImplementedError
+
+    def load(self, batch: PlannedBatch) -> np.ndarray:
+        """Scores before the softmax, `[batch, heads, target, source]`."""
+        rows, sources, targets = batch.shape
+        weights = np.zeros((rows, targets, sources), np.float32)
+        for place, row in enumerate(batch.rows):
+            source, target = (side[row] for side in self.corpus.sides)
+            weights[place, : len(target), : len(source)] = self.weights(source, target)
+        return _as_scores(weights)
+
+
+class WordLinks(Reference):
+    """The user's links, or else the aligner's."""
+
+    description = "word links"
+
+    def prepare(self, teacher: Weights | None) -> None:
+        sizes = [tokenizer.size for tokenizer in self.tokenizers]
+        ensure_links(self.corpus, sizes, self.config.data.revision)
+
+    def load(self, batch: PlannedBatch) -> np.ndarray:
+        return _as_scores(self._links.padded(*batch))
+
+    @functools.cached_property
+    def _links(self) -> StoredLinks:
+        return StoredLinks(self.corpus)
+
+
+class CachedAttention(Reference):
+    """A frozen teacher's attention for every training pair, computed once.
+
+    It is stored without padding as float16 log-probabilities, which keep about three digits of a
+    weight however small it is. A label beside it says what it was computed from.
+    """
+
+    @property
+    def heads(self) -> int:
+        return len(self._forced_heads)
+
+    def prepare(self, teacher: Weights | None) -> None:
+        """Writes the cache, unless it is whole and of this teacher, corpus and choice of heads."""
+        assert teacher
+        prefix = len(teacher.architecture.get("source_prefix_ids", ()))
+        path = self.cache / "attention"
+        digest = hashlib.sha256(f"{teacher.architecture}{teacher.fingerprint()}".encode())
+        for side in self.corpus.sides:
+            digest.update(side.values.data)
+        origin = digest.hexdigest()
+        label = json.dumps({"heads": self._forced_heads, "prefix": prefix, "origin": origin})
+        shapes, label_path = self._block_shapes(prefix), path.with_suffix(".json")
+        is_whole = path.is_file() and path.stat().st_size == 2 * shapes.prod(axis=1).sum()
+        if not (is_whole and label_path.is_file() and label_path.read_bytes() == label.encode()):
+            logger.info("Caching the teacher's attention for %s pairs.", f"{len(shapes):,}")
+            label_path.unlink(missing_ok=True)
+            self._write(teacher, path, shapes)
+            write_text(label_path, label)
+
+    def load(self, batch: PlannedBatch) -> np.ndarray:
+        (rows, sources, targets), (prefix, shapes, blocks) = batch.shape, self._stored
+        scores = np.full((rows, self.heads, targets, prefix + sources), _MASKED, np.float32)
+        for place, row in enumerate(batch.rows):
+            _, target, source = shapes[row]
+            scores[place, :, :target, :source] = blocks[row].reshape(shapes[row])
+        return scores
+
+    @property
+    def _forced_heads(self) -> tuple[int, ...]:
+        return self.config.forcing.forced_heads(self.config.model.attention_layout)
+
+    @functools.cached_property
+    def _stored(self) -> tuple[int, np.ndarray, RaggedFile]:
+        """The length of the source prefix, and each pair's shape and scores."""
+        prefix = json.loads((self.cache / "attention.json").read_bytes())["prefix"]
+        shapes = self._block_shapes(prefix)
+        return prefix, shapes, RaggedFile(self.cache / "attention", np.float16, shapes.prod(axis=1))
+
+    def _block_shapes(self, prefix: int) -> np.ndarray:
+        """Each pair's heads, target length and source length."""
+        source, target = self.corpus.lengths.T.astype(np.int64)
+        return np.stack([np.full_like(source, self.heads), target, prefix + source], axis=1)
+
+    def _write(self, weights: Weights, path: Path, shapes: np.ndarray) -> None:
+        import tensorflow as tf  # Plans name this class before TensorFlow has loaded.
+
+        from tfaf.models.objectives.attention_forcing import reference_scores
+        from tfaf.models.seq2seq import PAIR_SPECS
+        from tfaf.storage.loading import build_network
+
+        teacher = build_network(weights)
+
+        def log_weights(source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
+            forcing, layout = self.config.forcing, self.config.model.attention_layout
+            scores = reference_scores(teacher, source_ids, target_ids, forcing, layout)
+            return tf.maximum(tf.nn.log_softmax(scores), _LOWEST)
+
+        compute = tf.function(log_weights, PAIR_SPECS, autograph=False)
+        offsets = 2 * np.concatenate([[0], np.cumsum(shapes.prod(axis=1))])
+        plan = Batcher(self.corpus.lengths, seed=0, batch_size=1, batch_tokens=4096).epoch(0)
+        # Plain writes, since a full disk under a memory map would kill the process.
+        with written_aside(path) as aside, aside.open("wb") as file:
+            for batch in tqdm(plan, "caching attention", leave=False, disable=None):
+                blocks = compute(*self.corpus.padded(*batch)).numpy().astype(np.float16)
+                for row, block in zip(batch.rows, blocks, strict=False):
+                    _, target, source = shapes[row]
+                    file.seek(offsets[row])
+                    file.write(block[:, :target, :source].tobytes())
+
+
+def _as_scores(weights: np.ndarray) -> np.ndarray:
+    """Weights `[batch, target, source]` as scores for all heads."""
+    scores: np.ndarray = np.log(weights, np.full_like(weights, _MASKED), where=weights > 0)
+    return scores[:, None]

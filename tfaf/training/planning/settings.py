@@ -1,0 +1,282 @@
+"""The settings of a run: those it inherits, those it goes on under, and those that may change."""
+
+import json
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tfaf.config import Config, flatten, load_config, load_stored_config, override
+from tfaf.config.keys import is_among
+from tfaf.config.loading import Overrides, load_config_over, presets
+from tfaf.config.model import ModelConfig
+from tfaf.config.syntax import parse_file
+from tfaf.errors import UserError
+from tfaf.storage.checkpoints import Architecture
+from tfaf.storage.moving import paths_in
+from tfaf.storage.names import StoredModel
+from tfaf.storage.run import Role, RunDirectory
+from tfaf.text.readers.archives import file_on_disk
+from tfaf.training.planning.phases import Phase
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_PRESET, CUT_STUDENT, NEW_STUDENT = "small", "student", "student_new"
+# A preset's main phase is a short one at a low rate, but a new student has no other phase.
+_ONE_PHASE = {"train.main_learning_rate": None, "train.main_warmup_steps": None}
+_SOURCE_PREFIX = "text.source_prefix"
+CHANGE_IT_BACK = "change it back, or choose a new --run_dir"
+
+# These do not shape the weights, or only say when to stop. Files are compared by their content.
+_FREE_TO_CHANGE = (
+    "data.corpus",
+    "data.train",
+    "data.monolingual",
+    "data.dev",
+    "data.test",
+    "data.extra_tests",
+    "data.encoding",
+    "text.source_vocab",
+    "text.target_vocab",
+    "train.epochs",
+    "train.max_steps",
+    "train.patience",
+    "train.keep",
+    "train.checkpoint_steps",
+    "train.validate_steps",
+    "train.log_steps",
+    "train.xla",
+    "train.lanes",
+    "train.accumulation_steps",
+    "forcing.cache_attention",
+    "search",
+    "experiment",
+)
+# A run keeps these as it began, although new runs from the same program now have other values.
+_KEPT_FROM_THE_START = ("data.revision", "data.protect", "train.guided_methods")
+
+
+def has_begun(run: RunDirectory, model: StoredModel | None = None) -> bool:
+    """Whether the run has taken a step, or holds a given model that `model` does not replace."""
+    has_copy = run.given_role() and (run.phases() or run.initial.exist())
+    return bool(run.trained_phases() or (has_copy and not model))
+
+
+def config_for(
+    folder: str | os.PathLike[str],
+    name: str | os.PathLike[str] | None,
+    overrides: Overrides = (),
+    role: Role | None = None,
+    model: StoredModel | None = None,
+    distills: bool = False,
+) -> Config:
+    """The settings for a run's or a study's folder, given `--config` and `--set`.
+
+    A folder that has begun goes on under its stored settings, whatever has become of its preset.
+    Only the user's own file and overrides are laid over them.
+    """
+    run = RunDirectory(folder)
+    run.require_trainable()
+    overrides = overrides if isinstance(overrides, str | Mapping) else list(overrides)
+    stored = _stored_config(run)
+    if stored and name is not None and Path(name).resolve() == run.config_path.resolve():
+        name = None  # Read as a file of the user's, its paths would break in a run that has moved.
+    is_study = (run.path / "experiment.json").is_file()
+    if stored and (is_study or has_begun(run, model)):
+        config = load_config_over(stored, name, overrides)
+        if name is not None:
+            _require_same_preset(run, stored, name, overrides)
+        _require_stored_files(run, stored, config)
+        return config
+    base = None if name else stored
+    if model and role is Role.TEACHER:
+        return _taught_config(name, overrides, model, base, distills)
+    return new_config(name, overrides, model, base)
+
+
+def new_config(
+    name: str | os.PathLike[str] | None,
+    overrides: Overrides,
+    init_from: StoredModel | None = None,
+    base: Config | None = None,
+) -> Config:
+    """The settings of `init_from` replace a preset's. The user's own must agree with them."""
+    base = base or _preset_config(preset_for(name))
+    if not init_from:
+        return load_config_over(base, name, overrides)
+    inherited = init_from.config, init_from.architecture()
+    config = load_config_over(override(base, _to_inherit(base, *inherited)), name, overrides)
+    against = _to_inherit(config, *inherited)
+    against.pop(_SOURCE_PREFIX, None)
+    if against:
+        values = ", ".join(f"{key}={json.dumps(value)}" for key, value in against.items())
+        raise UserError(
+            f"--init_from keeps the architecture and tokenizers of {init_from}, which has "
+            f"{values}; leave out your own {', '.join(against)}"
+        )
+    return config
+
+
+def _taught_config(
+    name: str | os.PathLike[str] | None,
+    overrides: Overrides,
+    teacher: StoredModel,
+    base: Config | None,
+    distills: bool,
+) -> Config:
+    """A student's inheritance replaces a preset's settings. The user's own must agree with it."""
+    base = base or _preset_config(preset_for(name, teacher if distills else None))
+    if distills and not base.student.kind:  # Such as transformer_tiny.
+        epochs = base.train.pretrain_epochs + base.train.epochs
+        changes = {"student": load_config(NEW_STUDENT).student.model_dump(), "train.epochs": epochs}
+        base = override(base, changes | _ONE_PHASE)
+    if not (kind := load_config_over(base, name, overrides).student.kind):
+        return load_config_over(base, name, overrides)
+    base = override(base, {"student.kind": kind})
+    config = load_config_over(override(base, _from_teacher(base, teacher)), name, overrides)
+    if against := _from_teacher(config, teacher):
+        values = ", ".join(f"{key}={json.dumps(value)}" for key, value in against.items())
+        other = f", or start from --config={NEW_STUDENT}" if kind == "cut" else ""
+        raise UserError(
+            f"a {kind} student of {teacher} needs {values}; "
+            f"leave out your own {', '.join(against)}{other}"
+        )
+    return config
+
+
+def _from_teacher(config: Config, teacher: StoredModel) -> dict[str, Any]:
+    """The teacher's values that a student must have, where `config` has others."""
+    architecture = teacher.architecture()
+    wanted = _to_inherit(config, teacher.config, architecture)
+    if config.text.source_prefix != teacher.config.text.source_prefix:
+        wanted[_SOURCE_PREFIX] = teacher.config.text.source_prefix
+    if config.student.kind != "cut":
+        return {key: value for key, value in wanted.items() if is_among(key, ["text"])}
+    if ModelConfig.of_architecture(architecture).type != "transformer":
+        raise UserError(f"only a Transformer can be cut; start from --config={NEW_STUDENT}")
+    if config.model.decoder_layers < architecture["decoder_layers"]:
+        del wanted["model.decoder_layers"]
+    return wanted
+
+
+def preset_for(name: str | os.PathLike[str] | None, teacher: StoredModel | None = None) -> str:
+    """The preset under a new run's settings. Under `distill`, pass its teacher."""
+    if not teacher:
+        return preset_behind(name or DEFAULT_PRESET)
+    can_be_cut = ModelConfig.of_architecture(teacher.architecture()).type == "transformer"
+    return preset_behind(name or "") or (CUT_STUDENT if can_be_cut else NEW_STUDENT)
+
+
+def _preset_config(preset: str) -> Config:
+    return load_config(preset) if preset else Config()
+
+
+def preset_behind(name: str | os.PathLike[str]) -> str:
+    """The preset that `name` is or extends. Empty if there is none, or if a file is amiss."""
+    link, folder, seen = os.fspath(name), Path(), set()
+    while link not in presets():
+        path = (folder / Path(link).expanduser()).resolve()
+        if path in seen or not path.is_file():
+            return ""
+        if (parent := parse_file(path).get("extends")) is None:
+            return ""
+        seen.add(path)
+        link, folder = str(parent), path.parent
+    return link
+
+
+def completed(
+    config: Config, run: RunDirectory, role: Role | None, model: StoredModel | None
+) -> Config:
+    """For a finished `Config`, which does not tell what its maker set from what a preset did."""
+    is_student = role is Role.TEACHER and config.student.kind
+    if not has_begun(run, model):
+        if model and role is Role.INIT_FROM:
+            return inherit(config, model.config, model.architecture())
+        return override(config, _from_teacher(config, model)) if model and is_student else config
+    stored = run.config()
+    if is_student and model:
+        config = override(config, _from_teacher(config, model))
+    if run.given_role() is Role.INIT_FROM:
+        architecture = {**stored.model.model_dump(), "shared_embedding": stored.text.shared_vocab}
+        config = inherit(config, stored, architecture)
+    first = flatten(stored.model_dump())
+    return override(config, {key: first[key] for key in _KEPT_FROM_THE_START})
+
+
+def inherit(config: Config, theirs: Config, architecture: Architecture) -> Config:
+    """Takes over the network and the tokenizers of a model with these settings."""
+    if replaced := _to_inherit(config, theirs, architecture):
+        logger.warning("The model that training starts from decides %s.", ", ".join(replaced))
+    return override(config, replaced)
+
+
+def require_same_settings(run: RunDirectory, config: Config, trained: Sequence[Phase]) -> None:
+    """Refuses a change to any setting that has shaped what the run holds."""
+
+    def is_fixed(key: str) -> bool:
+        if is_among(key, _FREE_TO_CHANGE):
+            return False
+        if not trained:  # It holds only a given model and its vocabularies.
+            return is_among(key, ["text"])
+        if key == "train.pretrain_epochs":
+            return trained[-1].name == "main"
+        return any(phase.reads(key) for phase in trained)
+
+    before, after = flatten(run.config().model_dump()), flatten(config.model_dump())
+    if fixed := [key for key in after if before.get(key) != after[key] and is_fixed(key)]:
+        changes = ", ".join(f"{key} was {before.get(key)} and is now {after[key]}" for key in fixed)
+        raise UserError(f"cannot resume {run.path}: {changes}; {CHANGE_IT_BACK}")
+
+
+def _to_inherit(config: Config, theirs: Config, architecture: Architecture) -> dict[str, Any]:
+    """A model's values for the network and the tokenizers, where `config` has others.
+
+    The architecture decides, since a run's teacher need not be built as the run's settings say.
+    """
+    model = ModelConfig.of_architecture(architecture).model_dump()
+    model = {key: value for key, value in model.items() if not key.endswith("dropout")}
+    text = theirs.text.model_dump() | {
+        "source_vocab": None,  # The vocabularies are the stored ones, wherever they came from.
+        "target_vocab": None,
+        "shared_vocab": architecture.get("shared_embedding", False),
+        "source_prefix": config.text.source_prefix or theirs.text.source_prefix,
+    }
+    own, inherited = flatten(config.model_dump()), flatten({"model": model, "text": text})
+    return {key: value for key, value in inherited.items() if own[key] != value}
+
+
+def _stored_config(run: RunDirectory) -> Config | None:
+    if not run.config_path.is_file():
+        return None
+    return run.config() if run.exists() else load_stored_config(run.config_path)
+
+
+def _require_same_preset(
+    run: RunDirectory, stored: Config, name: str | os.PathLike[str], overrides: Overrides
+) -> None:
+    first, preset = run.manifest().preset, preset_behind(name)
+    if not preset or preset == first:
+        return
+    remedy = "leave out --config to resume it, or choose a new --run_dir"
+    if first is not None:
+        began = f"the preset {first}" if first else "no preset"
+        raise UserError(f"{run.path} began with {began}, not with {preset}; {remedy}")
+    # With no record of the first preset, only another corpus gives a different one away.
+    if corpus := load_config(preset).data.corpus:
+        named = load_config_over(override(stored, {"data.corpus": corpus}), name, overrides)
+        if named.data.corpus == corpus != stored.data.corpus:
+            raise UserError(f"{run.path} did not begin with the corpus of {preset}; {remedy}")
+    logger.info("%s goes on under its stored settings, whatever %s now holds.", run.path, preset)
+
+
+def _require_stored_files(run: RunDirectory, stored: Config, config: Config) -> None:
+    remembered = set(paths_in(stored).values())
+    for key, path in paths_in(config).items():
+        is_needed = key != "data.filter_model"  # A run records what that model dropped.
+        if is_needed and path in remembered and not file_on_disk(path).exists():
+            raise UserError(
+                f"{run.path} has {key}={path}, which is not there; if the data has moved, "
+                f"give its place with --set={key}=FILE or in your settings file"
+            )

@@ -1,0 +1,215 @@
+"""Finds the text of each split.
+
+`run` is the folder of a run that has begun, whose training text must stay as it was.
+"""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from tfaf.config import Config, load_stored_config
+from tfaf.config.data import Split
+from tfaf.data.demo import demo_corpus
+from tfaf.data.parallel import ParallelText
+from tfaf.data.published import CORPORA, cache_folder
+from tfaf.data.selection import MixedText, Rules, TrainingText
+from tfaf.errors import UserError
+from tfaf.files import write_text
+from tfaf.text.readers.archives import file_on_disk
+from tfaf.text.readers.columns import is_language
+from tfaf.text.readers.lines import read_sentences
+from tfaf.training.planning.unlikely import UNLIKELY, find_unlikely
+
+logger = logging.getLogger(__name__)
+
+SplitName = Literal["train", "dev", "test"]
+
+EXCLUDED = "excluded.tsv"  # In a run: the training pairs that its first dev and test sets removed.
+TRANSLATIONS = "translations.tsv"  # In a student's run: sources, and its teacher's translations.
+
+
+def find_split(config: Config, name: SplitName, run: Path | None = None) -> ParallelText | None:
+    """The user's files for a split, or else the named corpus's, which are fetched if need be.
+
+    With neither, the dev set is the one that `data.holdout` sets aside.
+    """
+    if name == "train":
+        return _training_text(config, run)
+    if given := _given(config, name):
+        return given[0]
+    if name == "dev" and config.data.holdout:
+        text = _training_text(config, run) or _translations(config, run)
+        return text and text.set_aside()
+    return None
+
+
+def find_held_out(config: Config, run: Path | None = None) -> dict[str, ParallelText]:
+    """The dev set, then the test set, as far as there are any."""
+    found = {"dev": find_split(config, "dev", run), "test": find_split(config, "test")}
+    return {name: text for name, text in found.items() if text}
+
+
+def find_extra_tests(config: Config) -> dict[str, ParallelText]:
+    return {name: _own(config, files) for name, files in config.data.extra_tests.items()}
+
+
+def find_training_text(config: Config, run: Path | None = None) -> TrainingText:
+    """The user's own pairs."""
+    if text := _training_text(config, run):
+        return text
+    other = "data.monolingual" if config.student.kind else "try --config=demo"
+    raise UserError(
+        "there is no training data; set data.train.file, or data.train.source and "
+        f"data.train.target, or data.corpus, or {other}"
+    )
+
+
+def find_taught_text(config: Config, run: Path, resumes: bool) -> ParallelText:
+    """What a run trains on: the user's pairs, its teacher's translations, or both."""
+    begun = run if resumes else None
+    if not (translations := _translations(config, run)):
+        return find_training_text(config, begun)
+    if config.student.targets == "translations" or not (own := _training_text(config, begun)):
+        return translations
+    return MixedText(own.files, parts=(own, translations))
+
+
+def sources_to_translate(config: Config) -> Iterator[str]:
+    """Each once, and none that the dev or test set has."""
+    own, data = _training_text(config, None), config.data
+    if own and own.files.alignments:
+        raise UserError("the teacher's translations have no alignments; leave out your own")
+    if not data.monolingual:
+        find_training_text(config)
+    scored = [*find_held_out(config).values(), *find_extra_tests(config).values()]
+    seen = {"", *(source for text in scored for source in text.held_out().sources)}
+    pairs = own.unmasked_pairs() if own and config.student.targets != "references" else ()
+    for source in itertools.chain((pair[0] for pair in pairs), read_monolingual(config)):
+        if source not in seen:
+            seen.add(source)
+            yield source
+
+
+def read_monolingual(config: Config) -> Iterator[str]:
+    for path in config.data.monolingual_paths:
+        if path.is_fifo():
+            raise UserError(f"{path} is a pipe, and data is read several times; save it first")
+        yield from filter(None, read_sentences(path, config.data.encoding))
+
+
+def record_selection(config: Config, run: Path, resumes: bool) -> None:
+    """Keeps what other files took out of the training text, so that those may change or go."""
+    text = _training_text(config, run if resumes else None)
+    if text and config.data.filter_model:
+        write_text(run / UNLIKELY, json.dumps(text.rules.unlikely))
+    if not (text and config.data.deduplicate):
+        return
+    excluded = "".join(f"{source}\t{target}\n" for source, target in text.excluded())
+    if not (run / EXCLUDED).is_file() or (run / EXCLUDED).read_bytes() != excluded.encode():
+        write_text(run / EXCLUDED, excluded)
+    for test in _given(config, "test"):
+        scored = set(filter(all, test.pairs()))
+        if seen := len(scored.intersection(text.unmasked_pairs())):
+            logger.warning(
+                f"{seen:,} pairs of the new test set {test} are in the training text, "
+                "which stays as it was when the run began"
+            )
+
+
+def _training_text(config: Config, run: Path | None) -> TrainingText | None:
+    if not (given := _given(config, "train")):
+        return None
+    data = config.data
+    rules = _rules(config)._replace(unlikely=find_unlikely(data, given, run))
+    if data.deduplicate:
+        scored = (*_given(config, "dev"), *_first_test(config, run))
+        rules = rules._replace(deduplicate=True, scored=scored, lowercase=config.text.lowercase)
+    return TrainingText(given[0].files, data.encoding, data.revision, given=given, rules=rules)
+
+
+def _translations(config: Config, run: Path | None) -> TrainingText | None:
+    """They give a dev set only if the user has no pairs to give one."""
+    if not (run and config.needs_translations):
+        return None
+    if not (run / TRANSLATIONS).is_file():
+        raise UserError(f"{run / TRANSLATIONS} is gone; restore it, or choose a new --run_dir")
+    text, rules = ParallelText(Split(tsv=run / TRANSLATIONS, columns=(1, 2))), _rules(config)
+    if config.data.train:
+        rules = rules._replace(holdout=0)
+    return TrainingText(text.files, given=(text,), rules=rules)
+
+
+def _rules(config: Config) -> Rules:
+    data = config.data
+    filters = data.filter or bool(data.filter_model)
+    rules = Rules(data.revision, protect=data.protect, filter=filters)
+    if data.holdout and not (data.dev or data.corpus):
+        seed = config.seed if data.holdout_seed is None else data.holdout_seed
+        return rules._replace(holdout=data.holdout, seed=seed)
+    return rules
+
+
+def _first_test(config: Config, run: Path | None) -> tuple[ParallelText, ...]:
+    """The pairs that the test set took out of the training text when the run began."""
+    if run and (run / EXCLUDED).is_file():
+        return (ParallelText(Split(tsv=run / EXCLUDED, columns=(1, 2))),)
+    if run and (run / "config.yaml").is_file():  # Format 2 has no such record.
+        stored = load_stored_config(run / "config.yaml")
+        test = stored.data.test
+        if not test or all(file_on_disk(path).is_file() for path in test.text_paths):
+            config = stored
+    return _given(config, "test")
+
+
+def _given(config: Config, name: SplitName) -> tuple[ParallelText, ...]:
+    data = config.data
+    if getattr(data, name) is not None:
+        splits = data.training_splits if name == "train" else [getattr(data, name)]
+        return tuple(_own(config, files) for files in splits)
+    if data.corpus is None:
+        return ()
+    if data.corpus == "demo":
+        return (ParallelText(_write_demo(name)),)
+    files = {role: file.fetch() for role, file in CORPORA[data.corpus][name].items()}
+    return (ParallelText(Split.model_validate(files)),)
+
+
+def _own(config: Config, files: Split) -> ParallelText:
+    """A table without `columns` is read in the direction of the training text."""
+    for path in (*files.text_paths, files.alignments):
+        if path and path.is_fifo():
+            raise UserError(f"{path} is a pipe, and data is read several times; save it first")
+    text = ParallelText(files, config.data.encoding, config.data.revision)
+    if files.file and not files.columns and text.revision > 1:
+        own = text.languages()
+        if len(set(own)) == 2 and own[::-1] == _direction(config):
+            return dataclasses.replace(text, is_reversed=True)
+    return text
+
+
+def _direction(config: Config) -> list[str]:
+    """The languages of the first corpus that names them. One whose sides the user chose leads."""
+    data = config.data
+    if data.corpus and not data.train:  # Such as multi30k_ende.
+        return ["en", data.corpus.partition("_en")[2][:2] or "fr"]
+    for files in sorted(data.training_splits, key=lambda own: bool(own.file and not own.columns)):
+        # A run can be scored when its training files are gone, and training names their faults.
+        with contextlib.suppress(UserError):
+            if not any(path.is_fifo() for path in files.text_paths):
+                languages = ParallelText(files, data.encoding).languages()
+                if len(set(languages)) == 2 and all(map(is_language, languages)):
+                    return languages
+    return []
+
+
+def _write_demo(split: str) -> Split:
+    paths: list[Path] = []
+    for language, lines in zip(("en", "fr"), zip(*demo_corpus()[split], strict=True), strict=True):
+        paths.append(cache_folder() / "demo" / f"{split}.{language}")
+        write_text(paths[-1], "".join(f"{line}\n" for line in lines))
+    return Split(source=paths[0], target=paths[1])

@@ -1,0 +1,1 @@
+"""Translates a user's text: lines through an engine, and documents through lines."""

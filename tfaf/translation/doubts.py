@@ -1,0 +1,155 @@
+"""Signs that a sentence's translation is wrong, and the log of them."""
+
+import collections
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from tfaf.text.markup.glossary import Term
+from tfaf.text.markup.masking import Placeholder
+from tfaf.text.markup.spelling import Spelling
+from tfaf.text.markup.words import WORD
+from tfaf.text.tokens import UNKNOWN_ID
+from tfaf.text.vocabulary.spans import Spans, spans_of_ids, spans_of_text
+from tfaf.text.vocabulary.vocabularies import SubwordVocabulary, Vocabularies, Vocabulary
+from tfaf.translation.check import Faults, without_marks
+from tfaf.translation.engines.results import Doubt, LineResult
+from tfaf.translation.parts import Part, Translation
+
+logger = logging.getLogger(__name__)
+
+_MISSING_TERM, _UNKNOWN_CHARACTERS = "missing_term", "unknown_characters"
+
+_NUMBER = re.compile(r"\d{1,3}(?:[., '’]\d{3}(?!\d))+|\d+")  # With any separators of thousands.
+_HALF_DAY_TIME = re.compile(r"\b(\d{1,2})(?:[:.](\d\d))? ?([ap])\.?m\b")
+_PART_OF_MARK = re.compile(r"\[\d+\]|^[\[\]]$")
+_QUOTED_CHARACTERS = 100
+
+
+def doubts_of(
+    part: Part, found: Translation, faults: Faults, vocabularies: Vocabularies
+) -> Iterator[Doubt]:
+    """Yields what is wrong with one of a part's translations, as the model wrote it."""
+    read, written = (without_marks(text).casefold() for text in (part.read, found.text))
+    if not found.text and any(map(str.isalnum, read)):
+        yield Doubt("empty", "the model wrote nothing")
+        return
+    if faults.cut_off:
+        yield Doubt("cut_off", "the translation was ended at the limit on its length")
+    if faults.left_out.size:
+        spans = spans_of_text(vocabularies.source, part.read)
+        text = _quoted(part, part.read, spans[faults.left_out.start : faults.left_out.end])
+        yield Doubt("left_out", f"nothing seems to translate {text}")
+    if faults.repeats:
+        yield Doubt("repeating", f'"{faults.phrase}" is written again and again')
+    elif faults.invented.size:
+        spans = spans_of_ids(vocabularies.target, found.candidate.ids[:-1], found.text)
+        text = _quoted(part, found.text, spans[faults.invented.start : faults.invented.end])
+        yield Doubt("invented", f"{text} seems to translate nothing")
+    if read == written and sum(word.isalpha() for word in WORD.findall(read)) > 2:
+        yield Doubt("copied", "the translation is the same as the source")
+    if UNKNOWN_ID in part.source.ids:
+        tokens = zip(spans_of_text(vocabularies.source, part.read), part.source.ids, strict=False)
+        unknown = [part.read[a:b].strip() for (a, b), index in tokens if index == UNKNOWN_ID]
+        if unknown := [text for text in unknown if not _PART_OF_MARK.search(text)]:
+            yield Doubt(_UNKNOWN_CHARACTERS, f"the model cannot read {_listed(unknown)}")
+    if lost := _lost_numbers(read, written):
+        yield Doubt("changed_number", f"the translation lacks {_listed(lost)}")
+
+
+def copied_words(part: Part, spelling: Spelling) -> Iterator[Doubt]:
+    """Yields a warning if words were carried past the model because it lacks their letters."""
+    texts = (each.text for each in part.placeholders)
+    if words := [t for t in texts if t.isalpha() and spelling.unspellable(t)]:
+        yield Doubt(_UNKNOWN_CHARACTERS, f"the model cannot read {_listed(words)}, so it is copied")
+
+
+def gave_way(written: str) -> Doubt:
+    return Doubt("empty", f'the model wrote no word, only "{written[:20]}", so the source is kept')
+
+
+def added_number(word: str) -> Doubt:
+    return Doubt("invented", f'the translation of "{word}" has a number')
+
+
+def missing_term(term: Term) -> Doubt:
+    return Doubt(_MISSING_TERM, f'"{term.source}" was not translated as "{term.target}"')
+
+
+def forced_term(term: Term) -> Doubt:
+    return Doubt("forced_term", f'"{term.target}" was forced in, so check the words around it')
+
+
+def moved_placeholder(placeholder: Placeholder) -> Doubt:
+    return Doubt("moved_placeholder", f"{placeholder.text} may be in the wrong place")
+
+
+class WarningLog:
+    """Logs missing terms, untranslated segments, and the first characters that the model lacks."""
+
+    def __init__(self, source: Vocabulary, unit: str = "line") -> None:
+        self._unit = unit
+        # To a model of whole words, an unknown word is nothing unusual.
+        self._names_characters = isinstance(source, SubwordVocabulary)
+        self._counts: collections.Counter[str] = collections.Counter()
+        self._firsts: dict[str, str] = {}
+
+    def passing(self, results: Iterable[LineResult], first: int = 1) -> Iterator[LineResult]:
+        """Adds each result as it passes. `first` is the number of the first."""
+        for number, result in enumerate(results, first):
+            where = f"{self._unit} {number}"
+            if result.error:
+                logger.warning(f"{where} was not translated: it is {result.error}")
+            self.add(where, result.hypotheses[0].warnings if result.hypotheses else ())
+            yield result
+
+    def add(self, where: str, doubts: Sequence[Doubt]) -> None:
+        """Counts the warnings of one line or segment, which `where` names."""
+        self._counts.update({kind for kind, _ in doubts})
+        for kind, message in doubts:
+            if kind in (_MISSING_TERM, "not_translated"):
+                logger.warning(f"{where}: {message}")
+            if kind == _UNKNOWN_CHARACTERS and self._names_characters:
+                self._names_characters = False
+                logger.warning(f"{where}: {message}; a fine-tune can add characters")
+            self._firsts.setdefault(kind, where)
+
+    def log_counts(self) -> None:
+        firsts = self._firsts.items()
+        if kinds := [f"{self._counts[kind]:,} {kind} (first: {where})" for kind, where in firsts]:
+            logger.warning(f"{self._unit}s to check: {', '.join(kinds)}")
+
+
+def _quoted(part: Part, text: str, tokens: Spans) -> str:
+    """Quotes the text of these tokens, with the part's placeholders in place of their marks."""
+    own = part.unmasked(text[tokens[0, 0] : tokens[-1, 1]].strip() if len(tokens) else text)
+    return f'"{own[:_QUOTED_CHARACTERS]}{"…" * (len(own) > _QUOTED_CHARACTERS)}"'
+
+
+def _lost_numbers(read: str, written: str) -> list[str]:
+    """Returns the source's numbers that the translation lacks. A time may change its clock."""
+    numbers = [*_NUMBER.findall(written), *re.findall(r"\d+", written), *_hours_of_day(written)]
+    kept = set(map(_value, numbers))
+
+    def unless_kept(time: re.Match[str]) -> str:
+        if _value(_hours_of_day(time[0])[0]) not in kept:
+            return time[0]
+        return (time[2] or "").replace("00", "")
+
+    return [
+        n for n in _NUMBER.findall(_HALF_DAY_TIME.sub(unless_kept, read)) if _value(n) not in kept
+    ]
+
+
+def _hours_of_day(text: str) -> list[str]:
+    times = _HALF_DAY_TIME.findall(text)
+    return [str(int(hour) % 12 + 12 * (half == "p")) for hour, _, half in times]
+
+
+def _value(number: str) -> str:
+    """The same in every script, and for 1,000 and 1 000."""
+    return "".join(str(int(digit)) for digit in number if digit.isdecimal()).lstrip("0")
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return ", ".join(f'"{text}"' for text in list(dict.fromkeys(texts))[:10])

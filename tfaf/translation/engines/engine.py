@@ -1,0 +1,63 @@
+"""What a translator needs of a model, for one batch."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from tfaf.config.search_options import SearchOptions
+
+T = TypeVar("T")
+
+
+class Sentence(NamedTuple):
+    ids: Sequence[int]  # With the end token.
+    seed: int = 0  # With `SearchOptions.seed`, decides its samples.
+
+
+class Candidate(NamedTuple):
+    """One of a search's results for a sentence."""
+
+    ids: tuple[int, ...]  # With the end token.
+    score: float
+    # [target, source], without the end tokens. What a row lacks to 1 went to the source's end.
+    attention: np.ndarray
+
+
+class Pair(NamedTuple):
+    """The ids of a source and of its translation, each with the end token."""
+
+    source: Sequence[int]
+    target: Sequence[int]
+
+    @property
+    def length(self) -> int:
+        return max(len(self.source), len(self.target))
+
+
+class Likelihood(NamedTuple):
+    """Sums over a sentence's tokens, the end token included."""
+
+    log_probability: float
+    entropy: float  # NaN for a CTranslate2 export, which does not give it.
+    tokens: float
+
+
+Search = Callable[[list[Sentence]], list[list[Candidate]]]
+PairWork = Callable[[list[Pair]], list[T]]
+
+
+class Engine(Protocol):
+    """Each method prepares a function of one batch, which several threads may then call."""
+
+    max_tokens: int  # Of a source, without the end token.
+
+    def searcher(self, options: SearchOptions) -> Search:
+        """Gives each sentence's candidates: every beam, best first, or `n_best` samples."""
+
+    def scorer(self) -> PairWork[Likelihood]: ...
+
+    def token_scorer(self) -> PairWork[tuple[float, ...]]: ...
+
+    def attender(self) -> PairWork[np.ndarray]:
+        """Gives each pair's attention `[target, source]`, without the end tokens."""

@@ -1,0 +1,43 @@
+"""The sizes that bound time and memory. docs/translating.md states them."""
+
+import numbers
+from typing import NamedTuple
+
+from tfaf.config.search_options import WrongValueError
+
+MAX_TOKENS = 4096  # Of one line.
+MAX_BEAM_TOKENS = 16 * MAX_TOKENS  # Of one line, times the beam size.
+MAX_BATCH_SIZE = 10_000
+LONGEST_SENTENCE = 150  # In tokens. When sentences are split, a longer one is cut into clauses.
+
+BATCH_TOKENS = 8192  # A batch of long lines has fewer rows.
+SCORING_TOKENS = 1024  # Scoring holds the logits of a whole batch at once.
+_FULL_BATCH_BEAM = 5  # A wider beam gets fewer tokens in a batch.
+_BATCH_BEAMS = 2048  # Each has a row of logits at every step.
+
+
+class BatchLimit(NamedTuple):
+    rows: int
+    tokens: int  # With padding. A longer line is a batch by itself.
+
+    @classmethod
+    def for_search(cls, batch_size: int, beam_size: int) -> "BatchLimit":
+        tokens = BATCH_TOKENS * _FULL_BATCH_BEAM // max(beam_size, _FULL_BATCH_BEAM)
+        return cls(min(batch_size, _BATCH_BEAMS // beam_size), tokens)
+
+
+def max_source_tokens(beam_size: int) -> int:
+    return min(MAX_TOKENS, MAX_BEAM_TOKENS // beam_size)
+
+
+def max_output_length(source_tokens: int, limit: int | None) -> int:
+    """The result counts the end token, and the arguments do not. A blank can only end."""
+    own = 3 * source_tokens + 9 if source_tokens else 0
+    return min(own, limit or own) + 1
+
+
+def check_batch_size(size: int) -> None:
+    if not (isinstance(size, numbers.Integral) and 1 <= size <= MAX_BATCH_SIZE):
+        raise WrongValueError(
+            f"batch_size cannot be {size}; it should be a whole number from 1 to {MAX_BATCH_SIZE:,}"
+        )

@@ -1,0 +1,67 @@
+"""The records that a line becomes on its way through the model."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tfaf.text.markup.glossary import Term
+from tfaf.text.markup.masking import Masked, Placeholder
+from tfaf.text.tokens import END_ID
+from tfaf.translation.check import Faults
+from tfaf.translation.engines.engine import Candidate, Sentence
+
+NOTHING = Candidate((END_ID,), 0.0, np.zeros((0, 0), np.float32))
+
+
+@dataclass
+class Translation:
+    text: str  # As the model wrote it.
+    candidate: Candidate
+    faults: Faults | None = None  # Once it has been checked.
+
+    @property
+    def has_letters(self) -> bool:
+        return any(map(str.isalpha, self.text))
+
+
+@dataclass
+class Line:
+    text: str  # As it was given.
+    masked: Masked
+    shown: str  # The masked text, letter for letter, in the case in which the model reads it.
+    capitals: list[tuple[int, int]]  # The stretches that it reads in small letters.
+    seed: int
+    parts: list["Part"] = field(default_factory=list)
+    known: str | None = None  # Its whole translation, if no model is needed.
+    error: str | None = None
+
+
+@dataclass
+class Part:
+    """A sentence or a clause, which is searched by itself. Places count in its masked line."""
+
+    line: Line = field(repr=False)
+    start: int
+    end: int
+    placeholders: list[Placeholder]
+    opening: str  # The model is not shown these edges, which are copied.
+    closing: str
+    read: str  # What the model reads. If that is nothing, the part is not searched.
+    terms: list[Term]  # Their places count from the end of `opening`.
+    continues: bool = False  # It is a later clause of its sentence.
+    is_continued: bool = False
+    known: str | None = None  # Its translation in the memory.
+    source: Sentence = field(default=Sentence((END_ID,)))
+    forced: list[Term] = field(default_factory=list)  # Those whose translation is in `read`.
+    places: np.ndarray | None = None  # From places in `read` with those terms to those without.
+    found: list[Translation] = field(default_factory=lambda: [Translation("", NOTHING)])
+
+    @property
+    def text(self) -> str:
+        return self.line.shown[self.start : self.end]
+
+    def unmasked(self, text: str) -> str:
+        """Returns `text` with this part's placeholders in place of their marks."""
+        for each in self.placeholders:
+            text = text.replace(each.mark, each.text)
+        return text

@@ -1,0 +1,348 @@
+"""Text in, text out: the one path behind translating, scoring, aligning and exporting."""
+
+import functools
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfaf.config import Config, override
+from tfaf.config.search_options import DEFAULT_BATCH_SIZE, SearchOptions, WrongTypeError
+from tfaf.errors import UserError
+from tfaf.storage.exports import has_no_network, is_ctranslate2
+from tfaf.storage.formats import read_manifest
+from tfaf.storage.names import EXPORT_MANIFEST, StoredModel, find_model
+from tfaf.text.markup.glossary import Glossary
+from tfaf.text.markup.masking import mask_pair
+from tfaf.text.markup.sentences import language_code
+from tfaf.text.readers.lines import clean
+from tfaf.text.readers.links import Link
+from tfaf.text.tokens import END_ID
+from tfaf.text.vocabulary.spans import TokenAttention, spans_of_ids, spans_of_text, spans_of_words
+from tfaf.text.vocabulary.stored import load_vocabularies
+from tfaf.translation.doubts import WarningLog
+from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
+from tfaf.translation.engines.engine import Engine, Likelihood, Pair
+from tfaf.translation.engines.limits import BATCH_TOKENS, SCORING_TOKENS
+from tfaf.translation.engines.lines import (
+    checked_text,
+    encode_lines,
+    for_each_pair,
+    pad_ids,
+    paired,
+    windows,
+)
+from tfaf.translation.engines.protection import languages_of, protection_for
+from tfaf.translation.engines.results import Hypothesis, LineResult
+from tfaf.translation.pipeline import Pipeline
+from tfaf.translation.reading import Reader, prefers_sentence_case
+from tfaf.translation.resources import Given, Memory, glossary_of, kept_patterns, memory_of
+
+# Whatever needs TensorFlow is imported where it is used, so a CTranslate2 export runs without it.
+if TYPE_CHECKING:
+    from tfaf.models import Seq2Seq
+    from tfaf.text.vocabulary.pair import Tokenizers
+    from tfaf.translation.engines.graph import TextGraph
+    from tfaf.translation.engines.graph_engine import GraphEngine
+
+__all__ = ["Hypothesis", "Translator", "encode_lines", "pad_ids"]
+
+
+class Translator:
+    """Translates, scores and aligns lines of text.
+
+    Args:
+        network: A trained `Seq2Seq`. It is not copied, so further training shows at once.
+        tokenizers: The source's and the target's tokenizer, which it was trained with.
+        config: Settings, of which `search` gives the default search. By default the model and
+            text settings are read from `network` and `tokenizers`.
+
+    Example:
+        >>> translator = Translator.load("runs/demo")  # Or Translator(network, tokenizers)
+        >>> translator.translate(["The cat finds me."], beam_size=5)
+        ['Le chat me trouve.']
+    """
+
+    has_network = True  # False for a CTranslate2 export.
+
+    def __init__(
+        self, network: "Seq2Seq", tokenizers: "Tokenizers", config: Config | None = None
+    ) -> None:
+        from tfaf.models import Seq2Seq
+        from tfaf.storage.portable import describing
+        from tfaf.text.vocabulary.pair import Tokenizers
+        from tfaf.translation.engines.graph import TextGraph
+        from tfaf.translation.engines.graph_engine import GraphEngine
+
+        if not isinstance(network, Seq2Seq):
+            raise WrongTypeError("pass a Seq2Seq, such as the .student of an AttentionForcingModel")
+        self.tokenizers = Tokenizers(*tokenizers)
+        self.vocabularies = self.tokenizers.vocabularies
+        if not _fit(network.architecture, self.tokenizers):
+            raise UserError(
+                "the tokenizers and the network differ in their vocabulary sizes; "
+                "build it as Seq2Seq(tokenizers.source.size, tokenizers.target.size)"
+            )
+        self.config = config or describing(network, self.tokenizers, Config())
+        self._engine: Engine = GraphEngine(TextGraph(network, self.tokenizers, self.config.forcing))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Translator":
+        """Opens `RUN[:pretrain|main][:best|latest|average]`, or an export."""
+        model = find_model(path)
+        if is_ctranslate2(model):
+            return _CTranslate2Translator(model)
+        from tfaf.storage.loading import build_network, read_weights
+        from tfaf.text.vocabulary.pair import load_tokenizers
+
+        tokenizers = load_tokenizers(model.vocabulary, model.config.text)
+        weights = read_weights(model)
+        if not _fit(weights.architecture, tokenizers):
+            raise UserError(f"{model.vocabulary} does not fit the weights; restore it from a copy")
+        if not all(np.isfinite(array).all() for array in weights.arrays.values()):
+            raise UserError(
+                f"{model} has weights that are not numbers, so its training diverged; "
+                "train again with a lower train.learning_rate"
+            )
+        return cls(build_network(weights), tokenizers, model.config)
+
+    @property
+    def network(self) -> "Seq2Seq":
+        """The Keras model."""
+        return self.graph.network
+
+    @property
+    def graph(self) -> "TextGraph":
+        return self._graph_engine.graph
+
+    def translate(self, lines: Iterable[str], **options: Any) -> list[str]:
+        """The best translation of each line, in order. Takes the keywords of `search`."""
+        return [hypotheses[0].text for hypotheses in self.search(lines, **options)]
+
+    def search(
+        self,
+        lines: Iterable[str],
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        window: int | None = None,
+        **options: Any,
+    ) -> Iterator[list[Hypothesis]]:
+        """Yields each line's hypotheses, best first. A blank line gives a blank.
+
+        Args:
+            lines: Strings, or any iterable of them.
+            batch_size: The most lines that are searched at a time.
+            window: The most lines that are read ahead; by default 16 batches.
+            **options: The flags of `tfaf translate`, such as `beam_size=5`, `protect=False` or
+                `glossary={"thread": "fil"}`. Missing terms and unknown characters are logged.
+        """
+        results = self.search_in_detail(lines, batch_size, window, **options)
+        return (
+            [Hypothesis(each.text, each.score, each.ids) for each in result.hypotheses]
+            for result in self._log.passing(results)
+        )
+
+    def search_in_detail(
+        self,
+        lines: Iterable[str],
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        window: int | None = None,
+        *,
+        token_scores: bool = False,
+        alignments: bool = False,
+        flag_long_lines: bool = False,
+        source_language: str | None = None,
+        target_language: str | None = None,
+        glossary: Glossary | Given | None = None,
+        memory: Memory | Given | None = None,
+        keep: str | Iterable[str] = (),
+        escaped: bool = False,
+        first_line: int = 1,
+        **options: Any,
+    ) -> Iterator[LineResult]:
+        """Yields what `search` does, with each hypothesis's warnings, and more on request.
+
+        Args:
+            token_scores: Give each token's log-probability.
+            alignments: Link each target word to the source word that it attended to most.
+            flag_long_lines: Give a line over the limits an `error`, where otherwise it raises.
+            source_language: The code of the language whose rules find the sentences.
+            target_language: Chooses among the columns of a glossary or a memory.
+            glossary: Terms and their translations, as a mapping or the path of a table.
+            memory: Whole lines or sentences and their translations, as a mapping or a path.
+            keep: Regular expressions for further placeholders.
+            escaped: The lines are XML or HTML, so `&`, `<` and `>` are written as entities.
+            first_line: The number of the first line, which decides its samples.
+        """
+        search = SearchOptions.resolve(self.config.search, **options)
+        languages = languages_of(self.config.text, source_language, target_language)
+        reader = Reader(
+            self.vocabularies.source,
+            protection_for(self.vocabularies, search, kept_patterns(keep)),
+            language_code(languages.source) if search.split_sentences else None,
+            glossary_of(glossary, languages),
+            memory_of(memory, languages),
+            escaped,
+        )
+        pipeline = Pipeline(
+            self._engine,
+            self.vocabularies,
+            reader,
+            search,
+            batch_size,
+            token_scores=token_scores,
+            alignments=alignments,
+            flag_long_lines=flag_long_lines,
+        )
+        numbered = windows(lines, batch_size, window, first_line)
+        return itertools.chain.from_iterable(itertools.starmap(pipeline.translate, numbered))
+
+    def score(
+        self,
+        sources: Iterable[str],
+        targets: Iterable[str],
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        protect: bool = True,
+    ) -> list[float]:
+        """The natural log-probability of each target given its source, end token included."""
+        rows = self.likelihoods(paired(sources, targets), batch_size, protect)
+        return [row.log_probability for row in rows]
+
+    def likelihoods(
+        self,
+        pairs: Iterable[tuple[str, str | Hypothesis]],
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        protect: bool = True,
+    ) -> Iterator[Likelihood]:
+        """Scores a hypothesis of one sentence by its own ids, since its text may have others."""
+        for first, window in windows(pairs, batch_size):
+            encoded = self._encode_pairs(
+                [(s, _unless_joined(t)) for s, t in window], first, protect
+            )
+            yield from for_each_pair(self._engine.scorer(), encoded, batch_size)
+
+    def align(
+        self,
+        sources: Iterable[str],
+        targets: Iterable[str] | Iterable[Hypothesis],
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        posterior: bool = False,
+    ) -> Iterator[tuple[Link, ...]]:
+        """Yields each pair's links `(source word, target word)`, counted from 0 between spaces.
+
+        Each target word is linked to the source word that it attended to most. With `posterior`,
+        attention is weighed by how well each source word explains the target word.
+        """
+        given: list[tuple[str, Any]] = paired(sources, targets)
+        pairs = [(source, self._as_written(target)) for source, target in given]
+        attend = self._graph_engine.attender(posterior) if posterior else self._engine.attender()
+        tokens = SCORING_TOKENS if posterior else BATCH_TOKENS
+        for first, window in windows(pairs, batch_size):
+            encoded = self._encode_pairs(window, first, protect=False)
+            weights = for_each_pair(attend, encoded, batch_size, tokens)
+            yield from map(self._links, *zip(*window, strict=True), weights)
+
+    def save(self, run_dir: str | os.PathLike[str]) -> Path:
+        """Stores the model in a new folder as a run, which every command takes as `--model`."""
+        from tfaf.models.weights import named_variables, read_variables
+        from tfaf.storage.checkpoints import Weights
+        from tfaf.storage.portable import describing
+        from tfaf.storage.storing import store_model
+
+        weights = Weights(self.network.architecture, read_variables(named_variables(self.network)))
+        config = describing(self.network, self.tokenizers, self.config)
+        return store_model(run_dir, weights, self.tokenizers, config, "Translator.save")
+
+    def export(self, output_dir: str | os.PathLike[str], **options: Any) -> Path:
+        """Writes the next numbered version under `output_dir`, and returns its folder.
+
+        Args:
+            **options: The flags of `tfaf export`, such as `beam_size=5` or `format="ctranslate2"`.
+        """
+        from tfaf.conversion.exporting.export import export
+
+        return export(self, Path(output_dir), **options)
+
+    @property
+    def _graph_engine(self) -> "GraphEngine":
+        return self._engine  # type: ignore[return-value]
+
+    @functools.cached_property
+    def _log(self) -> WarningLog:
+        return WarningLog(self.vocabularies.source)
+
+    def _encode_pairs(
+        self, pairs: Sequence[tuple[str, str | Hypothesis]], first: int, protect: bool
+    ) -> list[Pair]:
+        sources = checked_text([source for source, _ in pairs], first)
+        targets = checked_text(
+            [t.text if isinstance(t, Hypothesis) else t for _, t in pairs], first
+        )
+        for row, pair in enumerate(zip(sources, targets, strict=True) if protect else ()):
+            capitals = prefers_sentence_case(self.vocabularies.source, pair[0])
+            sources[row], targets[row] = mask_pair(*pair, capitals)
+        own_ids = [target.ids if isinstance(target, Hypothesis) else () for _, target in pairs]
+        typed = ["" if ids else text for ids, text in zip(own_ids, targets, strict=True)]
+        typed_ids = encode_lines(self.vocabularies.target, typed, first)
+        target_ids = [own or ids for own, ids in zip(own_ids, typed_ids, strict=True)]
+        source_ids = encode_lines(self.vocabularies.source, sources, first)
+        return list(map(Pair, source_ids, target_ids))
+
+    def _as_written(self, target: str | Hypothesis) -> str | Hypothesis:
+        """A hypothesis whose text has gained tags or terms is aligned by that text."""
+        target = _unless_joined(target)
+        if not isinstance(target, Hypothesis):
+            return target
+        words = self.vocabularies.target.decode(target.ids[:-1]).split()
+        return target if len(words) == len(target.text.split()) else target.text
+
+    def _links(self, source: str, given: str | Hypothesis, weights: np.ndarray) -> tuple[Link, ...]:
+        if not (source := clean(*checked_text([source], 1))):
+            return ()
+        read, written = self.vocabularies
+        if isinstance(given, Hypothesis):
+            target = written.decode(given.ids[:-1])
+            tokens = spans_of_ids(written, given.ids[:-1], target)
+        else:
+            target = clean(*checked_text([given], 1))
+            tokens = spans_of_text(written, target)
+        attention = TokenAttention(weights, spans_of_text(read, source), tokens)
+        best = attention.between(spans_of_words(source), spans_of_words(target)).argmax(axis=1)
+        return tuple(zip(best.tolist(), itertools.count()))
+
+
+class _CTranslate2Translator(Translator):
+    """Such an export has no Keras model, so whatever needs that model is refused."""
+
+    has_network = False
+
+    def __init__(self, model: StoredModel) -> None:
+        self.config, self._path = model.config, model.path
+        if read_manifest(model.path / EXPORT_MANIFEST)["format"] < 3:
+            # It reports the attention of one head, which is too poor a guide for mending.
+            self.config = override(self.config, {"search.repair": False})
+        self.vocabularies = load_vocabularies(model.vocabulary, model.config.text)
+        self._engine = CTranslate2Engine(model.path, self.vocabularies)
+
+    @functools.cached_property
+    def tokenizers(self) -> "Tokenizers":  # type: ignore[override]
+        from tfaf.text.vocabulary.pair import Tokenizers
+
+        return Tokenizers.of(self.vocabularies)
+
+    @property
+    def _graph_engine(self) -> "GraphEngine":
+        raise has_no_network(self._path)
+
+
+def _unless_joined(target: str | Hypothesis) -> str | Hypothesis:
+    """Returns the text of a hypothesis whose ids are those of several searches."""
+    is_joined = isinstance(target, Hypothesis) and END_ID in target.ids[:-1]
+    return target.text if isinstance(target, Hypothesis) and is_joined else target
+
+
+def _fit(architecture: dict[str, Any], tokenizers: "Tokenizers") -> bool:
+    sizes = [architecture[f"{side}_vocab_size"] for side in tokenizers._fields]
+    return sizes == [tokenizer.size for tokenizer in tokenizers]

@@ -1,0 +1,228 @@
+"""Puts the translations of a line's parts together again."""
+
+import bisect
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import regex
+
+from tfaf.config.search_options import SearchOptions
+from tfaf.text.markup.glossary import missing_terms, write_over
+from tfaf.text.markup.patterns import LABEL, LIST_MARK
+from tfaf.text.markup.restoring import restore_placeholders, write
+from tfaf.text.markup.sentences import GAP, space_after
+from tfaf.text.markup.words import NO_LINK, WORD, Word, linked_words
+from tfaf.text.readers.links import Link
+from tfaf.text.vocabulary.spans import (
+    TokenAttention,
+    as_spans,
+    spans_of_ids,
+    spans_of_text,
+    word_numbers,
+)
+from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
+from tfaf.translation import doubts
+from tfaf.translation.check import without_marks
+from tfaf.translation.engines.results import DetailedHypothesis, Doubt
+from tfaf.translation.parts import Line, Part, Translation
+
+_CLAUSE_ENDS = ".,;:!?。，、；：！？"
+_OPENS_WITH_A_NAME = regex.compile(r"\W*\p{Lu}\w")
+_TYPED_GAP = regex.compile(f"(?r){GAP}+")  # It is matched backwards.
+
+
+class Draft(NamedTuple):
+    """One translation of one part, with its placeholders and terms but without its tags."""
+
+    part: Part
+    found: Translation
+    words: list[Word]
+    doubts: list[Doubt]
+    token_scores: tuple[float, ...] = ()
+
+
+def words_of(part: Part, found: Translation, vocabularies: Vocabularies) -> list[Word]:
+    """Returns the words of a part's translation, each linked to what it attended to."""
+    attention = None
+    if found.text:
+        source = spans_of_text(vocabularies.source, part.read)
+        source = source if part.places is None else part.places[source]
+        target = spans_of_ids(vocabularies.target, found.candidate.ids[:-1], found.text)
+        shift = len(part.opening)
+        attention = TokenAttention(
+            found.candidate.attention, source + shift, target + shift
+        ).between
+    text = part.opening + found.text + part.closing
+    return linked_words(part.text, part.start, text, attention, _cuts(part))
+
+
+def draft(
+    part: Part, found: Translation, vocabularies: Vocabularies, mends: bool, linked: bool
+) -> Draft:
+    """Turns what the model wrote into the part's words.
+
+    Args:
+        mends: Take out a list mark that the model added, give back an opening capital that it
+            dropped, and keep the source if it wrote no word.
+        linked: Link the words to the source even if nothing else needs that.
+    """
+    place, warnings = (part.start, part.end), []
+    if part.known is not None:
+        return Draft(part, found, [Word(part.known, "", place, is_placeholder=True)], [])
+    text = part.opening + found.text + part.closing
+    has_letters = found.has_letters
+    if mends and not has_letters and any(map(str.isalpha, part.read)):
+        words = linked_words(part.text, part.start, part.text, None)
+        warnings.append(doubts.gave_way(found.text))
+    elif linked or _needs_links(part):
+        words = words_of(part, found, vocabularies)
+    else:
+        words = linked_words(part.text, part.start, text, None)
+    if mends and has_letters and regex.fullmatch(LABEL, part.text):
+        warnings += _unlisted(words, part, found)
+    if has_letters:
+        _as_a_clause(words, part, vocabularies.target)
+        if mends and not part.continues and part.text[0].isupper() and words[0].text.islower():
+            words[0].text = (
+                words[0].text if vocabularies.target.lowercase else words[0].text.capitalize()
+            )
+    moved = restore_placeholders(words, part.placeholders, part.text, part.start)
+    warnings += map(doubts.moved_placeholder, moved)
+    offset = part.start + len(part.opening)
+    missing = missing_terms(words, part.terms, offset)
+    for term in part.terms:
+        if term in missing and not write_over(words, term, offset):
+            warnings.append(doubts.missing_term(term))
+        elif term in missing or term in part.forced:
+            warnings.append(doubts.forced_term(term))
+    _restore_capitals(words, part)
+    return Draft(part, found, words, warnings)
+
+
+def best_choices(
+    found: Sequence[Sequence[Translation]], options: SearchOptions
+) -> list[tuple[int, ...]]:
+    """Returns a line's hypotheses, each as the number of one translation for each of its parts."""
+    if options.sample:  # A part that was not searched has only one.
+        return [tuple(min(n, len(own) - 1) for own in found) for n in range(max(map(len, found)))]
+    best: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
+    for own in found:
+        # The check may have moved a lower beam to the front, and that order must hold.
+        ranks = sorted(
+            (options.rank(e.candidate.score, len(e.candidate.ids)) for e in own), reverse=True
+        )
+        longer = [
+            (so_far + rank, (*numbers, number))
+            for (so_far, numbers), (number, rank) in itertools.product(best, enumerate(ranks))
+        ]
+        best = sorted(longer, key=lambda choice: -choice[0])[: options.n_best]
+    return [numbers for _, numbers in best]
+
+
+def joined(
+    line: Line, drafts: Sequence[Draft], target: Vocabulary, alignments: bool
+) -> DetailedHypothesis:
+    """Joins one draft of each part with the line's own spacing, and puts its tags back."""
+    words: list[Word] = []
+    before = ""
+    for each in drafts:
+        if each.words:
+            typed = _typed_gap(line, each.part.start)
+            gap = space_after(before, isinstance(target, WordVocabulary), typed)
+            words += [dataclasses.replace(each.words[0], gap=gap), *each.words[1:]]
+            before = "".join(word.text for word in each.words)
+    text, starts = write(line.masked, words)
+    return DetailedHypothesis(
+        text,
+        sum(each.found.candidate.score for each in drafts),
+        tuple(index for each in drafts for index in each.found.candidate.ids),
+        tuple(score for each in drafts for score in each.token_scores),
+        _links(line, words, text, starts) if alignments else (),
+        tuple(dict.fromkeys(doubt for each in drafts for doubt in each.doubts)),
+    )
+
+
+def _cuts(part: Part) -> list[int]:
+    """Returns the places of the tags inside a part."""
+    tags = part.line.masked.tags
+    first, last = (
+        bisect.bisect_left(tags, at, key=lambda tag: tag.at) for at in (part.start + 1, part.end)
+    )
+    return [tag.at for tag in tags[first:last]]
+
+
+def _needs_links(part: Part) -> bool:
+    return bool(part.placeholders or part.terms or part.line.capitals or _cuts(part))
+
+
+def _unlisted(words: list[Word], part: Part, found: Translation) -> Iterator[Doubt]:
+    """Takes away a list mark before a label, and warns of any number that a single word gained."""
+    is_one_word = " " not in part.text
+    mark = re.match(f"{LIST_MARK}|[0-9]+ " if is_one_word else LIST_MARK, found.text)
+    if mark and any(map(str.isalpha, found.text[mark.end() :])):
+        del words[: len(WORD.findall(mark[0]))]
+    if is_one_word and re.search(
+        r"\b\d+\b", without_marks(found.text[mark.end() if mark else 0 :])
+    ):
+        yield doubts.added_number(part.text)
+
+
+def _as_a_clause(words: list[Word], part: Part, target: Vocabulary) -> None:
+    """Undoes the capital and the full stop that a model gives to a clause that it reads alone."""
+    if part.is_continued and words[-1].text in ".。" and part.text[-1] not in ".。":
+        if part.text[-1] not in _CLAUSE_ENDS:
+            del words[-1]
+        else:
+            words[-1].text = "," if words[-1].text == "." else "，"
+    first, before = words[0].text, part.line.shown[: part.start].rstrip()
+    if part.continues and first.istitle() and first != "I" and before[-1] not in ".!?":
+        is_name = _OPENS_WITH_A_NAME.match(part.text) or re.search(
+            rf"\b{re.escape(first)}\b", part.text
+        )
+        typed, small = target.encode([first, first.lower()]).lengths
+        if not is_name and small <= typed + 1:  # A German noun would need more tokens.
+            words[0].text = first.lower()
+
+
+def _restore_capitals(words: list[Word], part: Part) -> None:
+    """Writes in capitals from the first to the last word that translates a stretch in capitals."""
+    for start, end in part.line.capitals:
+        if end <= part.start or part.end <= start:
+            continue
+        own = np.flatnonzero([_translates(word, start, end) for word in words])
+        first = 0 if start <= part.start else own.min(initial=len(words))
+        last = len(words) if part.end <= end + 1 else own.max(initial=-1)
+        for word in words[first : last + 1]:
+            word.text = (
+                word.text if word.is_placeholder and not word.text.isalpha() else word.text.upper()
+            )
+
+
+def _translates(word: Word, start: int, end: int) -> bool:
+    inside = sum(weight for at, weight in word.weights.items() if start <= at < end)
+    return start <= word.link < end or 2 * inside > sum(word.weights.values())
+
+
+def _typed_gap(line: Line, start: int) -> str:
+    """Returns the spaces that the line has before the sentence at this place of its masked text."""
+    if line.shown[start - 1 : start] != " " or start >= len(line.shown):
+        return ""
+    found = _TYPED_GAP.match(line.text, 0, line.masked.origins[start])
+    return found[0] if found else ""
+
+
+def _links(line: Line, words: list[Word], text: str, starts: list[int]) -> tuple[Link, ...]:
+    """Links the words of the line as it was given to those of its translation with the tags."""
+    places = as_spans(
+        [
+            (line.masked.origins[word.attended], start)
+            for word, start in zip(words, starts, strict=True)
+            if word.attended != NO_LINK
+        ]
+    )
+    sources, targets = word_numbers(line.text, places), word_numbers(text, places[:, ::-1])
+    return tuple(dict.fromkeys(zip(sources.tolist(), targets.tolist(), strict=True)))
