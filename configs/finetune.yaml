@@ -18,5 +18,7 @@ forcing:  # For train.method=aaf and for experiments.
   k: 1.5
   gamma: 0.1
   rounds: 1
+search:
+  beam_size: 4
 evaluation:
   tokenize: auto

@@ -5,6 +5,7 @@ data:
 text:
   tokenizer: sentencepiece
   vocab_size: 4000
+  carry_names: true
 model:
   embedding_size: 192
   encoder_size: 192
@@ -16,8 +17,8 @@ train:
   lanes: auto
   precision: auto
   method: tf  # No other main phase beat it: see docs/results.md.
-  pretrain_epochs: 10
-  epochs: 5
+  pretrain_epochs: auto
+  epochs: auto
   learning_rate: 0.002
   teacher_checkpoint: average
   label_smoothing: 0.1
@@ -27,5 +28,7 @@ forcing:  # For train.method=aaf and for experiments.
   k: 1.5
   gamma: 0.1
   max_share: 0.25
+search:
+  beam_size: 4
 evaluation:
   tokenize: auto

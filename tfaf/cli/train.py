@@ -40,12 +40,14 @@ def run(values: flags.FlagValues) -> None:
     if outcome.trained:
         _print_scores(config, plan.run)
     else:
-        print(f"{run_dir} is already finished. To extend it, raise train.epochs.")
+        print(
+            f"{run_dir} is already finished. To extend it, set train.epochs above those it has had."
+        )
     folder = shlex.quote(run_dir)
     scored = "" if find_held_out(config, plan.run.path) else " --source=FILE --reference=FILE"
     print(
         "\nNext:\n"
-        f"  tfaf translate --model={folder} --beam_size=5\n"
+        f"  tfaf translate --model={folder}\n"
         f"  tfaf evaluate --model={folder}{scored}\n"
         f"  tfaf export --model={folder} --output_dir=export\n"
         f"  tensorboard --logdir={folder}/tensorboard"

@@ -36,6 +36,9 @@ class ForcingConfig(Section):
         gt=0,
         le=1,
     )
+    guard: bool = setting(
+        True, "`aaf` lowers k while over half of the sentences would read a history of their own."
+    )
     epsilon: float = setting(4.54e-5, "Uniform smoothing on both sides of the KL.", gt=0, lt=1)
     history: Literal["greedy", "sample"] = setting("greedy", "How a generated history is chosen.")
     teacher: Literal["frozen", "joint", "tied"] = setting(

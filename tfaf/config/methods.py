@@ -37,7 +37,13 @@ class Method(NamedTuple):
 _HISTORY = ("forcing.history",)
 BUILT_IN = (
     Method("tf"),
-    Method("vaf", None, ("forcing",), ("forcing.k", "forcing.max_share"), needs_reference=True),
+    Method(
+        "vaf",
+        None,
+        ("forcing",),
+        ("forcing.k", "forcing.max_share", "forcing.guard"),
+        needs_reference=True,
+    ),
     Method("aaf", None, ("forcing",), needs_reference=True),
     Method("free_running", None, _HISTORY),
     Method("scheduled_sampling", ScheduledSamplingConfig, _HISTORY),

@@ -18,6 +18,9 @@ class TextConfig(Section):
     )
     target_vocab: Path | None = setting(None, "The same for the target side.")
     shared_vocab: bool = setting(False, "Both sides have one vocabulary and one embedding table.")
+    carry_names: bool = setting(
+        False, "Learn which rare names and numbers are copied, and carry those as placeholders."
+    )
     source_prefix: str = setting("", "The model reads this before every source, as T5 expects.")
     source_language: str | None = setting(
         None, "The code of the language that the model reads. `import` sets it."

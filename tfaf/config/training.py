@@ -7,13 +7,16 @@ from pydantic import Field
 from tfaf.config.methods import MethodName
 from tfaf.config.section import Section, setting
 
+Epochs = Annotated[int, Field(ge=0)] | Literal["auto"]
 Beta = Annotated[float, Field(ge=0, lt=1)]
 
 
 class TrainConfig(Section):
     method: MethodName = setting("aaf", "How the main phase trains.")
-    pretrain_epochs: int = setting(10, "Epochs of teacher forcing, which give the teacher.", ge=0)
-    epochs: int = setting(5, "Epochs of the main phase.", ge=0)
+    pretrain_epochs: Epochs = setting(
+        10, "Epochs of teacher forcing, which give the teacher. `auto` follows the dev scores."
+    )
+    epochs: Epochs = setting(5, "Epochs of the main phase. `auto` follows the dev scores.")
     max_steps: int | None = setting(None, "End each phase after this many updates.", ge=1)
     patience: int | None = setting(
         None, "End a phase after this many validations without a better dev score.", ge=1
@@ -47,6 +50,9 @@ class TrainConfig(Section):
     )
     clip_norm: float | None = setting(1.0, "The largest global gradient norm.", gt=0)
     label_smoothing: float = setting(0.0, "Probability spread over all tokens.", ge=0, lt=1)
+    subword_sampling: float = setting(
+        0.0, "The probability that a subword is split in two when it is trained on.", ge=0, lt=1
+    )
     guided_alignment: float = setting(
         0.0, "Weight of the KL from word links to the attention.", ge=0
     )

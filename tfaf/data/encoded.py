@@ -150,6 +150,8 @@ def _encode(
         collections.deque(corpus.links(), 0)  # A faulty link is refused only at its file's end.
         links = corpus.links()
         for pairs in chunks(corpus.pairs(), _PAIRS_AT_A_TIME):
+            if names := vocabularies[0].names:
+                pairs = list(itertools.starmap(names.mask_pair, pairs))
             sides = list(zip(*pairs, strict=True))
             ids = [
                 vocabulary.encode(side)

@@ -14,11 +14,13 @@ from tfaf.config import Config
 from tfaf.config.text import TextConfig
 from tfaf.data.published import VOCABULARIES
 from tfaf.errors import UserError
+from tfaf.text.markup.names import MARKS, Names
 from tfaf.text.readers.lines import MAX_LINE_CHARACTERS, chunks
 from tfaf.text.tokens import CONTROL_NAMES, END_ID, PAD_ID, START_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.stored import read_vocabulary
 from tfaf.text.vocabulary.vocabularies import (
     SIDES,
+    WORD_START,
     MappedVocabulary,
     SubwordVocabulary,
     Vocabularies,
@@ -39,16 +41,18 @@ class TwoSides(Protocol):
 
 
 def make_vocabularies(config: Config, training_text: TwoSides) -> Vocabularies:
-    """Those that the settings give, or else ones that are learned from the text."""
-    learn = _count_words if config.text.tokenizer == "whitespace" else _learn_subwords
+    """Returns the vocabularies that the settings give, or else learns them from the text."""
+    text = config.text
+    learn = _count_words if text.tokenizer == "whitespace" else _learn_subwords
     source, target = (given_vocabulary(config, side) for side in SIDES)
-    if config.text.shared_vocab:
-        shared = source or learn(_both_sides(training_text), config.text)
-        return Vocabularies(shared, shared)
-    return Vocabularies(
-        source or learn(training_text.side(0), config.text),
-        target or learn(training_text.side(1), config.text),
-    )
+    if text.shared_vocab:
+        source = target = source or learn(_both_sides(training_text), text)
+    source = source or learn(training_text.side(0), text)
+    target = target or learn(training_text.side(1), text)
+    # To a model of whole words, a mark is only one more unknown word.
+    if text.carry_names and isinstance(source, SubwordVocabulary):
+        source = source.carrying(Names.learn(_pairs(training_text)))
+    return Vocabularies(source, target)
 
 
 def given_vocabulary(config: Config, side: str) -> Vocabulary | None:
@@ -74,13 +78,21 @@ def extend_vocabularies(
 ) -> Vocabularies:
     """Appends the words or characters that the text needs. All old ids stay."""
     source, target = vocabularies
+    if names := source.names:
+        learnt = Names.learn(_pairs(training_text), names.known)
+        names = Names(kinds=names.kinds, known=learnt.known)
     if isinstance(source, MappedVocabulary) and isinstance(target, MappedVocabulary):
-        return _extend_mapped(source, target, text, training_text)
-    if text.shared_vocab and source.serialize() == target.serialize():
-        shared = _extend(source, _both_sides(training_text), text)
-        return Vocabularies(shared, shared)
-    sources, targets = training_text.side(0), training_text.side(1)
-    return Vocabularies(_extend(source, sources, text), _extend(target, targets, text))
+        source, target = _extend_mapped(source, target, text, training_text)
+    elif text.shared_vocab and source.serialize() == target.serialize():
+        source = target = _extend(source, _both_sides(training_text), text)
+    else:
+        source = _extend(source, training_text.side(0), text)
+        target = _extend(target, training_text.side(1), text)
+    return Vocabularies(source.carrying(names), target)
+
+
+def _pairs(text: TwoSides) -> Iterable[tuple[str, str]]:
+    return zip(text.side(0), text.side(1), strict=True)
 
 
 def _both_sides(text: TwoSides) -> Iterable[str]:
@@ -105,18 +117,20 @@ def _count_words(sentences: Iterable[str], text: TextConfig) -> Vocabulary:
 
 def _learn_subwords(sentences: Iterable[str], text: TextConfig) -> Vocabulary:
     sample = list(fold_case(_sample(sentences, SUBWORD_SAMPLE), text.lowercase))
+    marks = [*MARKS, *(WORD_START + mark for mark in MARKS)] if text.carry_names else []
     try:
         try:
-            model = _train_sentencepiece(sample, text.vocab_size)
+            model = _train_sentencepiece(sample, text.vocab_size, marks)
         except RuntimeError as error:
             if "required_chars" not in str(error) or text.vocab_size < _ENOUGH_PIECES:
                 raise
             # More characters than pieces, as in Chinese. The trainer's own coverage stops at 98%,
             # so hide the rare ones from it, and leave a quarter of the room for longer pieces.
-            room = (text.vocab_size - _FIXED_PIECES) * 3 // 4
+            room = (text.vocab_size - _FIXED_PIECES - len(marks)) * 3 // 4
             rare = _ranked(collections.Counter(itertools.chain.from_iterable(sample)))[room:]
             hidden = dict.fromkeys(map(ord, rare), " ")
-            model = _train_sentencepiece([s.translate(hidden) for s in sample], text.vocab_size)
+            visible = [sentence.translate(hidden) for sentence in sample]
+            model = _train_sentencepiece(visible, text.vocab_size, marks)
     except RuntimeError as error:
         remedy = " ".join(str(error).split())
         if needed := re.search(r"required_chars\. \d+ vs (\d+)", remedy):
@@ -127,7 +141,7 @@ def _learn_subwords(sentences: Iterable[str], text: TextConfig) -> Vocabulary:
     return SubwordVocabulary(model, text.lowercase)
 
 
-def _train_sentencepiece(sample: list[str], vocab_size: int) -> bytes:
+def _train_sentencepiece(sample: list[str], vocab_size: int, whole_pieces: list[str]) -> bytes:
     model = io.BytesIO()
     sentencepiece.set_min_log_level(2)
     # One idle rule. The default, NFKC, would rewrite ² and ﬁ, and with no rule at all
@@ -145,6 +159,7 @@ def _train_sentencepiece(sample: list[str], vocab_size: int) -> bytes:
         vocab_size=vocab_size,
         hard_vocab_limit=False,
         byte_fallback=True,
+        user_defined_symbols=whole_pieces,
         character_coverage=0.9999,
         normalizer=normalizer,
         max_sentence_length=4 * MAX_LINE_CHARACTERS,

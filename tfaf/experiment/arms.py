@@ -63,7 +63,7 @@ def plan_arms(config: Config, teacher_is_given: bool = False) -> list[Arm]:
         raise UserError("an experiment needs parallel text beside data.monolingual; set data.train")
     if not config.train.epochs:
         raise UserError("an experiment compares main phases; raise train.epochs")
-    has_teacher = teacher_is_given or config.train.pretrain_epochs > 0
+    has_teacher = teacher_is_given or bool(config.train.pretrain_epochs)
     arms = list(_sweep(config, has_teacher))
     if has_teacher:
         teaching = config if teacher_is_given else override(config, {"train.epochs": 0})

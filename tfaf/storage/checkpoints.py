@@ -34,6 +34,7 @@ class Progress:
     milestones: list[tuple[int, float | None]] = dataclasses.field(default_factory=list)
     dev_losses: list[tuple[int, float]] = dataclasses.field(default_factory=list)
     averaged_steps: list[int] = dataclasses.field(default_factory=list)
+    stalls: int = 0  # How often the dev scores have stopped improving, if the epochs are `auto`.
     teacher_bleu: float | None = None
     teacher_loss: float | None = None
     failures_in_a_row: int = 0

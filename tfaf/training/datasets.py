@@ -29,7 +29,8 @@ class _Pairs:
             raise UserError("pass two lists of sentences, with one target for each source")
 
     def side(self, index: int) -> Iterator[str]:
-        return filter(None, map(clean, (self.sources, self.targets)[index]))
+        pairs = zip(map(clean, self.sources), map(clean, self.targets), strict=True)
+        return (pair[index] for pair in pairs if all(pair))
 
 
 def learn_tokenizers(sources: Sequence[str], targets: Sequence[str], **text: Any) -> Tokenizers:
@@ -74,6 +75,9 @@ def make_dataset(
     if max_shapes is not None and max_shapes < 1:
         raise UserError(f"max_shapes cannot be {max_shapes}; it should be 1 or more")
     sides = list(sources), list(targets)
+    if names := tokenizers.source.vocabulary.names:
+        masked = list(map(names.mask_pair, *sides))
+        sides = [source for source, _ in masked], [target for _, target in masked]
     lengths = np.array([list(map(len, ids)) for ids in map(encode_lines, tokenizers, sides)]).T
     if seed is None:
         plan = _in_order(lengths, batch_size, max_shapes)

@@ -15,7 +15,8 @@ from tfaf.storage.run import RunDirectory
 from tfaf.training.alarms import Alarms
 from tfaf.training.cluster import Cluster
 from tfaf.training.planning.inputs import TrainingData
-from tfaf.training.reporter import Reporter
+from tfaf.training.planning.schedule import count_stalls, usual_updates
+from tfaf.training.reporter import Length, Reporter
 from tfaf.training.trainer import Trainer
 from tfaf.training.validation import Validator
 from tfaf.training.window import Window
@@ -53,7 +54,7 @@ def deferred_signals() -> Iterator[StopRequest]:
 class Chief:
     """What only one host does between steps: it reports, validates and saves."""
 
-    def __init__(self, loop: "Loop", validator: Validator, total_steps: int) -> None:
+    def __init__(self, loop: "Loop", validator: Validator, length: Length) -> None:
         self._trainer, self._progress, phase = loop.trainer, loop.progress, loop.trainer.phase
         self._checkpoints, self._saved = (
             loop.run.checkpoints(phase.name),
@@ -61,7 +62,7 @@ class Chief:
         )
         self._initial = loop.run.initial
         self._validator = validator
-        self.reporter = Reporter(loop.run, loop.trainer, loop.progress, total_steps)
+        self.reporter = Reporter(loop.run, loop.trainer, loop.progress, length)
 
     def validate(self, alarms: Alarms) -> None:
         """Also keeps the student's weights."""
@@ -105,10 +106,7 @@ class Loop:
     def train(self) -> None:
         phase, progress = self.trainer.phase, self.progress
         train = phase.config.train
-        steps_left = (phase.epochs - progress.epoch) * len(self.trainer.batcher.epoch(0))
-        total_steps = progress.step + steps_left - progress.batch
-        total_steps = min(total_steps, train.max_steps or total_steps)
-        chief = Chief(self, self.validator, total_steps) if self.validator else None
+        chief = Chief(self, self.validator, self._length()) if self.validator else None
         reporting = contextlib.closing(chief.reporter) if chief else contextlib.nullcontext()
         with deferred_signals() as stop, reporting:
             window = Window(progress.unlogged)
@@ -149,6 +147,8 @@ class Loop:
                 if validates:
                     with window.timed_apart("validation"):
                         chief.validate(alarms)
+            if validates and phase.epochs == "auto":
+                self._follow_dev_scores()
             if ends_epoch:
                 progress.epoch, progress.batch = progress.epoch + 1, 0
             signal_number = self.cluster.largest(stop.signal_number)
@@ -160,6 +160,25 @@ class Loop:
                 raise Interrupted(signal_number, message)
             if validates and self._is_finished():
                 return
+
+    def _length(self) -> Length:
+        phase, progress = self.trainer.phase, self.progress
+        per_epoch, most = len(self.trainer.batcher.epoch(0)), phase.config.train.max_steps
+        if (last_epoch := phase.last_epoch(has_dev=self.data.dev is not None)) is None:
+            usual = usual_updates(per_epoch, phase.starts_untrained) if self.data.dev else most
+            assert usual
+            return Length(min(usual, most or usual), is_guess=self.data.dev is not None)
+        steps = progress.step + (last_epoch - progress.epoch) * per_epoch - progress.batch
+        return Length(min(steps, most or steps))
+
+    def _follow_dev_scores(self) -> None:
+        """Tells every host of a stall, since only the chief has the scores."""
+        progress, phase = self.progress, self.trainer.phase
+        stalls = self.cluster.largest(count_stalls(progress))
+        if stalls > progress.stalls:
+            progress.stalls = stalls
+            outcome = f"{phase.name} ends" if phase.is_finished(progress) else "the rate is halved"
+            logger.info("The dev scores have stopped improving, so %s.", outcome)
 
     def _every(self, steps: int | None) -> bool:
         return steps is not None and self.progress.step % steps == 0

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -18,11 +19,17 @@ from tfaf.training.window import Window
 logger = logging.getLogger(__name__)
 
 MAX_SILENT_SECONDS = 30
+_STEPS_BEFORE_A_GUESS = 20
+
+
+class Length(NamedTuple):
+    steps: int  # At the end of the phase.
+    is_guess: bool = False  # The dev scores decide when it ends.
 
 
 class Reporter:
     def __init__(
-        self, run: RunDirectory, trainer: Trainer, progress: Progress, total_steps: int
+        self, run: RunDirectory, trainer: Trainer, progress: Progress, length: Length
     ) -> None:
         phase = trainer.phase.name
         self._phase, self._trainer, self._progress = phase, trainer, progress
@@ -34,10 +41,10 @@ class Reporter:
         self._summaries.settings(
             {"phase": phase, **settings, "train.method": trainer.phase.method.name}
         )
-        self._total_steps = total_steps
+        self._length = length
         self._bar = tqdm(
             desc=f"{phase} ({trainer.phase.method.name})",
-            total=total_steps,
+            total=None if length.is_guess else length.steps,
             initial=progress.step,
             unit="step",
             smoothing=0.02,
@@ -50,6 +57,15 @@ class Reporter:
     def stepped(self) -> None:
         self._bar.update()
         self._first_step = self._first_step or (self._progress.step, time.monotonic())
+        if (
+            self._length.is_guess
+            and self._progress.step == self._first_step[0] + _STEPS_BEFORE_A_GUESS
+        ):
+            logger.info(
+                "%s goes on until the dev scores stop improving, which may take roughly %s.",
+                self._phase,
+                _in_round_numbers(self._seconds_left(*self._first_step)),
+            )
         if time.monotonic() - self._shown_at > MAX_SILENT_SECONDS:
             self._show()
 
@@ -92,13 +108,19 @@ class Reporter:
         """Away from a terminal, lines take the progress bar's place."""
         if not (self._bar.disable and self._first_step):
             return
-        step, (first, began) = self._progress.step, self._first_step
+        step, length = self._progress.step, self._length
         self._shown_at = time.monotonic()
-        parts = [f"{self._phase} step {step}/{self._total_steps}", *figures]
-        if step > first:
-            left = (self._shown_at - began) / (step - first) * max(0, self._total_steps - step)
-            parts.append(f"{tqdm.format_interval(left)} left")
+        parts = [
+            f"{self._phase} step {step}{'' if length.is_guess else f'/{length.steps}'}",
+            *figures,
+        ]
+        if step > self._first_step[0] and not length.is_guess:
+            parts.append(f"{tqdm.format_interval(self._seconds_left(*self._first_step))} left")
         logger.info("%s", ", ".join(parts))
+
+    def _seconds_left(self, first: int, began: float) -> float:
+        step = self._progress.step
+        return (time.monotonic() - began) / (step - first) * max(0, self._length.steps - step)
 
     def _record(self, row: Row, tags: dict[str, str]) -> None:
         progress = self._progress
@@ -106,3 +128,10 @@ class Reporter:
             {"phase": self._phase, "step": progress.step, "epoch": progress.epoch + 1, **row}
         )
         self._summaries.scalars(progress.step, row, tags)
+
+
+def _in_round_numbers(seconds: float) -> str:
+    minutes = seconds / 60
+    return (
+        f"{minutes / 60:.0f} hours" if minutes >= 100 else f"{5 * (minutes // 5 + 1):.0f} minutes"
+    )

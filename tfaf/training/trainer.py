@@ -13,6 +13,7 @@ import tensorflow as tf
 from tfaf.config.methods import method_sections
 from tfaf.config.model import ModelConfig
 from tfaf.data.batching import Batcher, PlannedBatch, batch_dataset
+from tfaf.data.sampling import SubwordSampler
 from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel, Seq2Seq
 from tfaf.models.adam import FusedAdam
@@ -76,6 +77,8 @@ class Trainer:
             field: kind(config, data.corpus, data.tokenizers, data.cache)
             for field, kind in phase.references.items()
         }
+        rate = train.subword_sampling
+        self._sampler = SubwordSampler(data.tokenizers.vocabularies, rate) if rate else None
         # Rows of padding cost as much as pairs do, so no batch is larger than the corpus.
         self._batch_size = min(train.batch_size, len(data.corpus.lengths))
         rows = None if train.batch_tokens else self._batch_size
@@ -102,13 +105,18 @@ class Trainer:
     def batches(self, planned: list[PlannedBatch]) -> tf.data.Dataset:
         def load(batch: PlannedBatch) -> list[np.ndarray]:
             scores = (reference.load(batch) for reference in self.references.values())
-            return [*self._corpus.padded(*batch), *scores]
+            arrays = [*self._corpus.padded(*batch), *scores]
+            if not self._sampler:
+                return arrays
+            # A batch has other pairs in each epoch, or has them in another order.
+            generator = np.random.default_rng([self.seed, *batch.rows])
+            return self._sampler.sample(arrays, generator, keeps_shape=self.xla)
 
         return batch_dataset(planned, load, self.batch_specs)
 
     def schedule(self, progress: Progress) -> None:
         """Sets the learning rate for the next step."""
-        rate = self.phase.learning_rate(progress.epoch, progress.step)
+        rate = self.phase.learning_rate(progress.epoch, progress.step, progress.stalls)
         if rate != self.learning_rate:
             self._adam.learning_rate.assign(rate)
             self.learning_rate = rate

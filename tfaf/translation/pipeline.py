@@ -18,6 +18,7 @@ from tfaf.translation.doubts import copied_words, doubts_of
 from tfaf.translation.engines.engine import Candidate, Engine, Pair, Sentence
 from tfaf.translation.engines.limits import LONGEST_SENTENCE, BatchLimit, max_source_tokens
 from tfaf.translation.engines.lines import (
+    CONCURRENT_BATCHES,
     checked_text,
     encode,
     for_each_pair,
@@ -32,6 +33,7 @@ from tfaf.translation.reading import Reader
 from tfaf.translation.writing import Draft, best_choices, draft, joined, words_of
 
 _HALVINGS = 3  # A sentence that fails the check is cut into at most eight clauses.
+_LEAST_MENDING_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -151,10 +153,14 @@ class Pipeline:
 
     def _mend(self, lines: Sequence[Line]) -> None:
         """Translates the parts that fail the check again, by beam search."""
-        parts, mender = [part for line in lines for part in line.parts], self
+        parts = [part for line in lines for part in line.parts]
+        # Few parts fail, and in one batch they would leave all cores but one idle.
+        failed = sum(map(self._can_be_mended, parts))
+        batch_size = max(_LEAST_MENDING_BATCH, failed // (2 * CONCURRENT_BATCHES))
+        mender = dataclasses.replace(self, batch_size=min(self.batch_size, batch_size))
         if self.options.beam_size == 1:  # A beam search has already offered its other beams.
             wider = self.options.model_copy(update={"beam_size": REPAIR_BEAM})
-            mender = dataclasses.replace(self, options=wider)
+            mender = dataclasses.replace(mender, options=wider)
             mender._search_again(parts)
         mended = iter(mender._mended(parts, _HALVINGS))
         for line in lines:

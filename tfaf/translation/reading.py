@@ -2,14 +2,16 @@
 
 import bisect
 import html
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import regex
 
 from tfaf.text.markup.glossary import Glossary
 from tfaf.text.markup.masking import Masked, Protection, escape, in_capitals, mask, sentence_case
+from tfaf.text.markup.names import words_in
 from tfaf.text.markup.patterns import RUN_OF_CAPITALS
 from tfaf.text.markup.sentences import inside_lone_quote, sentences_of
 from tfaf.text.markup.spans import find_spans
@@ -47,10 +49,10 @@ class Reader:
             known = _OTHER_SPACES.sub(" ", text).strip()
         if known is not None:
             return Line(text, mask(""), "", [], seed, known=known)
-        masked = mask(text, self.protection, self.escaped)
-        capitals = self._capitals(masked.text)
-        line = Line(text, masked, self._in_small_letters(masked, capitals), capitals, seed)
-        line.parts = [self._sentence(line, *edges) for edges in self._sentences(line)]
+        line = self._split(text, seed)
+        counts = [len(part.placeholders) for part in line.parts if part.placeholders]
+        if len(counts) > 1:  # A model knows only as many marks as one sentence needs.
+            return self._split(text, seed, firsts=set(itertools.accumulate(counts)))
         return line
 
     def part(self, line: Line, start: int, end: int) -> Part:
@@ -68,6 +70,17 @@ class Reader:
     @property
     def _spares_the_model(self) -> bool:
         return bool(self.protection and not self.protection.plain)
+
+    def _split(self, text: str, seed: int, firsts: Collection[int] = ()) -> Line:
+        protection = self.protection
+        if protection and protection.names and self.glossary:
+            terms = " ".join(term.source for term in self.glossary.find(text))
+            protection = protection._replace(spared=words_in(terms))
+        masked = mask(text, protection, self.escaped, firsts)
+        capitals = self._capitals(masked.text)
+        line = Line(text, masked, self._in_small_letters(masked, capitals), capitals, seed)
+        line.parts = [self._sentence(line, *edges) for edges in self._sentences(line)]
+        return line
 
     def _sentences(self, line: Line) -> Iterator[tuple[int, int]]:
         start = 0

@@ -282,7 +282,9 @@ class Translator:
         )
         for row, pair in enumerate(zip(sources, targets, strict=True) if protect else ()):
             capitals = prefers_sentence_case(self.vocabularies.source, pair[0])
-            sources[row], targets[row] = mask_pair(*pair, capitals)
+            masked = mask_pair(*pair, capitals)
+            names = self.vocabularies.source.names
+            sources[row], targets[row] = names.mask_pair(*masked) if names else masked
         own_ids = [target.ids if isinstance(target, Hypothesis) else () for _, target in pairs]
         typed = ["" if ids else text for ids, text in zip(own_ids, targets, strict=True)]
         typed_ids = encode_lines(self.vocabularies.target, typed, first)

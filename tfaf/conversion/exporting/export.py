@@ -96,4 +96,6 @@ def _trial_lines(vocabulary: Vocabulary) -> list[str]:
         vocabulary.decode([index]) for index in range(len(CONTROL_NAMES), len(vocabulary.tokens))
     )
     words = [word for word in known if word.isalpha() and not word.isupper() and len(word) > 1]
+    if names := vocabulary.names:
+        words = [word for word in words if not names.carries(word)]
     return ["", *(" ".join(generator.choice(words or ["a"], size)) for size in range(1, 9))]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tfaf.conversion.exporting.names import GraphNames
 from tfaf.conversion.exporting.strings import (
     EDGE,
     Matches,
@@ -71,7 +72,7 @@ class Read(NamedTuple):
 
 
 class GraphReader:
-    """Does what `inference.reading.Reader` does, as far as RE2 and string operations can."""
+    """Does what `translation.reading.Reader` does, as far as RE2 and string operations can."""
 
     def __init__(
         self, source: Tokenizer, protection: Protection | None, language: str | None
@@ -80,6 +81,8 @@ class GraphReader:
         self._spares_the_model = bool(protection and not protection.plain)
         breaks = [patterns.LINE_BREAK, *([_BLOCK_TAG] if protection else [])]
         breaks += [patterns.ALTERNATIVES] if self._spares_the_model else []
+        names = protection.names if protection else None
+        self.names = names and GraphNames(names)
         self._break = rf"[\s\pZ]*(?:{'|'.join(breaks)})[\s\pZ]*"
 
     def read(self, text: tf.Tensor) -> Read:
@@ -123,7 +126,7 @@ class GraphReader:
         if spelling := self._protection.spelling:
             pattern = f"({EDGE}[^{EDGE}]*{EDGE})|((?:{_carried(spelling)})+)"
             text = _marked(text, pattern, rf"\1{_OTHER_EDGE}\2{_OTHER_EDGE}", [_OTHER_EDGE])
-        return text
+        return self.names.with_edges(text) if self.names else text
 
     def _pieces(self, masked: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the sentences and breaks, each with the space before it, and their lines."""

@@ -34,6 +34,7 @@ def write_saved_model(
     module = tf.Module()
     module.weights = [variable.value for variable in variables.values()]
     module.tokenizers = list(graph.tokenizers)
+    module.names = signatures.names
     module.translate = signatures.functions[DEFAULT]
     tf.saved_model.save(module, str(folder), signatures.functions)
     (folder / EXPORT_EXTRAS).mkdir()

@@ -31,6 +31,7 @@ class Signatures:
         self._reader = GraphReader(
             graph.tokenizers.source, protection, language if options.split_sentences else None
         )
+        self.names = self._reader.names
         self._shared = tf.function(self._translate, [_TEXT, _LIMITS], autograph=False)
         self.functions = {
             DEFAULT: tf.function(self._best, [_TEXT], autograph=False),

@@ -113,6 +113,7 @@ class AutomaticAttentionForcing(Objective, method="aaf"):
             "generated_differs_share",
             optional=True,
         ),
+        Metric("guarded", "sentences", "passes/guarded", "guarded_share", optional=True),
         Metric("pass_a_kl", tag="passes/kl_a", optional=True),
         Metric("pass_b_kl", tag="passes/kl_b", optional=True),
     )
@@ -139,6 +140,8 @@ class AutomaticAttentionForcing(Objective, method="aaf"):
                 "pass_a_kl": passes.kl_a,
                 "pass_b_kl": passes.kl_b,
             }
+            if self.controller.guards:
+                selection["guarded"] = nowhere + tf.cast(self.controller.runs_away(), tf.float32)
         losses, replay = self.likelihood(network, batch, student.encoding, history, student.forced)
         kl = student.kl(replay)
         return losses.plus(self.controller.gamma() * kl, attention_kl=kl, **selection)
@@ -160,12 +163,19 @@ class AutomaticAttentionForcing(Objective, method="aaf"):
     def alarm(self) -> Alarm | None:
         if not (self.selects and math.isfinite(self.settings.forcing.k)):
             return None
+        if self.controller.guards:
+            return Alarm(
+                "guarded",
+                0.0,
+                "the guard has lowered k, since over half of the sentences would have trained on a "
+                "history of their own, and the student would have learnt to ignore its history.",
+            )
         return Alarm(
             "pass_a_differs",
             0.5,
             "the share of pass A is running away: over half of the sentences train on a history "
             "that differs from their reference, which usually costs BLEU. "
-            "Lower forcing.k or forcing.gamma, or set forcing.max_share=0.25.",
+            "Lower forcing.k or forcing.gamma, or set forcing.guard=true.",
         )
 
 

@@ -11,6 +11,7 @@ from tfaf.models.objectives.base import MEMORY
 from tfaf.models.objectives.records import Histogram, Totals
 
 MIN_GAMMA = 0.1
+RUNAWAY_SHARE, GUARDED_SHARE = 0.5, 0.25  # Above the first, the guard lets the second take pass A.
 # Edges of the bins of KL_A / KL_B, sixteen to each power of two.
 RATIO_EDGES = (2 ** (np.arange(-64, 129) / 16 + 1 / 32)).astype(np.float32)
 RATIO_HISTOGRAM = Histogram(
@@ -36,6 +37,7 @@ class ForcingController(Layer):
         super().__init__(name="controller", dtype="float32")
         self._selects, self._max_gamma = selects, forcing.max_gamma
         self._max_share = forcing.max_share if selects else None
+        self.guards = selects and forcing.guard
         # Variables, so that a traced step sees a change. They are settings, and so not stored.
         self._k, self._gamma = (tf.Variable(0.0, trainable=False) for _ in range(2))
         self.set(forcing.k, forcing.gamma)
@@ -64,13 +66,24 @@ class ForcingController(Layer):
         return tf.where(tf.math.is_nan(self._gamma), automatic, self._gamma)
 
     def k(self) -> tf.Tensor:
-        """Under a cap, the largest threshold that recently let no more than that share pass."""
-        k = tf.convert_to_tensor(self._k)
-        if self._max_share is None or self._max_share >= 1:
+        """Returns the threshold in force, which `max_share` and the guard may have lowered."""
+        k = self._capped_k()
+        if not self.guards:
             return k
-        counts = self.read(self.ratio_counts)
-        within_cap = tf.cumsum(counts)[:-1] < self._max_share * tf.reduce_sum(counts)
-        return tf.minimum(k, tf.reduce_max(tf.where(within_cap, RATIO_EDGES, 0.0)))
+        return tf.where(self.runs_away(), tf.minimum(k, self._admitting(GUARDED_SHARE)), k)
+
+    def runs_away(self) -> tf.Tensor:
+        """Tells whether clearly too many recent sentences would train on a history of their own.
+
+        The rule trusts a history if the attention stays near the teacher's. A student whose
+        attention hardly depends on its history passes that test however badly it writes, and
+        training on such histories teaches it to ignore them all the more.
+        """
+        k, counts = self._capped_k(), self.read(self.ratio_counts)
+        admitted = tf.reduce_sum(tf.where(k >= RATIO_EDGES, counts[:-1], 0.0))
+        total = tf.reduce_sum(counts)
+        chance = tf.sqrt(total)  # Two standard deviations, so that a few sentences prove nothing.
+        return tf.math.is_finite(k) & (admitted > RUNAWAY_SHARE * total + chance)
 
     def observe(self, totals: Totals, applied: tf.Tensor) -> None:
         if "ratio_counts" in totals:
@@ -83,3 +96,15 @@ class ForcingController(Layer):
             if running.name in totals:
                 old = self.read(running)
                 running.assign(tf.where(applied, MEMORY * old + totals[running.name], old))
+
+    def _capped_k(self) -> tf.Tensor:
+        k = tf.convert_to_tensor(self._k)
+        if self._max_share is None or self._max_share >= 1:
+            return k
+        return tf.minimum(k, self._admitting(self._max_share))
+
+    def _admitting(self, share: float) -> tf.Tensor:
+        """Returns the largest threshold that recently let no more than `share` pass."""
+        counts = self.read(self.ratio_counts)
+        is_within = tf.cumsum(counts)[:-1] < share * tf.reduce_sum(counts)
+        return tf.reduce_max(tf.where(is_within, RATIO_EDGES, 0.0))

@@ -3,9 +3,10 @@
 import html
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from tfaf.text.markup.names import Names
 from tfaf.text.markup.spans import Role, Span, find_line_breaks, find_spans
 from tfaf.text.markup.spelling import Spelling
 from tfaf.text.readers.lines import SPACES, clean
@@ -52,36 +53,56 @@ class Protection(NamedTuple):
     plain: bool = True  # Only what is also masked in training text.
     keep: Sequence[re.Pattern[str]] = ()  # A project's own placeholders.
     spelling: Spelling | None = None  # With it, currency signs and unspellable words are carried.
+    names: Names | None = None  # With them, rare names and numbers are carried.
+    spared: Collection[str] = ()  # Words that are read although `names` would carry them.
+
+    def pieces(self, word: str) -> Iterator[tuple[str, bool]]:
+        """Cuts text without spaces into pieces, each with whether it is carried."""
+        for piece, is_carried in self.spelling.pieces(word) if self.spelling else [(word, False)]:
+            if self.names and not is_carried:
+                yield from self.names.pieces(piece, self.spared)
+            else:
+                yield piece, is_carried
+
+    def reads_whole(self, line: str) -> bool:
+        """Tells whether no word or sign of a line is carried or replaced."""
+        has_name = self.names and any(is_carried for _, is_carried in self.names.pieces(line))
+        return not has_name and (not self.spelling or self.spelling.reads_whole(line))
 
 
 AS_IN_TRAINING = Protection()
 
 
 def mask(
-    line: str, protection: Protection | None = AS_IN_TRAINING, escaped: bool = False
+    line: str,
+    protection: Protection | None = AS_IN_TRAINING,
+    escaped: bool = False,
+    firsts: Collection[int] = (),
 ) -> Masked:
     """Takes a line's tags out of it, and puts marks in place of its placeholders.
 
     Without `protection`, only line breaks are taken out. `escaped` says that the line is XML or
-    HTML, even if it has no tag.
+    HTML, even if it has no tag. Marks are numbered anew from each placeholder whose place among
+    them all is in `firsts`.
     """
     spans = find_spans(line, protection.plain, protection.keep) if protection else None
     spans = find_line_breaks(line) if spans is None else spans
-    spelling = protection.spelling if protection else None
-    is_read_whole = not spelling or spelling.reads_whole(line)
-    if not spans and not escaped and is_read_whole and clean(line) == line:  # Most lines.
+    protection = protection or AS_IN_TRAINING
+    if not spans and not escaped and clean(line) == line and protection.reads_whole(line):
         return Masked(line, range(len(line)), [], [])
     edges = [0, *(edge for span in spans for edge in (span.start, span.end)), len(line)]
     between = [line[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
     escapes = "&<>" if escaped else _escapes(spans, between)
     decode = _unescaped if "&" in escapes else str
     taken = set(_NUMBER.findall(decode(" ".join(between))))  # No number may be taken for a mark.
-    numbers = (number for number in map(str, itertools.count(1)) if number not in taken)
-
-    text, placeholders, tags = _Writer(), [], []
+    text, tags = _Writer(), []
+    placeholders: list[Placeholder] = []
 
     def add_placeholder(own: str, origin: int) -> None:
-        number = next(numbers)
+        last = (
+            int(placeholders[-1].number) if placeholders and len(placeholders) not in firsts else 0
+        )
+        number = next(n for n in map(str, itertools.count(last + 1)) if n not in taken)
         text.add(f"[{number}]", origin)
         placeholders.append(Placeholder(own, number, len(text.origins) - len(number) - 2))
 
@@ -89,7 +110,7 @@ def mask(
         for run in _RUN.finditer(between[index]):
             origin = edges[2 * index] + run.start()
             for word in map(clean, _RUN.findall(decode(run[0]))):  # An entity may be a space.
-                for piece, is_carried in spelling.pieces(word) if spelling else [(word, False)]:
+                for piece, is_carried in protection.pieces(word):
                     if is_carried:
                         add_placeholder(escape(piece, escapes), origin)
                     else:

@@ -12,6 +12,7 @@ from tfaf.text.vocabulary.tokenizers import (
     WhitespaceTokenizer,
 )
 from tfaf.text.vocabulary.vocabularies import (
+    NAMES_FILE,
     SIDES,
     MappedVocabulary,
     Vocabularies,
@@ -36,6 +37,8 @@ class Tokenizers(NamedTuple):
         folder.mkdir()
         for side, tokenizer in zip(SIDES, self, strict=True):
             tokenizer.vocabulary.save(folder, side)
+        if names := self.source.vocabulary.names:
+            (folder / NAMES_FILE).write_text(names.model_dump_json(), "utf-8")
 
 
 def load_tokenizers(folder: Path, text: TextConfig) -> Tokenizers:
@@ -48,4 +51,4 @@ def _in_graph(vocabulary: Vocabulary) -> Tokenizer:
         return WhitespaceTokenizer(vocabulary.words, vocabulary.lowercase)
     if isinstance(vocabulary, MappedVocabulary):
         return MappedTokenizer(vocabulary)
-    return SubwordTokenizer(vocabulary.serialize(), vocabulary.lowercase)
+    return SubwordTokenizer(vocabulary.serialize(), vocabulary.lowercase, vocabulary.names)

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from tfaf.config.text import TextConfig
 from tfaf.errors import UserError
+from tfaf.text.markup.names import Names
 from tfaf.text.readers.lines import clean, read_lines
 from tfaf.text.tokens import CONTROL_NAMES, END_ID, PAD_ID, START_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.vocabularies import (
+    NAMES_FILE,
     SIDES,
     MappedVocabulary,
     SubwordVocabulary,
@@ -25,7 +27,13 @@ def load_vocabularies(folder: Path, text: TextConfig) -> Vocabularies:
     if kind is WordVocabulary:
         for path in filter(Path.is_file, paths):
             _require_whole_list(path)
-    return Vocabularies(*(read_vocabulary(path, text) for path in paths))
+    source, target = (read_vocabulary(path, text) for path in paths)
+    names = folder / NAMES_FILE
+    try:
+        source.names = Names.model_validate_json(names.read_bytes()) if names.exists() else None
+    except ValueError:
+        raise UserError(f"{names} is cut or damaged; restore it from a copy") from None
+    return Vocabularies(source, target)
 
 
 def read_vocabulary(path: Path, text: TextConfig, encoding: str = "utf-8") -> Vocabulary:

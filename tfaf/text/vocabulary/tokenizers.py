@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from tfaf.text.markup.names import Names
 from tfaf.text.readers.lines import SPACES
 from tfaf.text.tokens import END_ID, PAD_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.vocabularies import WORD_START as WORD_START
@@ -99,8 +100,8 @@ class WhitespaceTokenizer(Tokenizer):
 class SubwordTokenizer(Tokenizer):
     """SentencePiece. With byte fallback it spells any text, and has no use for `<unk>`."""
 
-    def __init__(self, model: bytes, lowercase: bool = False) -> None:
-        super().__init__(SubwordVocabulary(model, lowercase))
+    def __init__(self, model: bytes, lowercase: bool = False, names: Names | None = None) -> None:
+        super().__init__(SubwordVocabulary(model, lowercase).carrying(names))
         self._tokenizer = _sentencepiece(model, tf.int32)
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:

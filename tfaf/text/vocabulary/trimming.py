@@ -64,4 +64,6 @@ def trimmed(vocabulary: Vocabulary, kept: np.ndarray) -> Vocabulary:
     reserved = [token for token in listed.reserved if token in remaining] if listed else []
     opening, rewrites = listed.opening if listed else [], list(vocabulary.rewrites)
     own = TokenList(tokens=tokens, reserved=reserved, opening=opening, rewrites=rewrites)
-    return MappedVocabulary(model.SerializeToString(), own, vocabulary.lowercase)
+    return MappedVocabulary(model.SerializeToString(), own, vocabulary.lowercase).carrying(
+        vocabulary.names
+    )

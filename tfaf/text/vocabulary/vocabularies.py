@@ -3,23 +3,26 @@
 Each tokenizer of `tokenizers.py` wraps a vocabulary, and gives the same ids for clean text.
 """
 
+import copy
 import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pydantic
 import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 
+from tfaf.text.markup.names import Names
 from tfaf.text.readers.lines import SPACES
 from tfaf.text.tokens import CONTROL_NAMES, PAD_ID, START_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.rewriting import Rewrite, rewritten
 
 SIDES = ("source", "target")
+NAMES_FILE = "names.json"  # Beside the two vocabularies.
 WORD_START = "\u2581"  # SentencePiece's mark for a preceding space.
 _SPACE_RUN = re.compile(f"[{SPACES}]+")
 
@@ -51,6 +54,7 @@ class Vocabulary:
     suffix: str  # Of its file.
     never_produced: tuple[int, ...] = (PAD_ID, START_ID)  # The ids that a search may not write.
     opening: tuple[int, ...] = ()  # The ids that a network reads first, such as a language's.
+    names: Names | None = None  # The words that marks carry past a model with this source side.
 
     def __init__(self, tokens: Sequence[str], lowercase: bool) -> None:
         self.tokens, self.lowercase = tuple(tokens), lowercase
@@ -70,6 +74,12 @@ class Vocabulary:
 
     def save(self, folder: Path, side: str) -> None:
         (folder / f"{side}{self.suffix}").write_bytes(self.serialize())
+
+    def carrying(self, names: Names | None) -> Self:
+        """Returns a copy that has these `names`."""
+        copied = copy.copy(self)
+        copied.names = names
+        return copied
 
 
 class Vocabularies(NamedTuple):

@@ -10,10 +10,12 @@ from tfaf.config import Config
 from tfaf.config.keys import is_among
 from tfaf.config.methods import LOSS_TERMS, Method, find_method, method_sections
 from tfaf.config.student import StudentConfig
+from tfaf.config.training import Epochs
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Architecture, Progress
 from tfaf.storage.run import Role
 from tfaf.training.planning.references import CachedAttention, Reference, WordLinks
+from tfaf.training.planning.schedule import EPOCHS_WITHOUT_DEV, STALLS
 
 _MAIN_PHASE_KEYS = (
     "train.method",
@@ -40,7 +42,7 @@ class Phase:
     name: str
     config: Config
     method: Method
-    epochs: int
+    epochs: Epochs
     first_weights: Origin
     teacher: Origin | None = None  # None if the method needs no teacher.
 
@@ -89,23 +91,34 @@ class Phase:
         """Whether its method is known to read a setting, and not only presumed to."""
         return self.method.reads is not None and self.reads(key)
 
+    @property
+    def starts_untrained(self) -> bool:
+        return self.first_weights in (Origin.RANDOM, Origin.CUT)
+
+    def last_epoch(self, has_dev: bool) -> int | None:
+        """Returns how many epochs the phase has at most, if that is known beforehand."""
+        if self.epochs != "auto":
+            return self.epochs
+        return None if has_dev or self.config.train.max_steps else EPOCHS_WITHOUT_DEV[self.name]
+
     def is_finished(self, progress: Progress) -> bool:
         train = self.config.train
+        last_epoch = self.last_epoch(has_dev=bool(progress.ranked()) or not progress.milestones)
         return (
-            progress.epoch >= self.epochs
+            (last_epoch is not None and progress.epoch >= last_epoch)
+            or (self.epochs == "auto" and progress.stalls >= STALLS)
             or (train.max_steps is not None and progress.step >= train.max_steps)
             or (train.patience is not None and progress.validations_since_best() >= train.patience)
         )
 
-    def learning_rate(self, epoch: int, step: int) -> float:
-        """The rate of the update that follows `step` others, in an epoch counted from 0."""
+    def learning_rate(self, epoch: int, step: int, stalls: int = 0) -> float:
+        """Returns the rate of the update that follows `step` others, in an epoch counted from 0."""
         train = self.config.train
         rate, warmup = train.learning_rate, train.warmup_steps
         if self.name == "main":
-            is_new = self.first_weights in (Origin.RANDOM, Origin.CUT)
-            rate = train.main_learning_rate or (rate if is_new else rate / 2)
+            rate = train.main_learning_rate or (rate if self.starts_untrained else rate / 2)
             warmup = warmup if train.main_warmup_steps is None else train.main_warmup_steps
-        rate *= train.decay ** max(0, epoch + 1 - train.decay_after)
+        rate *= train.decay ** max(0, epoch + 1 - train.decay_after) / 2**stalls
         if train.after_warmup == "linear" and train.max_steps:
             rate *= min(1.0, (train.max_steps - step) / max(train.max_steps - warmup, 1))
         if not warmup:

@@ -128,7 +128,8 @@ def _taught_config(
     """A student's inheritance replaces a preset's settings. The user's own must agree with it."""
     base = base or _preset_config(preset_for(name, teacher if distills else None))
     if distills and not base.student.kind:  # Such as transformer_tiny.
-        epochs = base.train.pretrain_epochs + base.train.epochs
+        phases = base.train.pretrain_epochs, base.train.epochs
+        epochs = "auto" if "auto" in phases else sum(map(int, phases))
         changes = {"student": load_config(NEW_STUDENT).student.model_dump(), "train.epochs": epochs}
         base = override(base, changes | _ONE_PHASE)
     if not (kind := load_config_over(base, name, overrides).student.kind):

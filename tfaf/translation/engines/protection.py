@@ -42,7 +42,8 @@ def protection_for(
         return None
     # To a model of whole words, an unknown word is nothing unusual, and a mark is one more.
     spells = not options.plain and isinstance(vocabularies.source, SubwordVocabulary)
-    return Protection(options.plain, keep, _spelling(vocabularies) if spells else None)
+    spelling = _spelling(vocabularies) if spells else None
+    return Protection(options.plain, keep, spelling, vocabularies.source.names)
 
 
 @functools.lru_cache(maxsize=8)

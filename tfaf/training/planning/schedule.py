@@ -1,0 +1,43 @@
+"""The schedule of a phase whose epochs are `auto`: it follows the dev scores."""
+
+import math
+
+from tfaf.storage.checkpoints import Progress
+
+STALLS = 2  # Each stall halves the learning rate, and this many end the phase.
+# The scores have stalled after so many validations and updates without progress, by any one row.
+# A small corpus has many short and noisy epochs, and a large one has few long ones.
+_WAITS = ((8, 0), (2, 250), (1, 2000))
+_BLEU_GAIN, _LOSS_GAIN = 0.1, 0.01  # Less than this is no progress.
+EPOCHS_WITHOUT_DEV = {"pretrain": 10, "main": 5}
+
+
+def count_stalls(progress: Progress) -> int:
+    """Counts how often both dev BLEU and dev loss have stopped improving for a while.
+
+    The loss shows progress while BLEU is still near 0, and BLEU goes on rising after the loss has
+    turned.
+    """
+    losses = dict(progress.dev_losses)
+    best_bleu, best_loss = -math.inf, math.inf
+    stalls = waited = since = 0
+    for step, bleu in progress.milestones:
+        if bleu is None:
+            continue
+        loss = losses.get(step, math.inf)
+        has_better_bleu = bleu >= best_bleu + _BLEU_GAIN
+        has_better_loss = loss <= best_loss - _LOSS_GAIN
+        best_bleu = bleu if has_better_bleu else best_bleu
+        best_loss = loss if has_better_loss else best_loss
+        waited += 1
+        if has_better_bleu or has_better_loss:
+            waited, since = 0, step
+        elif any(waited >= count and step - since >= updates for count, updates in _WAITS):
+            stalls, waited, since = stalls + 1, 0, step
+    return stalls
+
+
+def usual_updates(updates_per_epoch: int, is_new: bool) -> int:
+    """Guesses how many updates such a phase takes, within a factor of about two."""
+    from_scratch = 400 * math.sqrt(updates_per_epoch)
+    return round(max(from_scratch if is_new else from_scratch / 3, 3 * updates_per_epoch))
