@@ -18,7 +18,8 @@ from tfaf.training.planning.splits import find_held_out
 
 def main(runs: list[Path], picture: Path) -> None:
     from tfaf.evaluation.bleu import Scorer
-    from tfaf.translation.translator import Translator, encode_lines, pad_ids
+    from tfaf.translation.engines.lines import encode_lines, pad_ids
+    from tfaf.translation.translator import Translator
 
     figure = Figure((6, 3.2), dpi=110, layout="constrained")
     axes = figure.subplots()

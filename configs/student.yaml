@@ -24,7 +24,5 @@ train:
   adam_betas: [0.9, 0.98]
   warmup_steps: 60
   after_warmup: linear
-search:
-  beam_size: 4
 evaluation:
   tokenize: auto

@@ -38,7 +38,5 @@ forcing:  # For train.method=aaf.
   gamma: 0.1
   rounds: 1
   max_share: 0.25  # A new student soon trains on its own errors alone without this limit.
-search:
-  beam_size: 4
 evaluation:
   tokenize: auto

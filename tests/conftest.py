@@ -67,7 +67,7 @@ def translators():
 def stored_translator(translators, monkeypatch):
     """Commands get the subword model that is already loaded and traced, which saves seconds."""
     monkeypatch.setattr(
-        "tfaf.translation.translator.Translator.load", lambda _: translators["subwords"]
+        "tfaf.translation.translator.Translator.load", lambda *_: translators["subwords"]
     )
     return translators["subwords"]
 

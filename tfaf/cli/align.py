@@ -13,7 +13,6 @@ from tfaf.data.aligner import align_words
 from tfaf.errors import UserError
 from tfaf.evaluation.error_rate import read_gold, score_links
 from tfaf.files import write_text
-from tfaf.storage.names import find_model
 from tfaf.text.readers.lines import read_parallel
 from tfaf.text.readers.links import LINKS_FILE, Link, pharaoh_lines, read_links
 
@@ -92,7 +91,7 @@ def _by_attention(
     aligning = translator.align(sources, targets, values.batch_size, values.posterior)
     links = list(tqdm(aligning, "aligning", len(rows), unit="line", disable=None))
     if values.output_dir:
-        folder, model = Path(values.output_dir), find_model(values.model)
+        folder, model = Path(values.output_dir), common.chosen_model(values)
         entries = draw_pairs(model, translator, sources, targets, values.pictures)
         write_gallery(folder, links, [each.text for each in own] or given, entries)
         print(folder / PAGE)

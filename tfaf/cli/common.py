@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,8 +16,14 @@ from tfaf.config.search import SearchConfig
 from tfaf.config.search_options import DEFAULT_BATCH_SIZE, SearchOptions
 from tfaf.errors import UserError
 from tfaf.files import text_output
-from tfaf.storage.exports import check_ctranslate2_search, has_no_network, is_ctranslate2
-from tfaf.storage.names import find_model
+from tfaf.storage.exports import (
+    DEVICES,
+    check_ctranslate2_search,
+    check_device,
+    has_no_network,
+    is_ctranslate2,
+)
+from tfaf.storage.names import StoredModel, find_model
 from tfaf.text.markup.sentences import language_code
 from tfaf.translation.engines.limits import MAX_BATCH_SIZE
 from tfaf.translation.engines.protection import languages_of
@@ -66,6 +73,12 @@ def define_model_flags(values: flags.FlagValues, reads_text: bool = True) -> Non
         flags.DEFINE_integer("batch_size", DEFAULT_BATCH_SIZE, "Lines at a time.", *limits, values)
 
 
+@functools.lru_cache(maxsize=1)
+def chosen_model(values: flags.FlagValues) -> StoredModel:
+    """Finds the model of `--model`, once for each command."""
+    return find_model(required(values, "model"))
+
+
 def chosen_encoding(values: flags.FlagValues) -> str:
     try:
         return text_encoding(values.encoding)
@@ -79,12 +92,14 @@ def define_translation_flags(values: flags.FlagValues) -> None:
     define_text(values, "memory", "A translation memory, whose exact matches are used as they are.")
     text = "A regular expression for further placeholders. May be repeated."
     flags.DEFINE_multi_string("keep", [], text, values)
+    text = "Where a CTranslate2 export runs. `auto` takes a GPU if there is one."
+    flags.DEFINE_enum("device", "auto", DEVICES, text, values)
     define_search_flags(values)
 
 
 def translation_arguments(values: flags.FlagValues) -> dict[str, Any]:
     """Returns the keywords of `Translator.search_in_detail` that the flags stand for."""
-    text = find_model(required(values, "model")).config.text
+    text = chosen_model(values).config.text
     languages = languages_of(text, values.source_language, values.target_language)
     encoding = chosen_encoding(values) if "encoding" in values else "utf-8"
     kept_patterns(values.keep)  # Refuses a mistake before the wait for the model.
@@ -123,8 +138,8 @@ def load_translator(
 
     A command that does not need the network takes a CTranslate2 export too.
     """
-    name = required(values, "model")
-    model = find_model(name)
+    model, device = chosen_model(values), values.device if "device" in values else "auto"
+    check_device(model, device)
     search = SearchOptions.resolve(model.config.search, **(options or {}))
     if is_ctranslate2(model):
         if needs_network:
@@ -132,7 +147,7 @@ def load_translator(
         check_ctranslate2_search(search, model.config.text.tokenizer == "whitespace")
     else:
         import_tensorflow_quietly()
-    return Translator.load(name)
+    return Translator.load(model, device)
 
 
 def output_file(name: str) -> contextlib.AbstractContextManager[IO[str]]:

@@ -14,7 +14,6 @@ from tfaf.config.data import Split
 from tfaf.config.search import MAX_HYPOTHESES
 from tfaf.data.parallel import HeldOut, ParallelText
 from tfaf.errors import UserError
-from tfaf.storage.names import find_model
 from tfaf.text.readers.lines import read_sentences
 from tfaf.training.planning.splits import find_split
 
@@ -69,7 +68,7 @@ def _scores_of_file(values: flags.FlagValues) -> "Scores":
     ]
     if searching:
         raise UserError(f"--hypothesis is already translated; drop --{searching[0]}")
-    model = find_model(values.model) if values.model else None
+    model = common.chosen_model(values) if values.model else None
     fitting = override(Config(), {"evaluation.tokenize": "auto"})
     config = _scoring_config(model.config if model else fitting, values.set)
     read = functools.partial(_sentences, encoding=common.chosen_encoding(values))
@@ -96,7 +95,7 @@ def _sentences(name: str, encoding: str) -> list[str]:
 def _scores_of_model(values: flags.FlagValues) -> "Scores":
     if values.samples == 1:
         raise UserError("pairwise BLEU compares samples with each other; give --samples=2 or more")
-    model = find_model(common.required(values, "model"))
+    model = common.chosen_model(values)
     config = _scoring_config(model.config, values.set)
     held_out = _text_to_score(values, config, model.path).held_out()
     translator = common.load_translator(values, needs_network=values.samples > 0)

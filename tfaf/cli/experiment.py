@@ -11,7 +11,7 @@ from tfaf.experiment.arms import plan_arms, with_one_dev_set
 from tfaf.experiment.folder import StudyFolder
 from tfaf.storage.names import StoredModel, find_model
 from tfaf.storage.run import Role
-from tfaf.training.planning.settings import config_for, inherit
+from tfaf.training.planning.settings import Parent, config_for, inherit
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -26,7 +26,7 @@ def run(values: flags.FlagValues) -> None:
     config = config_for(folder.path, values.config, values.set, Role.TEACHER, teacher)
     config = with_one_dev_set(config)
     if teacher and config.student_is_copy:
-        config = inherit(config, teacher.config, teacher.architecture())
+        config = inherit(config, Parent.of(teacher, Role.INIT_FROM))
     arms = plan_arms(config, teacher_is_given=teacher is not None)
     import_tensorflow_quietly()
     from tfaf.experiment.runner import run_experiment

@@ -6,7 +6,6 @@ from absl import flags
 
 from tfaf.cli import common
 from tfaf.storage.exports import FORMATS, QUANTIZATIONS, SAVED_MODEL, check_export
-from tfaf.storage.names import find_model
 
 # No export samples. These have no help, so they are not listed, and are known only to be refused.
 _SAMPLING_FLAGS = ("sample", "temperature", "top_k", "top_p", "seed")
@@ -36,7 +35,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     folder, options = Path(common.required(values, "output_dir")), common.search_options(values)
-    config = find_model(common.required(values, "model")).config
+    config = common.chosen_model(values).config
     check_export(config, values.format, values.quantization, options)
     translator = common.load_translator(values, options)
     kind = {"format": values.format, "quantization": values.quantization}

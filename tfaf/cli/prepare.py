@@ -12,6 +12,7 @@ from tfaf.data.statistics import SplitStatistics, measure, overlap
 from tfaf.data.vocabularies import extend_vocabularies, make_vocabularies
 from tfaf.files import spreadsheet_cell
 from tfaf.storage.names import find_model
+from tfaf.storage.run import Role
 from tfaf.text.vocabulary.stored import load_vocabularies
 from tfaf.text.vocabulary.vocabularies import SIDES
 from tfaf.training.planning.settings import new_config
@@ -28,7 +29,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     model = find_model(values.init_from) if values.init_from else None
-    config = new_config(values.config, values.set, model)
+    config = new_config(values.config, values.set, Role.INIT_FROM, model)
     train = find_training_text(config)
     if values.rejected:
         _write_rejected(train, values.rejected)

@@ -16,7 +16,6 @@ from tfaf.cli import common
 from tfaf.cli.report import report_file
 from tfaf.cli.resuming import Journal, journal_for
 from tfaf.errors import UserError
-from tfaf.storage.names import find_model
 from tfaf.text.readers.lines import STANDARD_INPUT, clean, read_typed_lines
 from tfaf.translation.documents.formats import FORMATS, check_is_text, format_of, translate_document
 from tfaf.translation.documents.request import Request, Review
@@ -131,7 +130,7 @@ class _Job:
 
     def translated_document(self, kind: str) -> str:
         values, reviews = self._values, list[Review]()
-        settings = find_model(values.model).config.text
+        settings = common.chosen_model(values).config.text
         languages = languages_of(settings, values.source_language, values.target_language)
         memory = self._arguments["memory"]
         request = Request(

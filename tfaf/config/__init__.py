@@ -5,7 +5,6 @@ from tfaf.config.loading import (
     dump_config,
     load_config,
     load_config_over,
-    load_stored_config,
     override,
     parse_config,
 )
@@ -17,7 +16,6 @@ __all__ = [
     "flatten",
     "load_config",
     "load_config_over",
-    "load_stored_config",
     "override",
     "parse_config",
 ]

@@ -19,7 +19,6 @@ CorpusName = Literal[
     "iwslt15_enfr",
 ]
 Column = Annotated[int, Field(ge=1)] | Annotated[str, Field(min_length=1)]
-REVISION = 2
 FORMS = (("source", "target"), ("file",), ("tsv",))  # The ways to name a split's pairs.
 
 
@@ -100,12 +99,6 @@ class DataConfig(Section):
     )
     max_length: int = setting(100, "Drop training pairs with more tokens on a side.", ge=1)
     encoding: str = setting("utf-8", "The encoding of your own text and vocabulary files.")
-    revision: int = setting(
-        REVISION,
-        "Which rules read, select and align the pairs. A stored run keeps those it began with.",
-        ge=1,
-        le=REVISION,
-    )
 
     @property
     def training_splits(self) -> tuple[Split, ...]:

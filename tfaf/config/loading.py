@@ -43,13 +43,14 @@ def load_config_over(
     return parse_config(merge(settings, _parse_overrides(overrides)), methods)
 
 
-def load_stored_config(path: Path) -> Config:
-    """Reads a run's or an export's settings, whose method this program need not define."""
-    settings = _read(str(path.absolute()), Path())
+def read_settings(path: Path) -> dict[str, Any]:
+    """Reads a settings file without checking it."""
+    return _read(str(path.absolute()), Path())
+
+
+def parse_stored(settings: Mapping[str, Any]) -> Config:
+    """Checks a run's or an export's settings, whose method this program need not define."""
     train, experiment = settings.get("train", {}), settings.get("experiment", {})
-    if train.get("guided_alignment"):  # Before format 3, it guided teacher forcing alone.
-        train.setdefault("guided_methods", "tf")
-    settings.setdefault("data", {}).setdefault("revision", 1)
     sections = settings.keys() - Config.model_fields.keys()
     return parse_config(settings, [train.get("method"), *experiment.get("methods", ()), *sections])
 

@@ -47,7 +47,11 @@ class ForcingConfig(Section):
     student_init: Literal["teacher", "random"] = setting(
         "teacher", "The weights that the main phase starts from."
     )
-    cache_attention: bool = setting(False, "Compute a frozen teacher's attention once, to disk.")
+    cache_attention: bool | Literal["auto"] = setting(
+        "auto",
+        "Compute a frozen teacher's attention once, to disk. `auto` does so for more than one "
+        "epoch, if that takes at most a quarter of the free space.",
+    )
 
     @field_validator("layers", "heads", mode="before")
     @classmethod

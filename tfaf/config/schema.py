@@ -85,10 +85,15 @@ class Config(Section):
                 "forcing.teacher=tied without dropout gives KL_B = 0, so aaf would never take "
                 "pass A; set model.dropout above 0"
             )
-        if forcing.cache_attention and forcing.teacher != "frozen":
+        if forcing.cache_attention is True and forcing.teacher != "frozen":
             raise ValueError(
                 "forcing.cache_attention needs a teacher that does not change; "
                 "set forcing.teacher=frozen or forcing.cache_attention=false"
+            )
+        if forcing.cache_attention is True and self.train.subword_sampling:
+            raise ValueError(
+                "forcing.cache_attention needs subwords that do not change; "
+                "set train.subword_sampling=0 or forcing.cache_attention=false"
             )
         if self.train.consistency and not model.has_dropout:
             raise ValueError(

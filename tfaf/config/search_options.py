@@ -14,14 +14,6 @@ REPAIR_BEAM = 4  # A greedy translation that fails the check is searched again w
 PLAIN: dict[str, Any] = {"split_sentences": False, "repair": False}
 
 
-class WrongTypeError(UserError, TypeError):
-    """A mistake in a call, which callers may catch as either."""
-
-
-class WrongValueError(UserError, ValueError):
-    """A mistake in a call, which callers may catch as either."""
-
-
 class SearchOptions(SearchConfig):
     n_best: int = setting(
         1,
@@ -69,7 +61,7 @@ class SearchOptions(SearchConfig):
         except pydantic.ValidationError as error:
             problem = error.errors()[0]
             if problem["type"] == "extra_forbidden":
-                raise WrongTypeError(f"unknown search option {problem['loc'][0]}") from None
+                raise UserError(f"unknown search option {problem['loc'][0]}") from None
             wanted = problem["msg"].replace("Input", "it")
             raise UserError(f"{problem['loc'][0]} cannot be {problem['input']}; {wanted}") from None
         if options.sample and options.beam_size > 1:

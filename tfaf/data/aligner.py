@@ -66,13 +66,11 @@ class Aligner:
     """Learns when it is made. It draws no random numbers, so the same text gets the same links.
 
     Time grows with the product of a pair's lengths, so a long pair is cut along its diagonal into
-    pieces of `piece_tokens`. None leaves every pair whole.
+    pieces of `PIECE_TOKENS`.
     """
 
-    def __init__(
-        self, corpus: PairIds, vocab_sizes: Sequence[int], piece_tokens: int | None = PIECE_TOKENS
-    ) -> None:
-        self._corpus, self._piece_tokens, pairs = corpus, piece_tokens, len(corpus.lengths)
+    def __init__(self, corpus: PairIds, vocab_sizes: Sequence[int]) -> None:
+        self._corpus, pairs = corpus, len(corpus.lengths)
         rows = np.linspace(0, pairs - 1, min(pairs, MAX_PAIRS)).round().astype(np.int64)
         seen = [corpus.id_counts(side, size) + 1 for side, size in enumerate(vocab_sizes)]
         self._frequencies = [counts / counts.sum() for counts in seen]
@@ -113,7 +111,7 @@ class Aligner:
         """Longest first. A margin lets a token near a cut find a partner beyond it."""
         pieces = []
         for row, lengths in zip(rows.tolist(), self._corpus.lengths[rows].tolist(), strict=True):
-            count = math.ceil(max(lengths) / (self._piece_tokens or max(lengths)))
+            count = math.ceil(max(lengths) / PIECE_TOKENS)
             for number in range(count):
                 cuts = [(number * n // count, (number + 1) * n // count, n) for n in lengths]
                 source, target = (range(max(a - margin, 0), min(b + margin, n)) for a, b, n in cuts)

@@ -141,6 +141,25 @@ def encode_corpus(
         (aside / "counts.json").write_text(json.dumps(asdict(counts)))
 
 
+def first_difference(
+    text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int, encoded: PairIds
+) -> tuple[ParallelText, int, tuple[str, ...]] | None:
+    """Returns the corpus, number and text of the first pair that `encoded` has otherwise."""
+    rows = iter(range(len(encoded.lengths)))
+    for corpus in text.corpora():
+        for number, pair in enumerate(corpus.pairs(), 1):
+            read = vocabularies[0].names.mask_pair(*pair) if vocabularies[0].names else pair
+            ids = [
+                each.encode([side]).values for each, side in zip(vocabularies, read, strict=True)
+            ]
+            if all(0 < len(side) <= max_length for side in ids):
+                row = next(rows, None)
+                stored = [] if row is None else [side[row][:-1] for side in encoded.sides]
+                if not (stored and all(map(np.array_equal, ids, stored))):
+                    return corpus, corpus.line_of(number), pair
+    return None
+
+
 def _encode(
     text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int, counts: PairCounts
 ) -> Iterator[tuple[str, np.ndarray]]:

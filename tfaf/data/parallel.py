@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tfaf.config.data import REVISION, Split
+from tfaf.config.data import Split
 from tfaf.errors import UserError
 from tfaf.text.readers.archives import unpacked_name
 from tfaf.text.readers.columns import Pairs, Table, language_of
@@ -44,7 +44,6 @@ class ParallelText:
 
     files: Split
     encoding: str = "utf-8"
-    revision: int = REVISION
     is_reversed: bool = False
 
     def __str__(self) -> str:
@@ -76,7 +75,7 @@ class ParallelText:
             yield from (pair[::-1] for pair in pairs) if self.is_reversed else pairs
             return
         if files.tsv:
-            rows = read_tsv(files.tsv, files.columns, self.encoding, self.revision)
+            rows = read_tsv(files.tsv, files.columns, self.encoding)
         else:
             rows = read_parallel(files.text_paths, self.encoding)
         blanks = 0
@@ -135,7 +134,7 @@ class ParallelText:
                     f"{corpus.files.alignments} has no links for {blank:,} of {usable:,} pairs, as "
                     "when an aligner has failed; make it again, or leave it out so that tfaf aligns"
                 )
-                if blank == usable and self.revision > 1:
+                if blank == usable:
                     raise UserError(problem)
                 logger.warning(problem)
         return digest.hexdigest()
@@ -154,4 +153,4 @@ class ParallelText:
 
     def _table(self) -> Table:
         assert self.files.file
-        return open_table(self.files.file, self.files.columns, self.encoding, self.revision)
+        return open_table(self.files.file, self.files.columns, self.encoding)

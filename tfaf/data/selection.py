@@ -62,7 +62,6 @@ class Rules(NamedTuple):
     `scored` are the dev and test sets. `unlikely` are pairs' numbers, through all corpora.
     """
 
-    revision: int
     deduplicate: bool = False
     scored: tuple[ParallelText, ...] = ()
     lowercase: bool = False
@@ -237,8 +236,7 @@ def _mark_duplicates(pairs: Iterable[tuple[str, ...]], fates: np.ndarray, rules:
 
     keys = np.fromiter(map(key, pairs), np.int64)
     scored = [pair for text in rules.scored for pair in text.pairs()]
-    if rules.revision > 1:
-        scored += [pair[::-1] for pair in scored]
+    scored += [pair[::-1] for pair in scored]
     fates[:] = REPEATED
     fates[np.unique(keys, return_index=True)[1]] = TRAINS
     fates[np.isin(keys, np.fromiter(map(key, scored), np.int64))] = IN_DEV_OR_TEST
@@ -282,11 +280,10 @@ def _mark_held_out(spools: list[Spool], fates: np.ndarray, rules: Rules) -> None
             f"data.holdout={count} leaves nothing to train on, since the text has "
             f"{len(ranked):,} different sources; lower it, or set it to auto"
         )
-    if rules.revision > 1:
-        ends = np.cumsum([spool.count for spool in spools])
-        ranked = ranked[_in_proportion(np.searchsorted(ends, rows[ranked], side="right"))]
+    ends = np.cumsum([spool.count for spool in spools])
+    ranked = ranked[_in_proportion(np.searchsorted(ends, rows[ranked], side="right"))]
     chosen = ranked[:count]
-    for side in (sources, targets) if rules.revision > 1 else [sources]:
+    for side in (sources, targets):
         fates[rows[np.isin(side, sources[chosen])]] = SHARES_HELD_OUT_SOURCE
     fates[rows[chosen]] = HELD_OUT
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfaf.config.data import REVISION
-from tfaf.data.aligner import PIECE_TOKENS, Aligner
+from tfaf.data.aligner import Aligner
 from tfaf.data.encoded import EncodedCorpus, RaggedFile
 from tfaf.files import written_aside
 from tfaf.text.vocabulary.vocabularies import SIDES
@@ -17,14 +16,12 @@ logger = logging.getLogger(__name__)
 _LEARNED = "learned"  # Inside the corpus's folder, so it goes when the text is encoded anew.
 
 
-def ensure_links(
-    corpus: EncodedCorpus, vocab_sizes: Sequence[int], revision: int = REVISION
-) -> None:
+def ensure_links(corpus: EncodedCorpus, vocab_sizes: Sequence[int]) -> None:
     """Aligns the corpus, unless it came with links or the learned ones are there and whole."""
     if corpus.has_links or _has_learned_links(corpus):
         return
     logger.info("Learning word links from the training text.")
-    aligner = Aligner(corpus, vocab_sizes, PIECE_TOKENS if revision > 1 else None)
+    aligner = Aligner(corpus, vocab_sizes)
     with written_aside(corpus.folder / _LEARNED) as aside:
         aside.mkdir()
         with (aside / "links").open("wb") as links, (aside / "link_counts").open("wb") as counts:

@@ -13,7 +13,8 @@ from tfaf.evaluation import diagnostics
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.scores import Evaluation, Scores
 from tfaf.translation.engines.lines import encode_lines
-from tfaf.translation.translator import Hypothesis, Translator
+from tfaf.translation.engines.results import Hypothesis
+from tfaf.translation.translator import Translator
 
 _SAMPLING_KEYS = ("temperature", "top_k", "top_p")
 

@@ -34,7 +34,8 @@ class TrainableModel(keras.Model):
         accumulation_steps: Works through a batch in this many pieces, one after the other.
         lanes: Splits each piece again into parts that run side by side. A recurrent step's
             products are too small to share between CPU cores, but whole sentences are not.
-        xla: Compiles the gradient with XLA, once for each shape of batch.
+        xla: Compiles the gradient with XLA, once for each shape of batch. On one device it
+            compiles clipping and the optimizer's update too.
     """
 
     on_update: Callable[[Totals], None] | None = None  # Hears the sums that `update` returns.
@@ -135,7 +136,7 @@ class TrainableModel(keras.Model):
 
         Beside the sums of the metrics are `gradient_norm`, and `applied`, which is 0 or 1.
         """
-        replica, variables = tf.distribute.get_replica_context(), self.trainable_variables
+        replica = tf.distribute.get_replica_context()
         rows = read_batch(data).right_padded()
         if self._may_lack_bias:
             start_at_unigrams(self.trained_networks(), rows)
@@ -143,22 +144,12 @@ class TrainableModel(keras.Model):
         scale = tf.convert_to_tensor(self.optimizer.scale_loss(tf.constant(1.0)))
         seed = fold(tf.stack([self.seed, self.steps_taken()]), replica.replica_id_in_sync_group)
         weight = tf.math.divide_no_nan(scale, tokens)
-        gradients, totals = replica.all_reduce("SUM", self._batch_sums(rows, seed, weight))
-        own, others = gradients[: len(variables)], gradients[len(variables) :]
-        wanted = tokens > 0  # Padding alone must not move Adam's state.
-        norm, applied = apply_gradients(
-            self.optimizer, variables, own, totals["loss"], scale, self.clip_norm, wanted
-        )
-        if adversary := self.adversary():
-            apply_gradients(
-                adversary.optimizer,
-                adversary.variables,
-                [gradient / scale for gradient in others],
-                totals[adversary.loss],
-                tf.constant(1.0),
-                self.clip_norm,
-                applied & adversary.learns(),
-            )
+        gradients, totals = self._batch_sums(rows, seed, weight)
+        if replica.num_replicas_in_sync > 1:
+            gradients, totals = replica.all_reduce("SUM", (gradients, totals))
+        # Under a strategy the replicas meet inside the update, which a compiled function forbids.
+        apply = self._apply if tf.distribute.has_strategy() else self._traced_apply
+        norm, applied = apply(gradients, totals, scale, tokens > 0)
         self.observe(totals, applied)
         sums: Totals = {**totals, "gradient_norm": norm, "applied": tf.cast(applied, tf.float32)}
         if self.on_update:
@@ -184,6 +175,29 @@ class TrainableModel(keras.Model):
             lane = tf.function(lane, autograph=False)
         piece = tf.function(over_lanes(lane, self.lanes), autograph=False, jit_compile=self.xla)
         self._batch_sums = over_pieces(piece, self.accumulation_steps)
+        compiled = tf.function(self._apply, autograph=False, jit_compile=True)
+        self._traced_apply = compiled if self.xla else self._apply
+
+    def _apply(
+        self, gradients: list[tf.Tensor], totals: Totals, scale: tf.Tensor, has_tokens: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Clips and applies the summed gradients. Padding alone must not move Adam's state."""
+        variables = self.trainable_variables
+        own, others = gradients[: len(variables)], gradients[len(variables) :]
+        norm, applied = apply_gradients(
+            self.optimizer, variables, own, totals["loss"], scale, self.clip_norm, has_tokens
+        )
+        if adversary := self.adversary():
+            apply_gradients(
+                adversary.optimizer,
+                adversary.variables,
+                [gradient / scale for gradient in others],
+                totals[adversary.loss],
+                tf.constant(1.0),
+                self.clip_norm,
+                applied & adversary.learns(),
+            )
+        return norm, applied
 
     def _maybe_symbolic_build(self, *_: object, **__: object) -> None:
         """Skips Keras's trial call, which fails if the replicas' first batches differ in shape."""

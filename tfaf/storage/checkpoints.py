@@ -102,8 +102,7 @@ class Checkpoints:
     """`state-STEP.npz` resumes training. `weights-STEP.npz` is the student at a validation.
 
     `progress.json` repeats the latest state's header, so that the weights outlive the states.
-    Format 1 has no such file, and `recover` then makes a header from the weights' steps and the
-    newest weights.
+    Without it, `recover` makes a header from the weights' steps and the newest weights.
     """
 
     def __init__(

@@ -13,6 +13,7 @@ from tfaf.storage.formats import read_manifest
 from tfaf.storage.names import EXPORT_MANIFEST, StoredModel
 
 SAVED_MODEL, CTRANSLATE2 = FORMATS = ("savedmodel", "ctranslate2")
+DEVICES = ("auto", "cpu", "cuda")
 QUANTIZATIONS = ("int8",)
 
 
@@ -26,6 +27,19 @@ def has_no_network(path: Path) -> UserError:
         f"{path} is a CTranslate2 export, which has no network for this; "
         "name its run or a SavedModel export"
     )
+
+
+def check_device(model: StoredModel, device: str) -> None:
+    """Refuses a device that the model cannot be told to run on."""
+    if device not in DEVICES:
+        raise UserError(f"device cannot be {device}; choose from {', '.join(DEVICES)}")
+    if device != "auto" and not is_ctranslate2(model):
+        raise UserError(
+            "only a CTranslate2 export takes a device. TensorFlow uses any GPU that it sees, "
+            "unless CUDA_VISIBLE_DEVICES=-1 is set"
+        )
+    if device == "cuda" and not import_ctranslate2().get_cuda_device_count():
+        raise UserError("CTranslate2 finds no GPU; check the NVIDIA driver, or use --device=cpu")
 
 
 def import_ctranslate2() -> ModuleType:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfaf.errors import UserError
 
-FORMAT = 3
+FORMAT = 4
 
 
 def read_manifest(path: Path) -> dict[str, Any]:

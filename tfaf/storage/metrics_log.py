@@ -1,4 +1,4 @@
-"""`metrics.jsonl`, with one row of figures a line, and what it tells of a run without states."""
+"""`metrics.jsonl`, with one row of figures a line."""
 
 import contextlib
 import json
@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tfaf.config import Config
 from tfaf.errors import UserError
-from tfaf.storage.checkpoints import Arrays, Header, Progress
 
 Row = dict[str, Any]
 
@@ -50,26 +48,3 @@ class MetricsLog:
             raise UserError(
                 f"{self._path} is damaged; restore it from a copy, or delete it"
             ) from None
-
-
-def recover_header(
-    config: Config, log: Path, phase: str, steps: list[int], arrays: Arrays
-) -> Header:
-    """`steps` are those of the weights files, and `arrays` the newest weights."""
-    tables = {"source_vocab_size": "encoder/embedding", "target_vocab_size": "decoder/embedding"}
-    if config.text.shared_vocab or config.text.source_prefix or set(tables.values()) - set(arrays):
-        raise UserError(
-            f"{log.parent} has lost checkpoints/{phase}/progress.json, which describes its "
-            "weights; restore it from a copy"
-        )
-    sizes = {size: len(arrays[table]) for size, table in tables.items()}
-    progress = Progress(step=max(steps))
-    progress.averaged_steps = sorted(steps)[-config.train.average_epochs :]
-    for row, end in MetricsLog(log).rows_of(phase):
-        if row["step"] <= progress.step:
-            progress.epoch, progress.log_bytes = row["epoch"], end
-            if "dev_bleu" in row:
-                progress.milestones.append((row["step"], row["dev_bleu"]))
-            if "dev_loss" in row:
-                progress.dev_losses.append((row["step"], row["dev_loss"]))
-    return Header(progress, {"student": {**sizes, **config.model.model_dump()}})

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tfaf.config import Config, load_stored_config
+from tfaf.config import Config
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Progress
 from tfaf.storage.formats import read_manifest
+from tfaf.storage.migrations import load_export_config
 from tfaf.storage.run import RUN_PARTS, Role, RunDirectory
 
 # TensorFlow leaves this folder of a SavedModel to other programs.
@@ -85,9 +86,8 @@ def find_model(name: str | os.PathLike[str], prefer: str = "main") -> StoredMode
     if export := _export_in(path):
         if phase or checkpoint:
             raise UserError(f"{path} is an export, which holds one model; name it alone")
-        read_manifest(export / EXPORT_MANIFEST)
         extras = export / EXPORT_EXTRAS
-        config = load_stored_config(extras / "config.yaml")
+        config = load_export_config(extras / "config.yaml", read_manifest(export / EXPORT_MANIFEST))
         return StoredModel(export, config, extras / "vocabulary")
     raise UserError(
         f"{name} is neither a run directory nor an export; "

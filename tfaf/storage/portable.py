@@ -21,6 +21,7 @@ def describing(network: Seq2Seq, tokenizers: Tokenizers, config: Config) -> Conf
         **config.text.model_dump(),
         "tokenizer": "whitespace" if isinstance(source, WhitespaceTokenizer) else "sentencepiece",
         "lowercase": source.lowercase,
+        "carry_names": source.vocabulary.names is not None,
         "shared_vocab": architecture.get("shared_embedding", False),
         "source_prefix": config.text.source_prefix or source.decode(prefix).numpy()[0].decode(),
     }

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import filelock
 
-from tfaf.config import Config, dump_config, load_stored_config
+from tfaf.config import Config, dump_config
 from tfaf.errors import UserError
 from tfaf.files import is_leftover, remove_leftovers, write_text
 from tfaf.storage.checkpoints import Arrays, Checkpoints, Header
 from tfaf.storage.formats import manifest_text, read_manifest
-from tfaf.storage.metrics_log import recover_header
+from tfaf.storage.migrations import load_stored_config, recover_header
 from tfaf.storage.moving import relocate
 
 PHASES = ("pretrain", "main")

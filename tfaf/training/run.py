@@ -1,12 +1,13 @@
 """A run from start to end: pretraining, then the main phase."""
 
 import contextlib
+import dataclasses
 import logging
 import os
 from pathlib import Path
 from typing import NamedTuple
 
-from tfaf.config import Config
+from tfaf.config import Config, override
 from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel
 from tfaf.storage.checkpoints import Progress
@@ -16,6 +17,7 @@ from tfaf.training.planning.inputs import Inputs, TrainingData
 from tfaf.training.planning.phases import Phase
 from tfaf.training.planning.plan import RunPlan, plan_run
 from tfaf.training.planning.preparing import prepare_run
+from tfaf.training.planning.references import CachedAttention
 from tfaf.training.planning.translations import translate_sources
 from tfaf.training.trainer import Trainer
 from tfaf.training.validation import Validator
@@ -101,7 +103,9 @@ def _train_phase(
     checkpoint = checkpoints.latest() if checkpoints.can_resume() else None
     progress = checkpoint.progress if checkpoint else Progress()
     trained = plan.weights_before(phase)
-    trainer = Trainer(phase, data, cluster, trained, model_class)
+    trainer = Trainer(
+        _with_cache_decided(phase, data, cluster), data, cluster, trained, model_class
+    )
     if checkpoint:
         logger.info("Resuming %s at step %d.", phase.name, progress.step)
         trainer.restore(checkpoint)
@@ -121,3 +125,20 @@ def _train_phase(
     cluster.wait_for_chief()
     Loop(plan.run, data, cluster, trainer, progress, validator).train()
     cluster.wait_for_chief()
+
+
+def _with_cache_decided(phase: Phase, data: TrainingData, cluster: Cluster) -> Phase:
+    """Settles `forcing.cache_attention=auto`. The chief decides for all hosts."""
+    config, train = phase.config, phase.config.train
+    if config.forcing.cache_attention != "auto":
+        return phase
+    lengths = data.corpus.lengths
+    updates = (
+        lengths[:, 1].sum() // train.batch_tokens
+        if train.batch_tokens
+        else len(lengths) // train.batch_size
+    )
+    cache = CachedAttention(config, data.corpus, data.tokenizers, data.cache)
+    is_wanted = cluster.is_chief and phase.gains_from_cache(updates + 1) and cache.has_room()
+    decided = {"forcing.cache_attention": bool(cluster.largest(is_wanted))}
+    return dataclasses.replace(phase, config=override(config, decided))

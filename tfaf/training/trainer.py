@@ -23,6 +23,7 @@ from tfaf.models.objectives.records import Totals
 from tfaf.models.weights import assign_variables, copy_weights, named_variables, read_variables
 from tfaf.storage.checkpoints import Checkpoint, Progress, Weights
 from tfaf.storage.loading import build_network
+from tfaf.storage.migrations import without_unused_state
 from tfaf.storage.run import PHASES
 from tfaf.training.cluster import Cluster
 from tfaf.training.planning.inputs import TrainingData
@@ -147,9 +148,7 @@ class Trainer:
 
     def restore(self, checkpoint: Checkpoint) -> None:
         variables = self._variables()
-        # Format 1 stored the controller of attention forcing under every method.
-        kept = (n for n in checkpoint.arrays if n in variables or not n.startswith("governor/"))
-        assign_variables(variables, {name: checkpoint.arrays[name] for name in kept})
+        assign_variables(variables, without_unused_state(checkpoint.arrays, variables))
 
     def _update_everywhere(self, *batch: tf.Tensor) -> tf.Tensor:
         """The totals come as one vector, since each copy from a GPU makes the host wait."""

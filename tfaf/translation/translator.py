@@ -5,24 +5,24 @@ import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tfaf.config import Config, override
-from tfaf.config.search_options import DEFAULT_BATCH_SIZE, SearchOptions, WrongTypeError
+from tfaf.config import Config
+from tfaf.config.search_options import DEFAULT_BATCH_SIZE, SearchOptions
 from tfaf.errors import UserError
-from tfaf.storage.exports import has_no_network, is_ctranslate2
-from tfaf.storage.formats import read_manifest
-from tfaf.storage.names import EXPORT_MANIFEST, StoredModel, find_model
+from tfaf.storage.exports import check_device, has_no_network, is_ctranslate2
+from tfaf.storage.names import StoredModel, find_model
 from tfaf.text.markup.glossary import Glossary
-from tfaf.text.markup.masking import mask_pair
+from tfaf.text.markup.masking import Protection, mask, mask_pair
 from tfaf.text.markup.sentences import language_code
 from tfaf.text.readers.lines import clean
 from tfaf.text.readers.links import Link
 from tfaf.text.tokens import END_ID
 from tfaf.text.vocabulary.spans import TokenAttention, spans_of_ids, spans_of_text, spans_of_words
 from tfaf.text.vocabulary.stored import load_vocabularies
+from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.doubts import WarningLog
 from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
 from tfaf.translation.engines.engine import Engine, Likelihood, Pair
@@ -31,12 +31,11 @@ from tfaf.translation.engines.lines import (
     checked_text,
     encode_lines,
     for_each_pair,
-    pad_ids,
     paired,
     windows,
 )
 from tfaf.translation.engines.protection import languages_of, protection_for
-from tfaf.translation.engines.results import Hypothesis, LineResult
+from tfaf.translation.engines.results import DetailedHypothesis, Hypothesis, LineResult
 from tfaf.translation.pipeline import Pipeline
 from tfaf.translation.reading import Reader, prefers_sentence_case
 from tfaf.translation.resources import Given, Memory, glossary_of, kept_patterns, memory_of
@@ -47,8 +46,6 @@ if TYPE_CHECKING:
     from tfaf.text.vocabulary.pair import Tokenizers
     from tfaf.translation.engines.graph import TextGraph
     from tfaf.translation.engines.graph_engine import GraphEngine
-
-__all__ = ["Hypothesis", "Translator", "encode_lines", "pad_ids"]
 
 
 class Translator:
@@ -66,8 +63,6 @@ class Translator:
         ['Le chat me trouve.']
     """
 
-    has_network = True  # False for a CTranslate2 export.
-
     def __init__(
         self, network: "Seq2Seq", tokenizers: "Tokenizers", config: Config | None = None
     ) -> None:
@@ -78,23 +73,38 @@ class Translator:
         from tfaf.translation.engines.graph_engine import GraphEngine
 
         if not isinstance(network, Seq2Seq):
-            raise WrongTypeError("pass a Seq2Seq, such as the .student of an AttentionForcingModel")
-        self.tokenizers = Tokenizers(*tokenizers)
-        self.vocabularies = self.tokenizers.vocabularies
-        if not _fit(network.architecture, self.tokenizers):
+            raise UserError("pass a Seq2Seq, such as the .student of an AttentionForcingModel")
+        tokenizers = Tokenizers(*tokenizers)
+        if not _fit(network.architecture, tokenizers):
             raise UserError(
                 "the tokenizers and the network differ in their vocabulary sizes; "
                 "build it as Seq2Seq(tokenizers.source.size, tokenizers.target.size)"
             )
-        self.config = config or describing(network, self.tokenizers, Config())
-        self._engine: Engine = GraphEngine(TextGraph(network, self.tokenizers, self.config.forcing))
+        config = config or describing(network, tokenizers, Config())
+        engine = GraphEngine(TextGraph(network, tokenizers, config.forcing))
+        self._use(engine, tokenizers.vocabularies, config)
+
+    def _use(self, engine: Engine, vocabularies: Vocabularies, config: Config) -> None:
+        self._engine, self.vocabularies, self.config = engine, vocabularies, config
+        self._log = WarningLog(vocabularies.source)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Translator":
-        """Opens `RUN[:pretrain|main][:best|latest|average]`, or an export."""
-        model = find_model(path)
-        if is_ctranslate2(model):
-            return _CTranslate2Translator(model)
+    def load(cls, path: str | os.PathLike[str] | StoredModel, device: str = "auto") -> "Translator":
+        """Opens a stored model.
+
+        Args:
+            path: `RUN[:pretrain|main][:best|latest|average]`, or an export's folder.
+            device: Where a CTranslate2 export runs: `cpu`, `cuda`, or `auto` for a GPU if there
+                is one. TensorFlow uses any GPU that it sees.
+        """
+        model = path if isinstance(path, StoredModel) else find_model(path)
+        check_device(model, device)
+        if is_ctranslate2(model):  # It has no Keras model to give to the constructor.
+            vocabularies = load_vocabularies(model.vocabulary, model.config.text)
+            translator = cls.__new__(cls)
+            engine = CTranslate2Engine(model.path, vocabularies, device)
+            translator._use(engine, vocabularies, model.config)
+            return translator
         from tfaf.storage.loading import build_network, read_weights
         from tfaf.text.vocabulary.pair import load_tokenizers
 
@@ -108,6 +118,18 @@ class Translator:
                 "train again with a lower train.learning_rate"
             )
         return cls(build_network(weights), tokenizers, model.config)
+
+    @property
+    def has_network(self) -> bool:
+        """Tells whether there is a Keras model, which a CTranslate2 export lacks."""
+        return not isinstance(self._engine, CTranslate2Engine)
+
+    @functools.cached_property
+    def tokenizers(self) -> "Tokenizers":
+        """Returns the source's and the target's tokenizer, which run in a graph."""
+        from tfaf.text.vocabulary.pair import Tokenizers
+
+        return self.graph.tokenizers if self.has_network else Tokenizers.of(self.vocabularies)
 
     @property
     def network(self) -> "Seq2Seq":
@@ -212,7 +234,7 @@ class Translator:
 
     def likelihoods(
         self,
-        pairs: Iterable[tuple[str, str | Hypothesis]],
+        pairs: Iterable[tuple[str, str | Hypothesis | DetailedHypothesis]],
         batch_size: int = DEFAULT_BATCH_SIZE,
         protect: bool = True,
     ) -> Iterator[Likelihood]:
@@ -226,7 +248,7 @@ class Translator:
     def align(
         self,
         sources: Iterable[str],
-        targets: Iterable[str] | Iterable[Hypothesis],
+        targets: Iterable[str] | Iterable[Hypothesis | DetailedHypothesis],
         batch_size: int = DEFAULT_BATCH_SIZE,
         posterior: bool = False,
     ) -> Iterator[tuple[Link, ...]]:
@@ -267,11 +289,9 @@ class Translator:
 
     @property
     def _graph_engine(self) -> "GraphEngine":
-        return self._engine  # type: ignore[return-value]
-
-    @functools.cached_property
-    def _log(self) -> WarningLog:
-        return WarningLog(self.vocabularies.source)
+        if isinstance(self._engine, CTranslate2Engine):
+            raise has_no_network(self._engine.folder)
+        return cast("GraphEngine", self._engine)
 
     def _encode_pairs(
         self, pairs: Sequence[tuple[str, str | Hypothesis]], first: int, protect: bool
@@ -280,11 +300,15 @@ class Translator:
         targets = checked_text(
             [t.text if isinstance(t, Hypothesis) else t for _, t in pairs], first
         )
+        names = self.vocabularies.source.names
         for row, pair in enumerate(zip(sources, targets, strict=True) if protect else ()):
             capitals = prefers_sentence_case(self.vocabularies.source, pair[0])
             masked = mask_pair(*pair, capitals)
-            names = self.vocabularies.source.names
-            sources[row], targets[row] = names.mask_pair(*masked) if names else masked
+            if names and isinstance(pairs[row][1], Hypothesis):  # Its ids have the search's marks.
+                masked = clean(mask(masked[0], Protection(names=names)).text), masked[1]
+            elif names:
+                masked = names.mask_pair(*masked, varies=False)
+            sources[row], targets[row] = masked
         own_ids = [target.ids if isinstance(target, Hypothesis) else () for _, target in pairs]
         typed = ["" if ids else text for ids, text in zip(own_ids, targets, strict=True)]
         typed_ids = encode_lines(self.vocabularies.target, typed, first)
@@ -292,7 +316,7 @@ class Translator:
         source_ids = encode_lines(self.vocabularies.source, sources, first)
         return list(map(Pair, source_ids, target_ids))
 
-    def _as_written(self, target: str | Hypothesis) -> str | Hypothesis:
+    def _as_written(self, target: str | Hypothesis | DetailedHypothesis) -> str | Hypothesis:
         """A hypothesis whose text has gained tags or terms is aligned by that text."""
         target = _unless_joined(target)
         if not isinstance(target, Hypothesis):
@@ -315,34 +339,12 @@ class Translator:
         return tuple(zip(best.tolist(), itertools.count()))
 
 
-class _CTranslate2Translator(Translator):
-    """Such an export has no Keras model, so whatever needs that model is refused."""
-
-    has_network = False
-
-    def __init__(self, model: StoredModel) -> None:
-        self.config, self._path = model.config, model.path
-        if read_manifest(model.path / EXPORT_MANIFEST)["format"] < 3:
-            # It reports the attention of one head, which is too poor a guide for mending.
-            self.config = override(self.config, {"search.repair": False})
-        self.vocabularies = load_vocabularies(model.vocabulary, model.config.text)
-        self._engine = CTranslate2Engine(model.path, self.vocabularies)
-
-    @functools.cached_property
-    def tokenizers(self) -> "Tokenizers":  # type: ignore[override]
-        from tfaf.text.vocabulary.pair import Tokenizers
-
-        return Tokenizers.of(self.vocabularies)
-
-    @property
-    def _graph_engine(self) -> "GraphEngine":
-        raise has_no_network(self._path)
-
-
-def _unless_joined(target: str | Hypothesis) -> str | Hypothesis:
-    """Returns the text of a hypothesis whose ids are those of several searches."""
-    is_joined = isinstance(target, Hypothesis) and END_ID in target.ids[:-1]
-    return target.text if isinstance(target, Hypothesis) and is_joined else target
+def _unless_joined(target: str | Hypothesis | DetailedHypothesis) -> str | Hypothesis:
+    """Returns a hypothesis without details, or its text if its ids are of several searches."""
+    if not isinstance(target, Hypothesis | DetailedHypothesis):
+        return target
+    is_joined = END_ID in target.ids[:-1]
+    return target.text if is_joined else Hypothesis(target.text, target.score, target.ids)
 
 
 def _fit(architecture: dict[str, Any], tokenizers: "Tokenizers") -> bool:

@@ -8,7 +8,7 @@ import sentencepiece
 
 from tests.helpers import DATA
 from tfaf import Translator
-from tfaf.translation.translator import encode_lines
+from tfaf.translation.engines.lines import encode_lines
 
 T5 = DATA / "t5"
 

@@ -6,8 +6,9 @@ import pytest
 
 from tests.helpers import STORED, STORED_TRANSFORMER, run_process, write_lines
 from tfaf import load_config
-from tfaf.config import dump_config, load_stored_config
+from tfaf.config import dump_config
 from tfaf.machine import cpu_has_bfloat16
+from tfaf.storage.migrations import load_stored_config
 from tfaf.storage.run import Role
 from tfaf.training.planning.phases import Origin, plan_phases
 from tfaf.training.planning.plan import plan_run

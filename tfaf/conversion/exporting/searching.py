@@ -19,6 +19,9 @@ from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer, close_and_pad, 
 from tfaf.translation.engines.graph import TextGraph
 from tfaf.translation.engines.limits import BatchLimit
 
+_LANES = 2  # Batches that are searched side by side, since one search leaves cores idle.
+_LEAST_ROWS = 8
+
 
 class Searched(NamedTuple):
     """Each is `[sentences, count]`, or has one more axis that is padded with zeros."""
@@ -109,9 +112,13 @@ def _in_batches(
 ) -> list[tf.Tensor]:
     """Gives `work` rows of like length, and writes its results into those rows of `blank`."""
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
+    # A small request is split too, so that batches of long and of short sentences share the cores.
+    most_rows = tf.minimum(
+        tf.maximum(-(-tf.size(lengths) // (2 * _LANES)), _LEAST_ROWS), limit.rows
+    )
 
     def next_batch(done: tf.Tensor, outputs: list[tf.Tensor]) -> Any:
-        size = tf.clip_by_value(limit.tokens // lengths[order[done]], 1, limit.rows)
+        size = tf.clip_by_value(limit.tokens // lengths[order[done]], 1, most_rows)
         rows = order[done : done + size]
         written = []
         for output, result in zip(outputs, work(rows), strict=True):
@@ -126,6 +133,6 @@ def _in_batches(
         next_batch,
         (0, blank),
         (tf.TensorShape([]), [tf.TensorShape([None] * each.shape.rank) for each in blank]),
-        parallel_iterations=1,
+        parallel_iterations=_LANES,
     )[1]
     return outputs

@@ -20,7 +20,8 @@ from tfaf.storage.loading import build_network
 from tfaf.storage.names import StoredModel
 from tfaf.storage.run import RunDirectory
 from tfaf.text.vocabulary.pair import Tokenizers
-from tfaf.translation.translator import Hypothesis, Translator
+from tfaf.translation.engines.results import Hypothesis
+from tfaf.translation.translator import Translator
 
 
 class PassComparison:

@@ -77,14 +77,17 @@ class Names(pydantic.BaseModel, frozen=True):
         if done < len(text) or not text:
             yield text[done:], False
 
-    def mask_pair(self, source: str, target: str) -> tuple[str, str]:
-        """Puts the same mark on both sides for each carried word that the target has too."""
+    def mask_pair(self, source: str, target: str, varies: bool = True) -> tuple[str, str]:
+        """Puts the same mark on both sides for each carried word that the target has too.
+
+        Most pairs need only one mark. With `varies`, they do not all get `[1]`, so that a model
+        learns several.
+        """
         if not any(map(self.carries, _units(source))):
             return source, target
         spare = collections.Counter(_units(target))
         taken = set(regex.findall("[0-9]+", f"{source} {target}"))
-        # Most pairs need only one mark, so the first varies, and the model learns several.
-        first = 1 + zlib.crc32(source.encode()) % 3
+        first = 1 + varies * zlib.crc32(source.encode()) % 3
         marks = (f"[{number}]" for number in itertools.count(first) if str(number) not in taken)
         waiting: dict[str, list[str]] = collections.defaultdict(list)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tfaf.config.data import REVISION
 from tfaf.errors import UserError
 
 Columns = tuple[int | str, int | str]
@@ -73,11 +72,10 @@ def choose_columns(
     columns: Columns | None,
     path: Path,
     sample: Sequence[Sequence[str]] = (),
-    revision: int = REVISION,
 ) -> list[int]:
     """The places of the source and the target among `names`. `sample` holds the first rows."""
     if columns is None:
-        return _evident_columns(names, sample if revision > 1 else (), path, revision)
+        return _evident_columns(names, sample, path)
     places = []
     for column in columns:
         found = matches(column, names) if isinstance(column, str) else [column - 1]
@@ -109,19 +107,19 @@ def columns_error(problem: str, names: Sequence[str]) -> UserError:
 
 
 def _evident_columns(
-    names: Sequence[str], sample: Sequence[Sequence[str]], path: Path, revision: int
+    names: Sequence[str], sample: Sequence[Sequence[str]], path: Path
 ) -> list[int]:
     named = [place for place, name in enumerate(names) if name]
     text = _text_columns(named, sample)
     places = [place for place in named if place in text or language_of(names[place]) in _CODES]
-    for patterns in _ROLE_NAMES if revision > 1 else [_ROLES]:
+    for patterns in _ROLE_NAMES:
         sources, targets = (
             [place for place in places if re.fullmatch(pattern, _fold(names[place]))]
             for pattern in patterns
         )
         if len(sources) == len(targets) == 1:
             return sources + targets
-        if revision > 1 and len(places) == 2 and places[0] in targets:
+        if len(places) == 2 and places[0] in targets:
             return places[::-1]
     if len(places) != 2:
         raise columns_error(f"{path} does not say which columns to read", names)

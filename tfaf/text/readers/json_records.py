@@ -26,12 +26,12 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def open_json(path: Path, columns: Columns | None, encoding: str, revision: int) -> Table:
+def open_json(path: Path, columns: Columns | None, encoding: str) -> Table:
     unit, records = _records(path, encoding)
     head = list(itertools.islice(records, HEAD))
     names = list(dict.fromkeys(name for _, record in head for name in record))
     sample = [[str(record.get(name) or "") for name in names] for _, record in head]
-    chosen = [names[place] for place in choose_columns(names, columns, path, sample, revision)]
+    chosen = [names[place] for place in choose_columns(names, columns, path, sample)]
 
     def pairs() -> Pairs:
         for number, record in itertools.chain(head, records):

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tfaf.config.data import REVISION
 from tfaf.errors import UserError
 from tfaf.text.readers.archives import unpacked_name
 from tfaf.text.readers.columns import (
@@ -43,22 +42,20 @@ def read_table(path: Path, columns: Columns | None, encoding: str = "utf-8") -> 
     return open_table(path, columns, encoding).pairs
 
 
-def open_table(
-    path: Path, columns: Columns | None, encoding: str, revision: int = REVISION
-) -> Table:
+def open_table(path: Path, columns: Columns | None, encoding: str) -> Table:
     """Reads by the file's ending. Only its start is read until the pairs are asked for."""
     ending = unpacked_name(path).suffix
     if ending == ".tmx":
-        return open_tmx(path, columns, revision)
+        return open_tmx(path, columns)
     if ending in (".jsonl", ".ndjson", ".json"):
-        return open_json(path, columns, encoding, revision)
-    return _open_delimited(path, ending, columns, encoding, revision)
+        return open_json(path, columns, encoding)
+    return _open_delimited(path, ending, columns, encoding)
 
 
-def read_tsv(path: Path, columns: Columns | None, encoding: str, revision: int = REVISION) -> Pairs:
+def read_tsv(path: Path, columns: Columns | None, encoding: str) -> Pairs:
     """Pairs from a tab-separated file that has no header, and whose quotes are text."""
     head = list(itertools.islice(_lines(path, encoding), HEAD))
-    places = _unnamed_places(list(_plain_rows(head, "\t")), columns, path, revision)
+    places = _unnamed_places(list(_plain_rows(head, "\t")), columns, path)
     return _unnamed_pairs(_plain_rows(_lines(path, encoding), "\t"), places, "\t", path)
 
 
@@ -78,9 +75,7 @@ def _delimiters(ending: str) -> list[str]:
     return [",", ";", "\t", _PIPES] if ending == ".csv" else ["\t", ",", ";", _PIPES]
 
 
-def _open_delimited(
-    path: Path, ending: str, columns: Columns | None, encoding: str, revision: int
-) -> Table:
+def _open_delimited(path: Path, ending: str, columns: Columns | None, encoding: str) -> Table:
     head = list(itertools.islice(_lines(path, encoding), HEAD))
     delimiter, header = _find_layout(head, _delimiters(ending), columns)
     above = header.line if header else 0
@@ -93,14 +88,14 @@ def _open_delimited(
             tabs = [line.count("\t") for _, line in head if "\t" in line] or [0]
             width = len(header.cells) if header else statistics.mode(tabs) + 1
             may_be = header is not None or ending in (".csv", ".tsv", ".tab")
-            is_quoted = may_be and _is_quoted(path, encoding, width if revision > 1 else 0)
+            is_quoted = may_be and _is_quoted(path, encoding, width)
         lines = itertools.islice(_lines(path, encoding), above, None)
         found = _csv_rows(lines, delimiter, path) if is_quoted else _plain_rows(lines, delimiter)
         yield from (row for row in found if any(row.cells))
 
     if header:
         cells = [row.cells for row in sample]
-        places = choose_columns(header.cells, columns, path, cells, revision)
+        places = choose_columns(header.cells, columns, path, cells)
         names = [header.cells[place] for place in places]
         return Table(names, _named_pairs(rows(), header.cells, places, delimiter, path))
     first = _first_filled(sample)
@@ -109,7 +104,7 @@ def _open_delimited(
     if columns is None and delimiter in ",;" and not is_evident:
         problem = "has no header that is known" if ending == ".csv" else "has no tabs"
         raise columns_error(f"{path} {problem} (with no header, `columns` are numbers)", first)
-    places = _unnamed_places(sample, columns, path, revision)
+    places = _unnamed_places(sample, columns, path)
     return Table((), _unnamed_pairs(rows(), places, delimiter, path))
 
 
@@ -151,12 +146,10 @@ def _first_filled(rows: list[_Row]) -> list[str]:
     return next((row for row in cells if sum(map(bool, row)) > 1), cells[0] if cells else [])
 
 
-def _unnamed_places(
-    sample: list[_Row], columns: Columns | None, path: Path, revision: int
-) -> list[int]:
-    if columns is None and revision > 1:
+def _unnamed_places(sample: list[_Row], columns: Columns | None, path: Path) -> list[int]:
+    if columns is None:
         return choose_unnamed_columns([row.cells for row in sample], path)
-    source, target = columns or (1, 2)
+    source, target = columns
     if isinstance(source, str) or isinstance(target, str):
         problem = f"{path} has no header with {source} and {target}"
         raise columns_error(problem, _first_filled(sample))

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from tfaf.config.data import REVISION
 from tfaf.errors import UserError
 from tfaf.text.readers.archives import open_bytes
 from tfaf.text.readers.columns import (
@@ -47,24 +46,24 @@ class _Unit(NamedTuple):
     texts: dict[str, str]  # By language.
 
 
-def open_tmx(path: Path, columns: Columns | None, revision: int) -> Table:
+def open_tmx(path: Path, columns: Columns | None) -> Table:
     """One pair for each unit. A language that the unit lacks is an empty side."""
     if columns is None or not all(isinstance(column, str) for column in columns):
-        languages = _languages(itertools.islice(_units(path, revision), HEAD_UNITS), path, revision)
+        languages = _languages(itertools.islice(_units(path), HEAD_UNITS), path)
         wanted = [languages[place] for place in choose_columns(languages, columns, path)]
     else:
         wanted = [str(column) for column in columns]
-    return Table(wanted, _pairs(path, wanted, revision))
+    return Table(wanted, _pairs(path, wanted))
 
 
 def read_tmx_rows(path: Path, tidy: Callable[[str], str]) -> list[list[str]]:
     """Reads a whole memory as a table: its languages, the source's first, and then each unit."""
-    units = list(_units(path, REVISION, tidy))
-    languages = _languages(units, path, REVISION)
+    units = list(_units(path, tidy))
+    languages = _languages(units, path)
     return [languages, *([texts.get(each, "") for each in languages] for _, texts in units)]
 
 
-def _pairs(path: Path, wanted: list[str], revision: int) -> Pairs:
+def _pairs(path: Path, wanted: list[str]) -> Pairs:
     @functools.cache
     def choose(languages: tuple[str, ...]) -> list[str]:
         found = [[languages[place] for place in matches(name, languages)] for name in wanted]
@@ -79,23 +78,23 @@ def _pairs(path: Path, wanted: list[str], revision: int) -> Pairs:
         return [source, target] if source != target else ["", ""]
 
     has_pair = False
-    for number, (_, texts) in enumerate(_units(path, revision), 1):
+    for number, (_, texts) in enumerate(_units(path), 1):
         pair = tuple(texts.get(language, "") for language in choose(tuple(texts)))
         has_pair = has_pair or all(pair)
         yield within_limit(pair, path, number, "unit")
     if not has_pair:
-        languages = _languages(_units(path, revision), path, revision)
+        languages = _languages(_units(path), path)
         raise columns_error(f"{path} has no unit with {' and '.join(wanted)}", languages)
 
 
-def _languages(units: Iterable[_Unit], path: Path, revision: int) -> list[str]:
+def _languages(units: Iterable[_Unit], path: Path) -> list[str]:
     """All of them. The one that most units name as their source comes first."""
     votes: collections.Counter[str] = collections.Counter()
     for source, texts in units:
         votes.update(dict.fromkeys(texts, 0))
         languages = list(texts)
         named = [languages[place] for place in matches(source, languages)]
-        if revision > 1 and not named:
+        if not named:
             named = [each for each in languages if language_of(each) == language_of(source)]
         votes.update(named)
     if not votes:
@@ -105,9 +104,9 @@ def _languages(units: Iterable[_Unit], path: Path, revision: int) -> list[str]:
     return [language for language, _ in votes.most_common()]
 
 
-def _units(path: Path, revision: int, tidy: Callable[[str], str] = clean) -> Iterator[_Unit]:
+def _units(path: Path, tidy: Callable[[str], str] = clean) -> Iterator[_Unit]:
     """The file's DTD is not fetched."""
-    builder = _UnitBuilder(path, revision, tidy)
+    builder = _UnitBuilder(path, tidy)
     parser = ElementTree.XMLParser(target=builder)
     try:
         for block in _blocks(path):
@@ -140,9 +139,9 @@ def _blocks(path: Path) -> Iterator[str]:
 class _UnitBuilder:
     """Takes the parser's events. It builds no tree, so depth and length cost little memory."""
 
-    def __init__(self, path: Path, revision: int, tidy: Callable[[str], str]) -> None:
+    def __init__(self, path: Path, tidy: Callable[[str], str]) -> None:
         self.units: list[_Unit] = []
-        self._path, self._revision, self._tidy = path, revision, tidy
+        self._path, self._tidy = path, tidy
         self._number, self._parsed, self._kept = 1, 0, 0
         self._header_language = self._language = ""
         self._unit = _Unit("", {})
@@ -166,8 +165,7 @@ class _UnitBuilder:
         elif name == "header":
             self._header_language = attributes.get("srclang", "")
         elif name == "tu":
-            own = attributes.get("srclang") if self._revision > 1 else None
-            self._unit = _Unit(own or self._header_language, {})
+            self._unit = _Unit(attributes.get("srclang") or self._header_language, {})
         elif name == "tuv":
             language = attributes.get(_XML_LANG) or attributes.get("lang") or ""
             self._language = language.strip().lower()
@@ -187,7 +185,7 @@ class _UnitBuilder:
                 self._number, self._parsed, self._kept = self._number + 1, 0, 0
         elif name in _CODES:
             self._code_depth -= 1
-            if not self._code_depth and self._revision > 1:
+            if not self._code_depth:
                 self._segment.append(self._code_as_text(name))
         elif name == "seg" and not self._code_depth:
             if self._language:

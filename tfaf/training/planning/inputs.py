@@ -13,6 +13,7 @@ from tfaf.data.parallel import HeldOut, ParallelText
 from tfaf.data.vocabularies import given_vocabulary
 from tfaf.errors import UserError
 from tfaf.evaluation.bleu import Scorer
+from tfaf.storage.migrations import LINKS, RAW_REFERENCE
 from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers
 from tfaf.text.vocabulary.vocabularies import SIDES
 from tfaf.training.planning.given import GivenModel
@@ -27,8 +28,6 @@ from tfaf.translation.engines.lines import encode_lines
 
 logger = logging.getLogger(__name__)
 
-LINKS = "data.train.alignments"
-RAW_REFERENCE = "data.dev.raw_reference"
 _LEGIBLE_CHARACTERS = 60
 
 

@@ -60,7 +60,8 @@ class Phase:
         A teacher that is not cached has no entry, since it runs inside the training step.
         """
         loaded: dict[str, type[Reference]] = {}
-        if self.teacher and self.method.needs_reference and self.config.forcing.cache_attention:
+        is_forced = self.teacher and self.method.needs_reference
+        if is_forced and self.config.forcing.cache_attention is True:
             loaded["reference"] = CachedAttention
         elif self.method.needs_reference and not self.teacher:
             loaded["reference"] = self.method.reference or WordLinks
@@ -71,6 +72,13 @@ class Phase:
     @property
     def reads_links(self) -> bool:
         return WordLinks in self.references.values()
+
+    def gains_from_cache(self, updates_per_epoch: int) -> bool:
+        """Tells whether it would compute the same attention of its teacher more than once."""
+        train, forcing = self.config.train, self.config.forcing
+        is_fixed = forcing.teacher == "frozen" and not train.subword_sampling
+        repeats = self.epochs != 1 and (train.max_steps or math.inf) > updates_per_epoch
+        return self.method.forces_teacher(forcing) and is_fixed and repeats
 
     def reads(self, key: str) -> bool:
         """Whether a setting can affect this phase's weights."""

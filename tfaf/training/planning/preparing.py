@@ -1,21 +1,22 @@
 """Makes a run directory ready to train in. Nothing in it changes until every check has passed."""
 
-import contextlib
 import dataclasses
 import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfaf.data.encoded import EncodedCorpus, encode_corpus
+from tfaf.data.encoded import EncodedCorpus, encode_corpus, first_difference
 from tfaf.data.vocabularies import make_vocabularies
 from tfaf.errors import UserError
 from tfaf.files import name_for_tensorflow, written_aside
 from tfaf.storage.metrics_log import MetricsLog
+from tfaf.storage.migrations import LINKS, completed_fingerprints
 from tfaf.storage.run import Role, RunDirectory, RunManifest
 from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers
+from tfaf.text.vocabulary.stored import load_vocabularies
 from tfaf.training.planning.given import check_teachers_prefix
-from tfaf.training.planning.inputs import LINKS, RAW_REFERENCE, Inputs, raw_reference_fingerprint
+from tfaf.training.planning.inputs import Inputs, raw_reference_fingerprint
 from tfaf.training.planning.phases import Phase
 from tfaf.training.planning.plan import RunPlan
 from tfaf.training.planning.settings import CHANGE_IT_BACK, require_same_settings
@@ -64,7 +65,7 @@ def _resume(plan: RunPlan, inputs: Inputs) -> None:
     stored = run.config()
     trained = [phase for phase in plan.phases if phase.name in run.trained_phases()]
     require_same_settings(run, config, trained)
-    _require_same_inputs(run, trained, inputs.fingerprints)
+    _require_same_inputs(inputs, trained)
     _require_checkpoints(run, remaining)
     pretraining = run.checkpoints("pretrain")
     needs_pretraining = remaining and trained and (stored.train.pretrain_epochs or plan.role)
@@ -86,26 +87,37 @@ def _resume(plan: RunPlan, inputs: Inputs) -> None:
         run.describe(config, dataclasses.replace(run.manifest(), fingerprints=inputs.fingerprints))
 
 
-def _require_same_inputs(run: RunDirectory, trained: list[Phase], now: dict[str, str]) -> None:
-    first, stored = dict(run.fingerprints()), run.config()
-    compared = {*first, *now}
-    # Formats 1 and 2 did not record the links that a user's own method read.
-    is_unrecorded = LINKS not in first and any(s.alignments for s in stored.data.training_splits)
-    if is_unrecorded or not any(phase.reads_links for phase in trained):
-        compared.discard(LINKS)
-    if RAW_REFERENCE in now and RAW_REFERENCE not in first:
-        # Format 1 has no record of it, so compare with its files, if they are still there.
-        first[RAW_REFERENCE] = now[RAW_REFERENCE]
-        with contextlib.suppress(UserError):
-            if stored.data.dev and (dev := find_split(stored, "dev")):
-                first[RAW_REFERENCE] = raw_reference_fingerprint(dev.held_out())
-    for name in sorted(compared):
+def _require_same_inputs(inputs: Inputs, trained: list[Phase]) -> None:
+    run, now, stored = inputs.plan.run, inputs.fingerprints, inputs.plan.run.config()
+
+    def first_raw_reference() -> str:
+        dev = find_split(stored, "dev")
+        assert dev
+        return raw_reference_fingerprint(dev.held_out())
+
+    first = completed_fingerprints(run.fingerprints(), now, stored, first_raw_reference)
+    unread = set() if any(phase.reads_links for phase in trained) else {LINKS}
+    for name in sorted({*first, *now} - unread, key=lambda name: (name != "data.train", name)):
         if first.get(name) != now.get(name):
             is_flag = name in list(Role)
             remedy = "leave the flag out, or choose a new --run_dir" if is_flag else CHANGE_IT_BACK
+            where = _changed_pair(inputs) if name == "data.train" else ""
             raise UserError(
-                f"cannot resume {run.path}: {name} is not what it started with; {remedy}"
+                f"cannot resume {run.path}: {name} is not what it started with{where}; {remedy}"
             )
+
+
+def _changed_pair(inputs: Inputs) -> str:
+    """Names the first pair that has been edited or is now read differently, if the cache tells."""
+    run, config = inputs.plan.run, inputs.plan.config
+    if not EncodedCorpus.is_whole(run.encoded_pairs):
+        return ""
+    vocabularies = load_vocabularies(run.vocabulary, config.text)
+    corpus = EncodedCorpus(run.encoded_pairs)
+    if not (found := first_difference(inputs.text, vocabularies, config.data.max_length, corpus)):
+        return ""
+    own, line, (source, target) = found
+    return f', from pair {line:,} of {own} on, which is now read as "{source}" → "{target}"'
 
 
 def _require_checkpoints(run: RunDirectory, phases: Sequence[Phase]) -> None:

@@ -2,8 +2,11 @@
 
 import functools
 import hashlib
+import itertools
 import json
 import logging
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -16,14 +19,16 @@ from tfaf.data.batching import Batcher, PlannedBatch
 from tfaf.data.encoded import EncodedCorpus, RaggedFile
 from tfaf.data.stored_links import StoredLinks, ensure_links
 from tfaf.files import write_text, written_aside
+from tfaf.machine import usual_lanes
 from tfaf.storage.checkpoints import Weights
+from tfaf.text.readers.lines import chunks
 
 if TYPE_CHECKING:
     from tfaf.text.vocabulary.pair import Tokenizers
 
 logger = logging.getLogger(__name__)
 
-_LOWEST = float(np.finfo(np.float16).min)
+_SHARE_OF_FREE_SPACE = 0.25
 _MASKED = -1e9  # The score of a position without weight, as in the layers.
 
 
@@ -67,7 +72,7 @@ class WordLinks(Reference):
 
     def prepare(self, teacher: Weights | None) -> None:
         sizes = [tokenizer.size for tokenizer in self.tokenizers]
-        ensure_links(self.corpus, sizes, self.config.data.revision)
+        ensure_links(self.corpus, sizes)
 
     def load(self, batch: PlannedBatch) -> np.ndarray:
         return _as_scores(self._links.padded(*batch))
@@ -80,13 +85,19 @@ class WordLinks(Reference):
 class CachedAttention(Reference):
     """A frozen teacher's attention for every training pair, computed once.
 
-    It is stored without padding as float16 log-probabilities, which keep about three digits of a
-    weight however small it is. A label beside it says what it was computed from.
+    It is stored without padding, as float32 scores. A label beside it says what it was computed
+    from.
     """
 
     @property
     def heads(self) -> int:
         return len(self._forced_heads)
+
+    def has_room(self) -> bool:
+        """Tells whether the cache is there already, or leaves most of the disk free."""
+        size = 4 * self._block_shapes(prefix=0).prod(axis=1).sum()
+        free = shutil.disk_usage(self.cache).free
+        return (self.cache / "attention").exists() or bool(size <= _SHARE_OF_FREE_SPACE * free)
 
     def prepare(self, teacher: Weights | None) -> None:
         """Writes the cache, unless it is whole and of this teacher, corpus and choice of heads."""
@@ -99,7 +110,7 @@ class CachedAttention(Reference):
         origin = digest.hexdigest()
         label = json.dumps({"heads": self._forced_heads, "prefix": prefix, "origin": origin})
         shapes, label_path = self._block_shapes(prefix), path.with_suffix(".json")
-        is_whole = path.is_file() and path.stat().st_size == 2 * shapes.prod(axis=1).sum()
+        is_whole = path.is_file() and path.stat().st_size == 4 * shapes.prod(axis=1).sum()
         if not (is_whole and label_path.is_file() and label_path.read_bytes() == label.encode()):
             logger.info("Caching the teacher's attention for %s pairs.", f"{len(shapes):,}")
             label_path.unlink(missing_ok=True)
@@ -123,7 +134,7 @@ class CachedAttention(Reference):
         """The length of the source prefix, and each pair's shape and scores."""
         prefix = json.loads((self.cache / "attention.json").read_bytes())["prefix"]
         shapes = self._block_shapes(prefix)
-        return prefix, shapes, RaggedFile(self.cache / "attention", np.float16, shapes.prod(axis=1))
+        return prefix, shapes, RaggedFile(self.cache / "attention", np.float32, shapes.prod(axis=1))
 
     def _block_shapes(self, prefix: int) -> np.ndarray:
         """Each pair's heads, target length and source length."""
@@ -139,18 +150,26 @@ class CachedAttention(Reference):
 
         teacher = build_network(weights)
 
-        def log_weights(source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
+        def scores(source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
             forcing, layout = self.config.forcing, self.config.model.attention_layout
-            scores = reference_scores(teacher, source_ids, target_ids, forcing, layout)
-            return tf.maximum(tf.nn.log_softmax(scores), _LOWEST)
+            return reference_scores(teacher, source_ids, target_ids, forcing, layout)
 
-        compute = tf.function(log_weights, PAIR_SPECS, autograph=False)
-        offsets = 2 * np.concatenate([[0], np.cumsum(shapes.prod(axis=1))])
+        traced = tf.function(scores, autograph=False).get_concrete_function(*PAIR_SPECS)
+
+        def computed(batch: PlannedBatch) -> tuple[PlannedBatch, np.ndarray]:
+            return batch, traced(*map(tf.constant, self.corpus.padded(*batch))).numpy()
+
+        offsets = 4 * np.concatenate([[0], np.cumsum(shapes.prod(axis=1))])
         plan = Batcher(self.corpus.lengths, seed=0, batch_size=1, batch_tokens=4096).epoch(0)
         # Plain writes, since a full disk under a memory map would kill the process.
-        with written_aside(path) as aside, aside.open("wb") as file:
-            for batch in tqdm(plan, "caching attention", leave=False, disable=None):
-                blocks = compute(*self.corpus.padded(*batch)).numpy().astype(np.float16)
+        with (
+            written_aside(path) as aside,
+            aside.open("wb") as file,
+            ThreadPoolExecutor(usual_lanes()) as pool,
+        ):
+            few_at_a_time = chunks(tqdm(plan, "caching attention", leave=False, disable=None), 8)
+            results = (pool.map(computed, batches) for batches in few_at_a_time)
+            for batch, blocks in itertools.chain.from_iterable(results):
                 for row, block in zip(batch.rows, blocks, strict=False):
                     _, target, source = shapes[row]
                     file.seek(offsets[row])

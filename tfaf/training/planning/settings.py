@@ -5,15 +5,16 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
-from tfaf.config import Config, flatten, load_config, load_stored_config, override
+from tfaf.config import Config, flatten, load_config, override
 from tfaf.config.keys import is_among
 from tfaf.config.loading import Overrides, load_config_over, presets
 from tfaf.config.model import ModelConfig
 from tfaf.config.syntax import parse_file
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Architecture
+from tfaf.storage.migrations import load_stored_config, with_first_preset_values
 from tfaf.storage.moving import paths_in
 from tfaf.storage.names import StoredModel
 from tfaf.storage.run import Role, RunDirectory
@@ -25,7 +26,6 @@ logger = logging.getLogger(__name__)
 DEFAULT_PRESET, CUT_STUDENT, NEW_STUDENT = "small", "student", "student_new"
 # A preset's main phase is a short one at a low rate, but a new student has no other phase.
 _ONE_PHASE = {"train.main_learning_rate": None, "train.main_warmup_steps": None}
-_SOURCE_PREFIX = "text.source_prefix"
 CHANGE_IT_BACK = "change it back, or choose a new --run_dir"
 
 # These do not shape the weights, or only say when to stop. Files are compared by their content.
@@ -53,8 +53,19 @@ _FREE_TO_CHANGE = (
     "search",
     "experiment",
 )
-# A run keeps these as it began, although new runs from the same program now have other values.
-_KEPT_FROM_THE_START = ("data.revision", "data.protect", "train.guided_methods")
+
+
+class Parent(NamedTuple):
+    """A model whose tokenizers, and maybe whose network, a run must have."""
+
+    name: str
+    config: Config
+    architecture: Architecture  # It decides, since a teacher need not be built as `config` says.
+    role: Role
+
+    @classmethod
+    def of(cls, model: StoredModel, role: Role) -> Self:
+        return cls(str(model), model.config, model.architecture(), role)
 
 
 def has_begun(run: RunDirectory, model: StoredModel | None = None) -> bool:
@@ -89,76 +100,96 @@ def config_for(
             _require_same_preset(run, stored, name, overrides)
         _require_stored_files(run, stored, config)
         return config
-    base = None if name else stored
-    if model and role is Role.TEACHER:
-        return _taught_config(name, overrides, model, base, distills)
-    return new_config(name, overrides, model, base)
+    return new_config(name, overrides, role, model, None if name else stored, distills)
 
 
 def new_config(
     name: str | os.PathLike[str] | None,
     overrides: Overrides,
-    init_from: StoredModel | None = None,
+    role: Role | None = None,
+    model: StoredModel | None = None,
     base: Config | None = None,
+    distills: bool = False,
 ) -> Config:
-    """The settings of `init_from` replace a preset's. The user's own must agree with them."""
-    base = base or _preset_config(preset_for(name))
-    if not init_from:
-        return load_config_over(base, name, overrides)
-    inherited = init_from.config, init_from.architecture()
-    config = load_config_over(override(base, _to_inherit(base, *inherited)), name, overrides)
-    against = _to_inherit(config, *inherited)
-    against.pop(_SOURCE_PREFIX, None)
-    if against:
-        values = ", ".join(f"{key}={json.dumps(value)}" for key, value in against.items())
-        raise UserError(
-            f"--init_from keeps the architecture and tokenizers of {init_from}, which has "
-            f"{values}; leave out your own {', '.join(against)}"
-        )
-    return config
-
-
-def _taught_config(
-    name: str | os.PathLike[str] | None,
-    overrides: Overrides,
-    teacher: StoredModel,
-    base: Config | None,
-    distills: bool,
-) -> Config:
-    """A student's inheritance replaces a preset's settings. The user's own must agree with it."""
-    base = base or _preset_config(preset_for(name, teacher if distills else None))
+    """Lays the user's file and overrides over a preset, or `base`, and what `model` hands down."""
+    base = base or _preset_config(preset_for(name, model if distills else None))
     if distills and not base.student.kind:  # Such as transformer_tiny.
         phases = base.train.pretrain_epochs, base.train.epochs
         epochs = "auto" if "auto" in phases else sum(map(int, phases))
         changes = {"student": load_config(NEW_STUDENT).student.model_dump(), "train.epochs": epochs}
         base = override(base, changes | _ONE_PHASE)
-    if not (kind := load_config_over(base, name, overrides).student.kind):
+    if not (model and role):
         return load_config_over(base, name, overrides)
-    base = override(base, {"student.kind": kind})
-    config = load_config_over(override(base, _from_teacher(base, teacher)), name, overrides)
-    if against := _from_teacher(config, teacher):
-        values = ", ".join(f"{key}={json.dumps(value)}" for key, value in against.items())
-        other = f", or start from --config={NEW_STUDENT}" if kind == "cut" else ""
-        raise UserError(
-            f"a {kind} student of {teacher} needs {values}; "
-            f"leave out your own {', '.join(against)}{other}"
-        )
+    if role is Role.TEACHER:  # The kind of student decides what it inherits.
+        kind = load_config_over(base, name, overrides).student.kind
+        base = override(base, {"student.kind": kind})
+    parent = Parent.of(model, role)
+    config = load_config_over(override(base, _inheritance(base, parent)), name, overrides)
+    if against := _inheritance(config, parent):
+        raise _cannot_differ(against, parent, config.student.kind)
     return config
 
 
-def _from_teacher(config: Config, teacher: StoredModel) -> dict[str, Any]:
-    """The teacher's values that a student must have, where `config` has others."""
-    architecture = teacher.architecture()
-    wanted = _to_inherit(config, teacher.config, architecture)
-    if config.text.source_prefix != teacher.config.text.source_prefix:
-        wanted[_SOURCE_PREFIX] = teacher.config.text.source_prefix
-    if config.student.kind != "cut":
-        return {key: value for key, value in wanted.items() if is_among(key, ["text"])}
-    if ModelConfig.of_architecture(architecture).type != "transformer":
+def completed(
+    config: Config, run: RunDirectory, role: Role | None, model: StoredModel | None
+) -> Config:
+    """Completes a `Config`, in which a user's values cannot be told from a preset's."""
+    if not has_begun(run, model):
+        return inherit(config, Parent.of(model, role)) if model and role else config
+    stored = run.config()
+    config = with_first_preset_values(config, stored)
+    if not (role := run.given_role()):
+        return config
+    # The run has inherited once, so it can stand in for a model that may be gone.
+    architecture = {**stored.model.model_dump(), "shared_embedding": stored.text.shared_vocab}
+    return inherit(config, Parent(str(run.path), stored, architecture, role))
+
+
+def inherit(config: Config, parent: Parent) -> Config:
+    """Takes over what `parent` hands down, whatever `config` says."""
+    replaced = _inheritance(config, parent)
+    if replaced and parent.role is Role.INIT_FROM:
+        logger.warning("The model that training starts from decides %s.", ", ".join(replaced))
+    return override(config, replaced)
+
+
+def _inheritance(config: Config, parent: Parent) -> dict[str, Any]:
+    """Returns the parent's values that a run must have, where `config` has others.
+
+    A fine-tune has its parent's network and tokenizers. So has a cut student, but for its
+    decoder's depth. A new student has only the tokenizers, and other taught runs have neither.
+    """
+    kind = config.student.kind if parent.role is Role.TEACHER else "fine-tune"
+    if not kind:
+        return {}
+    text = parent.config.text.model_dump() | {
+        "source_vocab": None,  # The vocabularies are the stored ones, wherever they came from.
+        "target_vocab": None,
+        "shared_vocab": parent.architecture.get("shared_embedding", False),
+    }
+    if kind == "fine-tune" and config.text.source_prefix:
+        del text["source_prefix"]
+    settings = ModelConfig.of_architecture(parent.architecture)
+    model = {key: value for key, value in settings.model_dump().items() if "dropout" not in key}
+    if kind == "cut" and settings.type != "transformer":
         raise UserError(f"only a Transformer can be cut; start from --config={NEW_STUDENT}")
-    if config.model.decoder_layers < architecture["decoder_layers"]:
-        del wanted["model.decoder_layers"]
-    return wanted
+    if kind == "cut" and config.model.decoder_layers < settings.decoder_layers:
+        del model["decoder_layers"]
+    own = flatten(config.model_dump())
+    wanted = flatten({"text": text} if kind == "new" else {"model": model, "text": text})
+    return {key: value for key, value in wanted.items() if own[key] != value}
+
+
+def _cannot_differ(against: Mapping[str, Any], parent: Parent, kind: str | None) -> UserError:
+    values = ", ".join(f"{key}={json.dumps(value)}" for key, value in against.items())
+    remedy = f"leave out your own {', '.join(against)}"
+    if parent.role is Role.INIT_FROM:
+        return UserError(
+            f"--init_from keeps the architecture and tokenizers of {parent.name}, which has "
+            f"{values}; {remedy}"
+        )
+    other = f", or start from --config={NEW_STUDENT}" if kind == "cut" else ""
+    return UserError(f"a {kind} student of {parent.name} needs {values}; {remedy}{other}")
 
 
 def preset_for(name: str | os.PathLike[str] | None, teacher: StoredModel | None = None) -> str:
@@ -187,32 +218,6 @@ def preset_behind(name: str | os.PathLike[str]) -> str:
     return link
 
 
-def completed(
-    config: Config, run: RunDirectory, role: Role | None, model: StoredModel | None
-) -> Config:
-    """For a finished `Config`, which does not tell what its maker set from what a preset did."""
-    is_student = role is Role.TEACHER and config.student.kind
-    if not has_begun(run, model):
-        if model and role is Role.INIT_FROM:
-            return inherit(config, model.config, model.architecture())
-        return override(config, _from_teacher(config, model)) if model and is_student else config
-    stored = run.config()
-    if is_student and model:
-        config = override(config, _from_teacher(config, model))
-    if run.given_role() is Role.INIT_FROM:
-        architecture = {**stored.model.model_dump(), "shared_embedding": stored.text.shared_vocab}
-        config = inherit(config, stored, architecture)
-    first = flatten(stored.model_dump())
-    return override(config, {key: first[key] for key in _KEPT_FROM_THE_START})
-
-
-def inherit(config: Config, theirs: Config, architecture: Architecture) -> Config:
-    """Takes over the network and the tokenizers of a model with these settings."""
-    if replaced := _to_inherit(config, theirs, architecture):
-        logger.warning("The model that training starts from decides %s.", ", ".join(replaced))
-    return override(config, replaced)
-
-
 def require_same_settings(run: RunDirectory, config: Config, trained: Sequence[Phase]) -> None:
     """Refuses a change to any setting that has shaped what the run holds."""
 
@@ -229,23 +234,6 @@ def require_same_settings(run: RunDirectory, config: Config, trained: Sequence[P
     if fixed := [key for key in after if before.get(key) != after[key] and is_fixed(key)]:
         changes = ", ".join(f"{key} was {before.get(key)} and is now {after[key]}" for key in fixed)
         raise UserError(f"cannot resume {run.path}: {changes}; {CHANGE_IT_BACK}")
-
-
-def _to_inherit(config: Config, theirs: Config, architecture: Architecture) -> dict[str, Any]:
-    """A model's values for the network and the tokenizers, where `config` has others.
-
-    The architecture decides, since a run's teacher need not be built as the run's settings say.
-    """
-    model = ModelConfig.of_architecture(architecture).model_dump()
-    model = {key: value for key, value in model.items() if not key.endswith("dropout")}
-    text = theirs.text.model_dump() | {
-        "source_vocab": None,  # The vocabularies are the stored ones, wherever they came from.
-        "target_vocab": None,
-        "shared_vocab": architecture.get("shared_embedding", False),
-        "source_prefix": config.text.source_prefix or theirs.text.source_prefix,
-    }
-    own, inherited = flatten(config.model_dump()), flatten({"model": model, "text": text})
-    return {key: value for key, value in inherited.items() if own[key] != value}
 
 
 def _stored_config(run: RunDirectory) -> Config | None:

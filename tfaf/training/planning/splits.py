@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from tfaf.config import Config, load_stored_config
+from tfaf.config import Config
 from tfaf.config.data import Split
 from tfaf.data.demo import demo_corpus
 from tfaf.data.parallel import ParallelText
@@ -20,7 +20,7 @@ from tfaf.data.published import CORPORA, cache_folder
 from tfaf.data.selection import MixedText, Rules, TrainingText
 from tfaf.errors import UserError
 from tfaf.files import write_text
-from tfaf.text.readers.archives import file_on_disk
+from tfaf.storage.migrations import config_of_first_test
 from tfaf.text.readers.columns import is_language
 from tfaf.text.readers.lines import read_sentences
 from tfaf.training.planning.unlikely import UNLIKELY, find_unlikely
@@ -129,7 +129,7 @@ def _training_text(config: Config, run: Path | None) -> TrainingText | None:
     if data.deduplicate:
         scored = (*_given(config, "dev"), *_first_test(config, run))
         rules = rules._replace(deduplicate=True, scored=scored, lowercase=config.text.lowercase)
-    return TrainingText(given[0].files, data.encoding, data.revision, given=given, rules=rules)
+    return TrainingText(given[0].files, data.encoding, given=given, rules=rules)
 
 
 def _translations(config: Config, run: Path | None) -> TrainingText | None:
@@ -147,7 +147,7 @@ def _translations(config: Config, run: Path | None) -> TrainingText | None:
 def _rules(config: Config) -> Rules:
     data = config.data
     filters = data.filter or bool(data.filter_model)
-    rules = Rules(data.revision, protect=data.protect, filter=filters)
+    rules = Rules(protect=data.protect, filter=filters)
     if data.holdout and not (data.dev or data.corpus):
         seed = config.seed if data.holdout_seed is None else data.holdout_seed
         return rules._replace(holdout=data.holdout, seed=seed)
@@ -158,12 +158,7 @@ def _first_test(config: Config, run: Path | None) -> tuple[ParallelText, ...]:
     """The pairs that the test set took out of the training text when the run began."""
     if run and (run / EXCLUDED).is_file():
         return (ParallelText(Split(tsv=run / EXCLUDED, columns=(1, 2))),)
-    if run and (run / "config.yaml").is_file():  # Format 2 has no such record.
-        stored = load_stored_config(run / "config.yaml")
-        test = stored.data.test
-        if not test or all(file_on_disk(path).is_file() for path in test.text_paths):
-            config = stored
-    return _given(config, "test")
+    return _given(config_of_first_test(run, config) if run else config, "test")
 
 
 def _given(config: Config, name: SplitName) -> tuple[ParallelText, ...]:
@@ -184,8 +179,8 @@ def _own(config: Config, files: Split) -> ParallelText:
     for path in (*files.text_paths, files.alignments):
         if path and path.is_fifo():
             raise UserError(f"{path} is a pipe, and data is read several times; save it first")
-    text = ParallelText(files, config.data.encoding, config.data.revision)
-    if files.file and not files.columns and text.revision > 1:
+    text = ParallelText(files, config.data.encoding)
+    if files.file and not files.columns:
         own = text.languages()
         if len(set(own)) == 2 and own[::-1] == _direction(config):
             return dataclasses.replace(text, is_reversed=True)

@@ -36,7 +36,8 @@ def position_count(settings: ModelConfig) -> int:
 
 
 class CTranslate2Engine:
-    def __init__(self, folder: Path, vocabularies: Vocabularies) -> None:
+    def __init__(self, folder: Path, vocabularies: Vocabularies, device: str = "cpu") -> None:
+        self.folder = folder
         architecture = read_manifest(folder / EXPORT_MANIFEST)["architecture"]
         self._source_prefix = list(architecture.get("source_prefix_ids", ()))
         # The decoder starts from the first of these by itself, and is made to write the others.
@@ -49,6 +50,7 @@ class CTranslate2Engine:
         try:
             self._model = import_ctranslate2().Translator(
                 str(folder),
+                device=device,
                 inter_threads=CONCURRENT_BATCHES + 1,  # A server's short request need not wait.
                 intra_threads=usable_cores() // CONCURRENT_BATCHES,
             )

@@ -3,7 +3,7 @@
 import numbers
 from typing import NamedTuple
 
-from tfaf.config.search_options import WrongValueError
+from tfaf.errors import UserError
 
 MAX_TOKENS = 4096  # Of one line.
 MAX_BEAM_TOKENS = 16 * MAX_TOKENS  # Of one line, times the beam size.
@@ -38,6 +38,6 @@ def max_output_length(source_tokens: int, limit: int | None) -> int:
 
 def check_batch_size(size: int) -> None:
     if not (isinstance(size, numbers.Integral) and 1 <= size <= MAX_BATCH_SIZE):
-        raise WrongValueError(
+        raise UserError(
             f"batch_size cannot be {size}; it should be a whole number from 1 to {MAX_BATCH_SIZE:,}"
         )

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from tfaf.config.search_options import WrongTypeError, WrongValueError
 from tfaf.errors import UserError
 from tfaf.machine import usual_lanes
 from tfaf.text.readers.lines import MAX_LINE_CHARACTERS, SURROGATE, chunks, clean
@@ -37,9 +36,9 @@ def checked_text(lines: Sequence[str], first: int) -> list[str]:
     """`first` is the first line's number. Bytes are read as UTF-8."""
     for number, line in enumerate(lines, first):
         if not isinstance(line, str | bytes):
-            raise WrongTypeError(f"line {number} is {type(line).__name__}; pass strings")
+            raise UserError(f"line {number} is {type(line).__name__}; pass strings")
         if isinstance(line, str) and SURROGATE.search(line):
-            raise WrongValueError(
+            raise UserError(
                 f"line {number} has a lone surrogate; decode the text with its own encoding"
             )
     return [line.decode(errors="replace") if isinstance(line, bytes) else line for line in lines]
@@ -88,7 +87,7 @@ def pad_ids(rows: Sequence[Sequence[int]]) -> "tf.Tensor":
 def paired(sources: Iterable[T], targets: Iterable[U]) -> list[tuple[T, U]]:
     left, right = list(_not_one_string(sources)), list(_not_one_string(targets))
     if len(left) != len(right):
-        raise WrongValueError(
+        raise UserError(
             f"there are {len(left):,} sources and {len(right):,} targets; give one for each"
         )
     return list(zip(left, right, strict=True))
@@ -101,7 +100,7 @@ def windows(
     check_batch_size(batch_size)
     size = size or WINDOW_BATCHES * batch_size
     if size < 1:
-        raise WrongValueError(f"window cannot be {size}; it should be 1 or more")
+        raise UserError(f"window cannot be {size}; it should be 1 or more")
     numbered = enumerate(chunks(_not_one_string(items), size))
     return ((index * size + first, window) for index, window in numbered)
 
@@ -133,5 +132,5 @@ def for_each_pair(
 
 def _not_one_string(lines: Iterable[T]) -> Iterable[T]:
     if isinstance(lines, str | bytes):
-        raise WrongTypeError("pass a list of lines, not one string")
+        raise UserError("pass a list of lines, not one string")
     return lines

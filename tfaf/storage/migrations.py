@@ -1,0 +1,120 @@
+"""Reads what older formats stored. All other code knows only the current format."""
+
+import contextlib
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from tfaf.config import Config, override
+from tfaf.config.loading import parse_stored, read_settings
+from tfaf.errors import UserError
+from tfaf.storage.checkpoints import Arrays, Header, Progress
+from tfaf.storage.metrics_log import MetricsLog
+from tfaf.text.readers.archives import file_on_disk
+
+# The names of two fingerprints in `run.json`.
+LINKS, RAW_REFERENCE = "data.train.alignments", "data.dev.raw_reference"
+# The presets have had other values for these. A program that resumes a run with today's preset
+# does not mean to change them.
+_CHANGED_IN_PRESETS = (
+    ("data", "protect"),
+    ("text", "carry_names"),
+    ("train", "guided_methods"),
+    ("train", "subword_sampling"),
+    ("forcing", "guard"),
+)
+
+
+def load_stored_config(path: Path) -> Config:
+    """Reads the settings of a run, a study or an export of any format."""
+    settings = read_settings(path)
+    train = settings.get("train", {})
+    if train.get("guided_alignment"):  # Before format 3, it guided teacher forcing alone.
+        train.setdefault("guided_methods", "tf")
+    settings.setdefault("forcing", {}).setdefault("guard", False)  # It came with format 4.
+    settings.get("data", {}).pop("revision", None)  # Format 3 named the readers' rules.
+    return parse_stored(settings)
+
+
+def load_export_config(path: Path, manifest: Mapping[str, Any]) -> Config:
+    """Reads an export's settings, given its manifest."""
+    config = load_stored_config(path)
+    # Such an export reports the attention of one head, which is too poor a guide for mending.
+    has_one_head = manifest.get("kind") == "ctranslate2" and manifest["format"] < 3
+    return override(config, {"search.repair": False}) if has_one_head else config
+
+
+def with_first_preset_values(config: Config, stored: Config) -> Config:
+    """Undoes in `config` what only a newer preset has changed since a run began with `stored`."""
+    first = stored.model_dump()
+    kept = {f"{section}.{key}": first[section][key] for section, key in _CHANGED_IN_PRESETS}
+    for key in ("pretrain_epochs", "epochs"):
+        if getattr(config.train, key) == "auto":
+            kept[f"train.{key}"] = first["train"][key]
+    return override(config, kept)
+
+
+def completed_fingerprints(
+    first: Mapping[str, str],
+    now: Mapping[str, str],
+    stored: Config,
+    raw_reference_fingerprint: Callable[[], str],
+) -> dict[str, str]:
+    """Adds to a run's first fingerprints those that its format did not record.
+
+    Args:
+        first: The fingerprints in `run.json`.
+        now: Those of the files that are named today, which stand in for what cannot be known.
+        stored: The settings that the run began with.
+        raw_reference_fingerprint: Reads the raw reference that `stored` names.
+    """
+    known = dict(first)
+    # Formats 1 and 2 did not record the links that a user's own method read.
+    if LINKS in now and any(split.alignments for split in stored.data.training_splits):
+        known.setdefault(LINKS, now[LINKS])
+    if RAW_REFERENCE in now and RAW_REFERENCE not in known:  # Format 1 has no record of it.
+        known[RAW_REFERENCE] = now[RAW_REFERENCE]
+        if stored.data.dev:
+            with contextlib.suppress(UserError):  # Its first files may be gone.
+                known[RAW_REFERENCE] = raw_reference_fingerprint()
+    return known
+
+
+def config_of_first_test(run: Path, config: Config) -> Config:
+    """Returns the settings that name a run's first test set, where format 2 kept no copy of it."""
+    if not (run / "config.yaml").is_file():
+        return config
+    stored = load_stored_config(run / "config.yaml")
+    paths = stored.data.test.text_paths if stored.data.test else []
+    return stored if all(file_on_disk(path).is_file() for path in paths) else config
+
+
+def without_unused_state(arrays: Arrays, wanted: Collection[str]) -> Arrays:
+    """Drops attention forcing's running sums, which format 1 stored under every method."""
+    return {n: a for n, a in arrays.items() if n in wanted or not n.startswith("governor/")}
+
+
+def recover_header(
+    config: Config, log: Path, phase: str, steps: list[int], arrays: Arrays
+) -> Header:
+    """Describes a phase of format 1, which has no `progress.json`, once its states are deleted.
+
+    `steps` are those of its weights files, and `arrays` are the newest weights.
+    """
+    tables = {"source_vocab_size": "encoder/embedding", "target_vocab_size": "decoder/embedding"}
+    if config.text.shared_vocab or config.text.source_prefix or set(tables.values()) - set(arrays):
+        raise UserError(
+            f"{log.parent} has lost checkpoints/{phase}/progress.json, which describes its "
+            "weights; restore it from a copy"
+        )
+    sizes = {size: len(arrays[table]) for size, table in tables.items()}
+    progress = Progress(step=max(steps))
+    progress.averaged_steps = sorted(steps)[-config.train.average_epochs :]
+    for row, end in MetricsLog(log).rows_of(phase):
+        if row["step"] <= progress.step:
+            progress.epoch, progress.log_bytes = row["epoch"], end
+            if "dev_bleu" in row:
+                progress.milestones.append((row["step"], row["dev_bleu"]))
+            if "dev_loss" in row:
+                progress.dev_losses.append((row["step"], row["dev_loss"]))
+    return Header(progress, {"student": {**sizes, **config.model.model_dump()}})
