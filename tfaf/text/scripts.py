@@ -14,6 +14,5 @@ _OTHERS = (
 )
 
 HAN = re.compile(f"[{_HAN}]")
-KANA = re.compile(f"[{_KANA}]")
 UNSPACED_WORDS = re.compile(f"[{_CHINESE_AND_JAPANESE}{_OTHERS}]")
 UNSPACED_SENTENCES = re.compile(f"[{_CHINESE_AND_JAPANESE}]")

@@ -14,7 +14,7 @@ _OWN_PLACE = 0.5  # Of the most attention that any word gives to the term in the
 
 
 class Term(NamedTuple):
-    """An entry of a glossary, with its place in a source sentence."""
+    """Holds an entry of a glossary, with its place in a source sentence."""
 
     source: str
     target: str
@@ -23,7 +23,7 @@ class Term(NamedTuple):
 
 
 class Glossary:
-    """A term is found in any case, except that its own capitals must be there.
+    """Finds terms in any letter case, except that a term's own capitals must be there.
 
     Of two entries that fit, the one with more capitals counts, and otherwise the first.
     """
@@ -141,5 +141,5 @@ def _folded(word: str) -> str:
 
 
 def _capitalised(term: str) -> str:
-    """A term with capitals of its own, such as "iPhone", stays as it is."""
+    """Capitalises a term, unless it has capitals of its own, as "iPhone" has."""
     return term[0].upper() + term[1:] if term.split()[0].islower() else term

@@ -29,7 +29,7 @@ class Placeholder(NamedTuple):
 
 
 class Tag(NamedTuple):
-    """A span that the model does not see."""
+    """Holds a span that the model does not see."""
 
     text: str
     role: Role
@@ -48,7 +48,7 @@ class Masked(NamedTuple):
 
 
 class Protection(NamedTuple):
-    """What is kept from the model."""
+    """Says what is kept from the model."""
 
     plain: bool = True  # Only what is also masked in training text.
     keep: Sequence[re.Pattern[str]] = ()  # A project's own placeholders.
@@ -99,9 +99,8 @@ def mask(
     placeholders: list[Placeholder] = []
 
     def add_placeholder(own: str, origin: int) -> None:
-        last = (
-            int(placeholders[-1].number) if placeholders and len(placeholders) not in firsts else 0
-        )
+        continues = placeholders and len(placeholders) not in firsts
+        last = int(placeholders[-1].number) if continues else 0
         number = next(n for n in map(str, itertools.count(last + 1)) if n not in taken)
         text.add(f"[{number}]", origin)
         placeholders.append(Placeholder(own, number, len(text.origins) - len(number) - 2))
@@ -131,7 +130,7 @@ def mask(
 
 
 def mask_pair(source: str, target: str, capitals: bool = True) -> tuple[str, str]:
-    """A training pair as the model meets such text when it translates.
+    """Masks a training pair as the model meets such text when it translates.
 
     With `capitals`, a pair in capitals is put in sentence case.
     """
@@ -151,12 +150,12 @@ def escape(text: str, escapes: str) -> str:
 
 
 def in_capitals(text: str) -> bool:
-    """Short words alone, such as "EU GDP", are taken for abbreviations."""
+    """Tells whether text is in capitals. Short words alone, as in "EU GDP", are abbreviations."""
     return _is_upper(text) and bool(re.search(r"[^\W\d_]{4}", text))
 
 
 def sentence_case(text: str) -> str:
-    """Every character keeps its place."""
+    """Puts text in sentence case, with every character keeping its place."""
     letters = list(text.replace("İ", "I").lower())
     for found in _SENTENCE_START.finditer("".join(letters)):
         place = max(found.start(1), found.start(2))
@@ -174,7 +173,7 @@ class _Writer:
         self.parts_words = False  # Something was left out that kept two words apart.
 
     def add(self, word: str, origin: int) -> None:
-        """An empty word stands for a space."""
+        """Appends a word, or notes a space if the word is empty."""
         if not word:
             self.gap = self.gap or " "
             return
@@ -186,12 +185,12 @@ class _Writer:
 
 
 def _is_upper(text: str) -> bool:
-    """Chinese with one abbreviation in it would pass `str.isupper` alone."""
+    """Tells whether all letters are capitals. `str.isupper` passes Chinese with an acronym."""
     return text.isupper() and all(letter.isupper() for letter in text if letter.isalpha())
 
 
 def _escapes(spans: list[Span], between: list[str]) -> str:
-    """A line with tags is taken for XML, except in any character that it writes bare."""
+    """Returns which of `&<>` to escape: in a line with tags, those that it never writes bare."""
     if not any(span.is_tag for span in spans):
         return ""
     text = _ENTITY.sub("", " ".join(between))
@@ -203,7 +202,7 @@ def _unescaped(text: str) -> str:
 
 
 def _with_marks_of(source: Masked, target: Masked) -> str:
-    """Equal placeholders get the same mark, and then the others do, in their order."""
+    """Gives the target the source's marks: equal placeholders first, then the rest in order."""
     unused, marks = list(source.placeholders), {}
     for must_be_equal in (True, False):
         for own in target.placeholders:

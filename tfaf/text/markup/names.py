@@ -121,5 +121,5 @@ def _kind(unit: str) -> Kind:
 
 
 def _is_learnt(word: str, count: int) -> bool:
-    """A model confuses even frequent numbers, and needs to read only the smallest, for plurals."""
+    """Tells whether a word is frequent. Models confuse numbers, but plurals need one digit."""
     return count >= FREQUENT and not (word.isdigit() and len(word) > 1)

@@ -36,7 +36,7 @@ def restore_placeholders(
 
 
 def write(masked: Masked, words: Sequence[Word]) -> tuple[str, list[int]]:
-    """The translated line with its tags, and the place where each of `words` starts in it."""
+    """Returns the translated line with its tags, and where each of `words` starts in it."""
     tags_at: dict[int, list[int]] = {}
     if masked.tags:
         for place, number in _placed_tags(masked, words):
@@ -60,7 +60,7 @@ def write(masked: Masked, words: Sequence[Word]) -> tuple[str, list[int]]:
 
 
 def _replace_mark(words: list[Word], placeholder: Placeholder, sentence: tuple[int, int]) -> bool:
-    """The source has no such number, so even one that has lost its brackets is the mark."""
+    """Puts a placeholder over its mark, or over the bare number, which the source never has."""
     marks, texts = [], [*(word.text for word in words), " "]  # The space is also `texts[-1]`.
     for place in (place for place, text in enumerate(texts) if text == placeholder.number):
         before, after = texts[place - 1], texts[place + 1]
@@ -103,7 +103,7 @@ def _insert(
 
 
 def _openings(words: Sequence[Word]) -> np.ndarray:
-    """For the places before each word and after the last, whether no typed word is cut there."""
+    """Flags the places before each word and after the last where no typed word is cut."""
     apart = [
         bool(word.gap or word.text in ".,;:!?" or UNSPACED_WORDS.match(word.text))
         or word.sentence != before.sentence
@@ -120,7 +120,7 @@ def _word(placeholder: Placeholder, gap: str, sentence: tuple[int, int]) -> Word
 
 @dataclass
 class _Element:
-    """A pair of tags with what is inside, or one tag. Tags are known by their number."""
+    """Holds a pair of tags with their content, or one tag. Tags are known by their number."""
 
     first: int
     last: int
@@ -132,7 +132,7 @@ class _Element:
 
 
 def _placed_tags(masked: Masked, words: Sequence[Word]) -> Iterator[tuple[int, int]]:
-    """The tags in their new order: how many words stand before each, and its number."""
+    """Yields the tags in their new order: how many words stand before each, and its number."""
     alignment, openings, root = Alignment(words), _openings(words), _tree(masked)
     root.right = len(words)
     _place_children(root, alignment, openings)
@@ -162,7 +162,7 @@ def _tree(masked: Masked) -> _Element:
 
 
 def _place_children(parent: _Element, alignment: Alignment, openings: np.ndarray) -> None:
-    """Gives them runs of the parent's words that do not overlap, and sorts them."""
+    """Gives an element's children runs of its words that do not overlap, and sorts them."""
     free, allowed = np.zeros(len(openings) - 1, bool), np.zeros_like(openings)
     free[parent.left : parent.right] = True
     allowed[parent.left : parent.right] = openings[parent.left : parent.right]
@@ -194,7 +194,7 @@ def _place_children(parent: _Element, alignment: Alignment, openings: np.ndarray
 
 
 def _joint(masked: Masked, numbers: list[int], gap: str) -> str:
-    """The tags that stand between two words, with the space there."""
+    """Returns the tags that stand between two words, with the space there."""
     tags = [masked.tags[number] for number in numbers]
     at = tags[0].at
     together = tags[-1].at == at and numbers == list(range(numbers[0], numbers[-1] + 1))

@@ -66,10 +66,9 @@ def sentences_of(line: str, language: str = DEFAULT_LANGUAGE) -> list[str]:
 
 def inside_lone_quote(sentence: str) -> tuple[int, int]:
     """Returns the sentence's start and end, less a lone quotation mark at its edge."""
-    if sum(map(sentence.count, QUOTES)) == 1 and sentence.strip(f"{QUOTES} "):
-        return len(sentence) - len(sentence.lstrip(f"{QUOTES} ")), len(
-            sentence.rstrip(f"{QUOTES} ")
-        )
+    edge = f"{QUOTES} "
+    if sum(map(sentence.count, QUOTES)) == 1 and sentence.strip(edge):
+        return len(sentence) - len(sentence.lstrip(edge)), len(sentence.rstrip(edge))
     return 0, len(sentence)
 
 

@@ -16,8 +16,8 @@ from tfaf.text.scripts import UNSPACED_WORDS
 class Role(enum.Enum):
     OPEN = enum.auto()  # A tag before words, which has a partner after them.
     CLOSE = enum.auto()
-    POINT = enum.auto()  # It only has a place between words, as `<br/>` has.
-    WORD = enum.auto()  # It stands for a word of the sentence, as `%s` does.
+    POINT = enum.auto()  # Markup that only has a place between words, as `<br/>` has.
+    WORD = enum.auto()  # Markup that stands for a word of the sentence, as `%s` does.
 
 
 @dataclass
@@ -101,7 +101,7 @@ def find_spans(line: str, plain: bool = False, keep: Sequence[re.Pattern[str]] =
 
 
 def icu_branches(placeholder: str) -> list[tuple[int, int]]:
-    """Where the messages inside an ICU plural or select start and end."""
+    """Returns where the messages inside an ICU plural or select start and end."""
     head = _ICU_START.match(placeholder)
     branches = _ICU_BRANCH.finditer(placeholder, head.end()) if head else ()
     return [(each.start(1), each.start(1) + len(each[1].rstrip())) for each in branches]
@@ -121,20 +121,17 @@ def _matches(line: str, searched: Sequence[Any]) -> Iterator[Any]:
 
 
 def _alone(found: Any, groups: dict[str, str | None]) -> Span:
-    """Returns the span as it is unless it proves to have a partner."""
+    """Returns a match's span, with the role that it has unless a partner tag is found."""
     (start, end), name = found.span(), (groups.get("name") or "").lower()
     before, after = found.string[max(start - 2, 0) : start], found.string[end : end + 2]
     if groups.get("emoji"):  # Only one in the middle of a sentence stands for a word.
         inside = before.rstrip()[-1:].isalnum() and after.lstrip()[:1].isalnum()
         return Span(start, end, Role.WORD if inside else Role.POINT)
     if not name:
-        is_comment, breaks = (
-            bool(groups.get("comment")),
-            any(map(groups.get, ("line_break", "bar"))),
-        )
-        return Span(
-            start, end, Role.POINT if is_comment or breaks else Role.WORD, is_comment, breaks
-        )
+        is_comment = bool(groups.get("comment"))
+        breaks = bool(groups.get("line_break") or groups.get("bar"))
+        role = Role.POINT if is_comment or breaks else Role.WORD
+        return Span(start, end, role, is_comment, breaks)
     breaks = bool(_BLOCKS.fullmatch(name)) or (name == "br" and not after.lstrip()[:1].islower())
     glued = any(c.isalnum() and not UNSPACED_WORDS.match(c) for c in before[-1:] + after[:1])
     is_point = groups["slash"] or breaks or glued or name in _POINTS

@@ -33,7 +33,7 @@ class Spelling:
         self._is_known |= dict.fromkeys(self.replacements, False)
 
     def unspellable(self, characters: Iterable[str]) -> set[str]:
-        """Returns those that are carried past the model, or replaced."""
+        """Returns the characters that are carried past the model, or replaced."""
         characters = set(characters)
         if new := [each for each in characters if each not in self._is_known]:
             known = self._known_among(new)

@@ -33,7 +33,7 @@ Attention = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 @dataclass
 class Word:
-    """Source words are known by the place of their first character in the masked line."""
+    """Holds a translated word. Source words are known by their start in the masked line."""
 
     text: str
     gap: str  # The space before it.
@@ -46,14 +46,14 @@ class Word:
 
     @classmethod
     def standing_for(cls, at: int, text: str, gap: str, sentence: tuple[int, int]) -> "Word":
-        """A word that is known to translate the source word at `at`."""
+        """Returns a word that is known to translate the source word at `at`."""
         return cls(text, gap, sentence, {at: 1.0}, at, at)
 
 
 def linked_words(
     source: str, offset: int, target: str, attention: Attention | None, cuts: Sequence[int] = ()
 ) -> list[Word]:
-    """The words of `target`, which translates the sentence `source` at `offset` in its line.
+    """Links the words of `target` to those of the sentence `source`, at `offset` in its line.
 
     No source word reaches across one of `cuts`, which are places in the line.
     """
@@ -99,7 +99,7 @@ class Alignment:
         self._sentences = np.array([word.sentence for word in words], np.int64).reshape(-1, 2)
 
     def stretch(self, start: int, end: int, free: np.ndarray) -> tuple[int, int] | None:
-        """The run of `free` words that translates the source from `start` to `end`, if any does."""
+        """Finds the run of `free` words, if any, translating the source from `start` to `end`."""
         shares = (self._weights * ((start <= self._sources) & (self._sources < end))).sum(axis=1)
         inside, unlinked = (start <= self._links) & (self._links < end), self._links == NO_LINK
         # A decoder attends to a noun while it writes the article, so a whole word needs a link.
@@ -128,7 +128,7 @@ class Alignment:
         return left, right
 
     def point(self, at: int, allowed: np.ndarray) -> int:
-        """How many words translate what is before `at`. `allowed` has a flag for each answer."""
+        """Counts the words that translate what is before `at`. `allowed` flags each answer."""
         leanings = (self._weights * np.where(self._sources < at, 1, -1)).sum(axis=1)
         first, last = self._sentences.T
         leanings = np.where(last <= at, _CERTAIN, np.where(at <= first, -_CERTAIN, leanings))
@@ -144,14 +144,14 @@ def _length(word: str) -> int:
 
 
 def _likeness(*sides: "list[regex.Match[str]]") -> np.ndarray:
-    """Short words tend to translate short words, and punctuation to translate punctuation."""
+    """Weighs word pairs, `[target, source]`, favouring like lengths and like punctuation."""
     read, written = (np.array([(_length(w[0]), w[0][0].isalnum()) for w in s]).T for s in sides)
     ratios = np.minimum.outer(written[0], read[0]) / np.maximum.outer(written[0], read[0])
     return np.asarray(ratios**0.25 * np.where(np.equal.outer(written[1], read[1]), 1, 0.25))
 
 
 def _one_to_one(scores: np.ndarray) -> list[int]:
-    """Each row's column, by competitive linking (Melamed 2000): the best pairs are made first."""
+    """Returns each row's column by competitive linking (Melamed 2000), best pairs first."""
     links, used = [NO_LINK] * len(scores), set()
     rows, columns = np.nonzero(scores >= _MIN_LINK)
     for place in np.argsort(-scores[rows, columns], kind="stable"):
@@ -163,12 +163,12 @@ def _one_to_one(scores: np.ndarray) -> list[int]:
 
 
 def _count(wanted: np.ndarray, lengths: np.ndarray, room: int) -> int:
-    """How many of the first words are all wanted, and have at most `room` characters."""
+    """Counts the first words that are all wanted, and together fit in `room` characters."""
     return int(np.logical_and.accumulate(wanted & (np.cumsum(lengths) <= room)).sum())
 
 
 def _best_run(gains: np.ndarray) -> tuple[int, int]:
-    """The start and the end of the run with the highest sum."""
+    """Returns the start and the end of the run with the highest sum."""
     sums = np.concatenate([[0], np.cumsum(gains)])
     end = int((sums[1:] - np.minimum.accumulate(sums[:-1])).argmax()) + 1
     return end - 1 - int(sums[:end][::-1].argmin()), end

@@ -33,13 +33,13 @@ def display_name(path: Path) -> str:
 
 
 def file_on_disk(path: Path) -> Path:
-    """The archive of a path such as `corpus.zip/train.en`, or else the path itself."""
+    """Returns the archive of a path such as `corpus.zip/train.en`, or else the path itself."""
     archives = (p for p in (path, *path.parents) if p.suffix.lower() == ".zip" and p.is_file())
     return next(archives, path)
 
 
 def unpacked_name(path: Path) -> PurePosixPath:
-    """The name that tells the content's form, in lower case: `a.csv` for `A.CSV.gz`."""
+    """Returns the name that tells the content's form, in lower case: `a.csv` for `A.CSV.gz`."""
     name = PurePosixPath(path.name.lower())
     if _is_zipped(path):
         with _explained(path), zipfile.ZipFile(file_on_disk(path)) as archive:
@@ -49,7 +49,7 @@ def unpacked_name(path: Path) -> PurePosixPath:
 
 @contextlib.contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """A failure to read, also inside the block, becomes a message."""
+    """Opens and unpacks a file. A failure to read, also in the block, becomes a `UserError`."""
     if (ending := unpacked_name(path).suffix) in _NOT_READ:
         raise UserError(f"{path} is a {ending} file, which is not read; {_NOT_READ[ending]}")
     with _explained(path), contextlib.ExitStack() as stack:
@@ -78,7 +78,7 @@ def _is_zipped(path: Path) -> bool:
 
 
 def _member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
-    """The member that the path names, in full or by its ending, or else the only one with data."""
+    """Finds the member that the path names, in full or by its ending, or the only data file."""
     file = file_on_disk(path)
     members = [member for member in archive.infolist() if not member.is_dir()]
     with_data = [member for member in members if not _NOT_DATA.search(member.filename)]

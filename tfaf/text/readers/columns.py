@@ -1,4 +1,4 @@
-"""Finds the source and the target among a table's columns."""
+"""Finds the source and the target among a table's columns, by the rule told in `tables.py`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,14 +33,14 @@ _LANGUAGE_CODE = re.compile(r"[a-z]{2,3}([-_][A-Za-z]{2,4})?")
 
 
 class Table(NamedTuple):
-    """`names` are those of the source's and the target's column, or empty without a header."""
+    """Holds a table's pairs, and the names of their two columns if it has a header."""
 
     names: Sequence[str]
     pairs: Pairs
 
 
 def matches(name: str, names: Sequence[str]) -> list[int]:
-    """Where `name` is, in any letter case. Failing that, `en` finds `en-US` or `translation.en`."""
+    """Finds `name` in any letter case. Failing that, `en` finds `en-US` or `translation.en`."""
     name, folded = _fold(name), [_fold(each) for each in names]
     if exact := [place for place, each in enumerate(folded) if each == name]:
         return exact
@@ -49,7 +49,7 @@ def matches(name: str, names: Sequence[str]) -> list[int]:
 
 
 def language_of(name: str) -> str:
-    """One spelling for a column's language: `en` for `English`, `en-US` or `translation.en`."""
+    """Returns a column's language code: `en` for `English`, `en-US` or `translation.en`."""
     name = _fold(name).rpartition(".")[2]
     if _LANGUAGE_CODE.fullmatch(name):
         name = name.partition("-")[0]
@@ -57,12 +57,12 @@ def language_of(name: str) -> str:
 
 
 def is_language(name: str) -> bool:
-    """Whether it is a language that is known here, or any code of two letters."""
+    """Tells whether `name` is a language that is known here, or any code of two letters."""
     return language_of(name) in _CODES or bool(re.fullmatch("[a-z]{2}", language_of(name)))
 
 
 def looks_like_header(row: Sequence[str], below: Sequence[str]) -> bool:
-    """Whether two cells are usual names of columns. Language codes that recur below are data."""
+    """Tells whether two cells are usual column names. Codes that recur below are data."""
     usual = {_fold(cell) for cell in row if _HEADER_NAME.fullmatch(_fold(cell))}
     return len(usual) >= 2 and (row == below or not usual <= set(map(_fold, below)))
 
@@ -73,9 +73,9 @@ def choose_columns(
     path: Path,
     sample: Sequence[Sequence[str]] = (),
 ) -> list[int]:
-    """The places of the source and the target among `names`. `sample` holds the first rows."""
+    """Finds the source's and the target's place among `names`. `sample` holds the first rows."""
     if columns is None:
-        return _evident_columns(names, sample, path)
+        return _guess_named_columns(names, sample, path)
     places = []
     for column in columns:
         found = matches(column, names) if isinstance(column, str) else [column - 1]
@@ -89,7 +89,7 @@ def choose_columns(
 
 
 def choose_unnamed_columns(sample: Sequence[Sequence[str]], path: Path) -> list[int]:
-    """The first two columns if both hold text, or else the only two that do."""
+    """Chooses the first two columns if both hold text, or else the only two that do."""
     widest = max(sample, key=lambda row: sum(map(bool, row)), default=())
     places = [place for place, cell in enumerate(widest) if cell]
     if len(places) < 2:
@@ -106,9 +106,10 @@ def columns_error(problem: str, names: Sequence[str]) -> UserError:
     return UserError(f"{problem}; set `columns` to the source's and the target's. Found: {listed}")
 
 
-def _evident_columns(
+def _guess_named_columns(
     names: Sequence[str], sample: Sequence[Sequence[str]], path: Path
 ) -> list[int]:
+    """Chooses the columns headed as source and target, or else the only two that hold text."""
     named = [place for place, name in enumerate(names) if name]
     text = _text_columns(named, sample)
     places = [place for place in named if place in text or language_of(names[place]) in _CODES]
@@ -119,7 +120,7 @@ def _evident_columns(
         )
         if len(sources) == len(targets) == 1:
             return sources + targets
-        if len(places) == 2 and places[0] in targets:
+        if len(places) == 2 and places[0] in targets:  # The target stands first.
             return places[::-1]
     if len(places) != 2:
         raise columns_error(f"{path} does not say which columns to read", names)
@@ -127,7 +128,7 @@ def _evident_columns(
 
 
 def _text_columns(places: list[int], sample: Sequence[Sequence[str]]) -> list[int]:
-    """Leaves out ids, scores, addresses, language codes and other labels."""
+    """Returns the places that hold text, and not ids, scores, addresses, codes or labels."""
     cells = {p: [row[p] for row in sample if p < len(row) and row[p]] for p in places}
     if len(places) > 2:
         return [place for place in places if not _are_labels(cells[place])]

@@ -62,10 +62,8 @@ def _records(path: Path, encoding: str) -> tuple[str, Iterator[tuple[int, dict[s
     """Returns what a message calls a record, and the records with their numbers."""
     with open_bytes(path) as file:
         is_array = file.read(256).decode(encoding, "ignore").lstrip("\ufeff \t\r\n")[:1] == "["
-    unit, values = (
-        ("item", _items(path, encoding)) if is_array else ("line", _lines(path, encoding))
-    )
-    return unit, ((n, _record(value, f"{path}, {unit} {n}")) for n, value in values)
+    unit, read = ("item", _items) if is_array else ("line", _lines)
+    return unit, ((n, _record(value, f"{path}, {unit} {n}")) for n, value in read(path, encoding))
 
 
 def _lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
@@ -94,7 +92,7 @@ def _items(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
 
 
 def _record(value: Any, where: str) -> dict[str, Any]:
-    """An object's values by their dotted names, in lower case."""
+    """Returns an object's values by their dotted names, in lower case."""
     if not isinstance(value, dict):
         raise UserError(
             f'{where}: not a JSON object; write each pair whole, as {{"en": "…", "fr": "…"}}'

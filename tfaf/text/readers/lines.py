@@ -46,7 +46,7 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 def clean(text: str) -> str:
-    """NFC, with single plain spaces between words."""
+    """Returns the text in NFC, with single plain spaces between words."""
     if "  " in text or not text.isprintable():  # Most text is spared the slow pattern.
         text = _SPACE_RUN.sub(" ", text)
     return unicodedata.normalize("NFC", text.strip(" "))
@@ -61,7 +61,7 @@ def clean_but_for_no_break_spaces(text: str) -> str:
 
 
 def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[str]:
-    """Clean sentences from plain text, an IWSLT `.xml` or WMT `.sgm` set, or `train.tags`."""
+    """Reads clean sentences from plain text, an IWSLT `.xml` or WMT `.sgm`, or `train.tags`."""
     lines: Iterable[str] = read_lines(path, encoding)
     name = unpacked_name(path)
     if name.suffix in TEST_SET_ENDINGS:
@@ -93,7 +93,7 @@ def read_lines(
     remedy: str = _NAME_ENCODING,
     limit: int = MAX_LINE_CHARACTERS,
 ) -> Iterator[str]:
-    """The lines of a file, which may be packed, or of standard input."""
+    """Yields the lines of a file, which may be packed, or of standard input."""
     name, number = display_name(path), 0
     codec = "utf-8-sig" if encoding == "utf-8" else encoding
     with open_bytes(path) as raw:
@@ -115,7 +115,7 @@ def read_lines(
 
 
 class Text(NamedTuple):
-    """A whole file, less the byte order mark and the carriage returns that it was saved with."""
+    """Holds a file's text, apart from the byte order mark and line ends it was saved with."""
 
     text: str
     byte_order_mark: str
@@ -159,7 +159,7 @@ def too_long(where: str, limit: int) -> UserError:
 
 
 def read_parallel(paths: Iterable[Path], encoding: str = "utf-8") -> Iterator[tuple[str, ...]]:
-    """The sentences of different files side by side."""
+    """Yields the sentences of different files side by side."""
     paths = list(paths)
     for first, second in itertools.combinations(paths, 2):
         if first == second or (first.is_file() and second.is_file() and first.samefile(second)):
@@ -170,7 +170,7 @@ def read_parallel(paths: Iterable[Path], encoding: str = "utf-8") -> Iterator[tu
 
 
 def side_by_side(named_lines: list[tuple[str, Iterable[str]]]) -> Iterator[tuple[str, ...]]:
-    """Refuses unequal lengths. Extra blank lines at the end of a file are ignored."""
+    """Zips files' lines, and refuses unequal counts. Extra blank lines at the end are ignored."""
     names, columns = zip(*named_lines, strict=True)
     rows = itertools.zip_longest(*columns)
     complete = 0
@@ -191,7 +191,7 @@ def side_by_side(named_lines: list[tuple[str, Iterable[str]]]) -> Iterator[tuple
 
 
 def _split_lines(file: IO[str], limit: int) -> Iterator[str]:
-    """LF ends a line, or CR in a file that has no LF. No line is read much past the limit."""
+    """Splits at LF, or at CR in a file that has no LF. No line is read much past the limit."""
     blocks = iter(lambda: file.readline(limit + 2), "")
     first = next(blocks, "")
     if "\n" in first or "\r" not in first.rstrip("\r"):
@@ -209,14 +209,14 @@ def _split_lines(file: IO[str], limit: int) -> Iterator[str]:
 
 
 def _is_misread(line: str) -> bool:
-    """In UTF-16 that is read byte by byte, about every other character is a NUL or a control."""
+    """Detects bad bytes, or UTF-16 read as bytes: about every other one is a NUL or a control."""
     if SURROGATE.search(line):
         return True
     return "\0" in line and len(_CONTROL_RUN.findall(line)) >= max(3, len(line) / 4)
 
 
 def _segments(lines: Iterable[str], path: Path) -> Iterator[str]:
-    """The official sets hold bare `&`, so an XML parser would refuse them."""
+    """Yields each `<seg>`'s text. An XML parser would refuse the official sets' bare `&`."""
     found = False
     for line in lines:
         for segment in _SEGMENT.findall(line):

@@ -23,14 +23,14 @@ _LIKELY_CAUSES: dict[str, Callable[[int, int], Link]] = {
 
 
 class WordLinks(NamedTuple):
-    """The links of one pair. Every sure link is also a possible one."""
+    """Holds the links of one pair. Every sure link is also a possible one."""
 
     sure: frozenset[Link]
     possible: frozenset[Link]
 
 
 def parse_links(line: str, where: str = "word links") -> WordLinks:
-    """`3-4` is a sure link, and `3p4` or `3?4` a possible one."""
+    """Parses a line in which `3-4` is a sure link, and `3p4` or `3?4` a possible one."""
     sure, possible = set(), set()
     for word in line.split():
         if not (match := _LINK.fullmatch(word)):
@@ -53,7 +53,7 @@ def read_links(path: Path, encoding: str = "utf-8") -> Iterator[WordLinks]:
 def read_checked_links(
     path: Path, pairs: Iterable[tuple[str, ...]], encoding: str = "utf-8"
 ) -> Iterator[WordLinks]:
-    """The links of each clean pair. Faults are refused at the end, where their cause is clear."""
+    """Yields each clean pair's links. Faults are refused at the end, when the cause is clear."""
     lines, causes = read_links(path, encoding), dict(_LIKELY_CAUSES)
     pair_count, line_count, problem = 0, 0, ""
     for pair in pairs:

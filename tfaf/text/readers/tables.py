@@ -1,4 +1,17 @@
-"""Reads pairs from one file that holds both sides, and parses CSV and its kin."""
+"""Reads pairs from one file that holds both sides, and guesses a delimited table's layout.
+
+The first 50 lines are split by tab, comma, semicolon and `|||` in turn (in `.csv`, tab is third),
+and the first delimiter to reveal a header wins. A header is the first row with the names in
+`columns` or, if none are named, the first row of several filled cells when two are usual column
+names that are not data in the next row. Without a header, a tab that splits any line wins outside
+`.csv`; then `|||`, if it splits most lines alike; then the delimiter with the most rows of one
+width, ties going against a comma or semicolon that spaces follow. A comma or semicolon then needs
+`columns`, unless a `.csv` starts with two cells, one of them a sentence. Quotes follow CSV with
+commas and semicolons, never with `|||`, and with tabs only if there is a header or a table's ending
+and the whole file parses without joining rows or cells. The columns are those in `columns`, or else
+those headed as source and target, or else the only two with text or a language's name; without a
+header, the first two if both hold text, or else the only two that do. Anything else is refused.
+"""
 
 import csv
 import itertools
@@ -28,6 +41,7 @@ from tfaf.text.readers.tmx import open_tmx
 logger = logging.getLogger(__name__)
 
 _PIPES = "|||"  # As fast_align and Moses write pairs. It is never quoted.
+_Lines = list[tuple[int, str]]  # Each with its number.
 _SENTENCE_END = re.compile(r"[.!?…。？！]$")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
@@ -43,7 +57,7 @@ def read_table(path: Path, columns: Columns | None, encoding: str = "utf-8") -> 
 
 
 def open_table(path: Path, columns: Columns | None, encoding: str) -> Table:
-    """Reads by the file's ending. Only its start is read until the pairs are asked for."""
+    """Opens a table by its ending. Only its start is read until the pairs are asked for."""
     ending = unpacked_name(path).suffix
     if ending == ".tmx":
         return open_tmx(path, columns)
@@ -53,7 +67,7 @@ def open_table(path: Path, columns: Columns | None, encoding: str) -> Table:
 
 
 def read_tsv(path: Path, columns: Columns | None, encoding: str) -> Pairs:
-    """Pairs from a tab-separated file that has no header, and whose quotes are text."""
+    """Reads pairs from a tab-separated file that has no header, and whose quotes are text."""
     head = list(itertools.islice(_lines(path, encoding), HEAD))
     places = _unnamed_places(list(_plain_rows(head, "\t")), columns, path)
     return _unnamed_pairs(_plain_rows(_lines(path, encoding), "\t"), places, "\t", path)
@@ -62,7 +76,7 @@ def read_tsv(path: Path, columns: Columns | None, encoding: str) -> Pairs:
 def read_rows(path: Path, encoding: str, tidy: Callable[[str], str]) -> Iterator[_Row]:
     """Yields the rows of a delimited table that are not blank, a header among them."""
     head = list(itertools.islice(_lines(path, encoding), HEAD))
-    delimiter, _ = _find_layout(head, _delimiters(unpacked_name(path).suffix), None)
+    delimiter, _ = _find_layout(head, unpacked_name(path).suffix, None)
     lines = _lines(path, encoding)
     if delimiter == _PIPES or (delimiter == "\t" and not _is_quoted(path, encoding, 2)):
         rows = _plain_rows(lines, delimiter, tidy)
@@ -71,13 +85,9 @@ def read_rows(path: Path, encoding: str, tidy: Callable[[str], str]) -> Iterator
     return (row for row in rows if any(row.cells))
 
 
-def _delimiters(ending: str) -> list[str]:
-    return [",", ";", "\t", _PIPES] if ending == ".csv" else ["\t", ",", ";", _PIPES]
-
-
 def _open_delimited(path: Path, ending: str, columns: Columns | None, encoding: str) -> Table:
     head = list(itertools.islice(_lines(path, encoding), HEAD))
-    delimiter, header = _find_layout(head, _delimiters(ending), columns)
+    delimiter, header = _find_layout(head, ending, columns)
     above = header.line if header else 0
     sample = _loose_rows(head[above:], delimiter)
 
@@ -87,21 +97,20 @@ def _open_delimited(path: Path, ending: str, columns: Columns | None, encoding: 
         if delimiter == "\t":
             tabs = [line.count("\t") for _, line in head if "\t" in line] or [0]
             width = len(header.cells) if header else statistics.mode(tabs) + 1
-            may_be = header is not None or ending in (".csv", ".tsv", ".tab")
-            is_quoted = may_be and _is_quoted(path, encoding, width)
+            is_table = header is not None or ending in (".csv", ".tsv", ".tab")
+            is_quoted = is_table and _is_quoted(path, encoding, width)
         lines = itertools.islice(_lines(path, encoding), above, None)
         found = _csv_rows(lines, delimiter, path) if is_quoted else _plain_rows(lines, delimiter)
         yield from (row for row in found if any(row.cells))
 
     if header:
-        cells = [row.cells for row in sample]
-        places = choose_columns(header.cells, columns, path, cells)
+        places = choose_columns(header.cells, columns, path, [row.cells for row in sample])
         names = [header.cells[place] for place in places]
         return Table(names, _named_pairs(rows(), header.cells, places, delimiter, path))
     first = _first_filled(sample)
     # A first row of sentences is no header. Outside CSV, commas are more likely to be text.
-    is_evident = ending == ".csv" and len(first) == 2 and any(map(_SENTENCE_END.search, first))
-    if columns is None and delimiter in ",;" and not is_evident:
+    has_sentence = ending == ".csv" and len(first) == 2 and any(map(_SENTENCE_END.search, first))
+    if columns is None and delimiter in ",;" and not has_sentence:
         problem = "has no header that is known" if ending == ".csv" else "has no tabs"
         raise columns_error(f"{path} {problem} (with no header, `columns` are numbers)", first)
     places = _unnamed_places(sample, columns, path)
@@ -113,32 +122,40 @@ def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
         yield number, line.replace("\r", " ").rstrip(" ")
 
 
-def _find_layout(
-    head: list[tuple[int, str]], delimiters: list[str], columns: Columns | None
-) -> tuple[str, _Row | None]:
-    """The delimiter, and the header if there is one."""
-    names = [column for column in columns or () if isinstance(column, str)]
+def _find_layout(head: _Lines, ending: str, columns: Columns | None) -> tuple[str, _Row | None]:
+    """Returns the delimiter, and the header if there is one."""
+    delimiters = [",", ";", "\t", _PIPES] if ending == ".csv" else ["\t", ",", ";", _PIPES]
     tables = {delimiter: _loose_rows(head, delimiter) for delimiter in delimiters}
     for delimiter, rows in tables.items():
-        if names:
-            headers = [row for row in rows if all(matches(name, row.cells) for name in names)]
-        else:  # Only a title, which fills one cell, may stand above a header that nobody named.
-            filled = [row for row in rows if sum(map(bool, row.cells)) > 1]
-            below = filled[1].cells if filled[1:] else []
-            headers = [row for row in filled[:1] if looks_like_header(row.cells, below)]
-        if headers:
-            return delimiter, headers[0]
-
-    def merit(delimiter: str) -> tuple[int, float]:
-        """Rows of one width come first. In a tie, a mark before a space is part of a sentence."""
-        widths = [len(row.cells) for row in tables[delimiter] if len(row.cells) > 1]
-        text = "\n".join(line for _, line in head)
-        in_prose = text.count(f"{delimiter} ") / max(text.count(delimiter), 1)
-        return max(map(widths.count, widths), default=0), -in_prose * (delimiter in ",;")
-
-    if delimiters[0] == "\t" and merit("\t")[0]:
+        if header := _find_header(rows, columns):
+            return delimiter, header
+    even_rows = {delimiter: _count_even_rows(rows) for delimiter, rows in tables.items()}
+    if ending != ".csv" and even_rows["\t"]:
         return "\t", None
-    return (_PIPES if merit(_PIPES)[0] > len(head) / 2 else max(delimiters, key=merit)), None
+    if even_rows[_PIPES] > len(head) / 2:
+        return _PIPES, None
+    return max(delimiters, key=lambda each: (even_rows[each], -_share_in_prose(each, head))), None
+
+
+def _find_header(rows: list[_Row], columns: Columns | None) -> _Row | None:
+    if names := [column for column in columns or () if isinstance(column, str)]:
+        return next((row for row in rows if all(matches(name, row.cells) for name in names)), None)
+    # Only a title, which fills one cell, may stand above a header that nobody named.
+    filled = [row for row in rows if sum(map(bool, row.cells)) > 1]
+    below = filled[1].cells if len(filled) > 1 else []
+    return filled[0] if filled and looks_like_header(filled[0].cells, below) else None
+
+
+def _count_even_rows(rows: list[_Row]) -> int:
+    """Counts the rows of the commonest width, among those with several cells."""
+    widths = [len(row.cells) for row in rows if len(row.cells) > 1]
+    return max(map(widths.count, widths), default=0)
+
+
+def _share_in_prose(delimiter: str, head: _Lines) -> float:
+    """Returns the share of commas or semicolons that a space follows, as in a sentence."""
+    text = "\n".join(line for _, line in head)
+    return text.count(f"{delimiter} ") / max(text.count(delimiter), 1) if delimiter in ",;" else 0
 
 
 def _first_filled(rows: list[_Row]) -> list[str]:
@@ -162,8 +179,8 @@ def _plain_rows(
     return (_Row(number, [*map(tidy, line.split(delimiter))]) for number, line in lines)
 
 
-def _loose_rows(head: list[tuple[int, str]], delimiter: str) -> list[_Row]:
-    """Line by line, so that a stray quote in a title does not hide the header."""
+def _loose_rows(head: _Lines, delimiter: str) -> list[_Row]:
+    """Parses each line alone, so that a stray quote in a title does not hide the header."""
     if delimiter == _PIPES:
         return list(_plain_rows(head, delimiter))
     rows = ((number, next(csv.reader([line], delimiter=delimiter), [])) for number, line in head)
@@ -171,9 +188,9 @@ def _loose_rows(head: list[tuple[int, str]], delimiter: str) -> list[_Row]:
 
 
 def _parse_csv(
-    lines: Iterable[tuple[int, str]], delimiter: str, taken: list[tuple[int, str]]
+    lines: Iterable[tuple[int, str]], delimiter: str, taken: _Lines
 ) -> Iterator[list[str]]:
-    """Keeps the lines of the current row in `taken`."""
+    """Yields the cells of each CSV row, and keeps the current row's lines in `taken`."""
 
     def feed() -> Iterator[str]:
         for number, line in lines:
@@ -188,7 +205,7 @@ def _parse_csv(
 def _csv_rows(
     lines: Iterable[tuple[int, str]], delimiter: str, path: Path, tidy: Callable[[str], str] = clean
 ) -> Iterator[_Row]:
-    taken: list[tuple[int, str]] = []
+    taken: _Lines = []
     bare_delimiter, has_warned = re.compile(f"{delimiter}(?! )"), False
     try:
         for cells in _parse_csv(lines, delimiter, taken):
@@ -208,8 +225,8 @@ def _csv_rows(
 
 
 def _is_quoted(path: Path, encoding: str, width: int) -> bool:
-    """Whether a tab-separated file's quotes follow the rules of CSV, and join no rows or cells."""
-    taken: list[tuple[int, str]] = []
+    """Tells whether a tab-separated file's quotes follow CSV, and join no rows or cells."""
+    taken: _Lines = []
     try:
         for cells in _parse_csv(_lines(path, encoding), "\t", taken):
             if any("\t" in cell and ("\n" in cell or len(cells) == 1) for cell in cells):
@@ -231,7 +248,7 @@ def _named_pairs(
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise _too_wide(path, line, len(header), delimiter)
-        if cells != header:  # Files that were joined repeat it.
+        if cells != header:  # Files that were joined repeat the header.
             pair = tuple(cells[place] if place < len(cells) else "" for place in places)
             yield within_limit(pair, path, line)
 
@@ -255,7 +272,7 @@ def _unnamed_pairs(rows: Iterable[_Row], places: list[int], delimiter: str, path
 
 
 def _too_wide(path: Path, line: int, width: int, delimiter: str) -> UserError:
-    """A delimiter inside a sentence would pair its two halves."""
+    """Returns the error for extra cells, since a stray delimiter would pair a sentence's halves."""
     remedy = {"\t": "remove any tab inside a", _PIPES: f"remove any {_PIPES} inside a"}
     return UserError(
         f"{path}, line {line}: more than the first row's {width} columns; "

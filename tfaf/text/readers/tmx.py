@@ -47,7 +47,7 @@ class _Unit(NamedTuple):
 
 
 def open_tmx(path: Path, columns: Columns | None) -> Table:
-    """One pair for each unit. A language that the unit lacks is an empty side."""
+    """Opens a memory with one pair for each unit. A language that a unit lacks is left empty."""
     if columns is None or not all(isinstance(column, str) for column in columns):
         languages = _languages(itertools.islice(_units(path), HEAD_UNITS), path)
         wanted = [languages[place] for place in choose_columns(languages, columns, path)]
@@ -88,7 +88,7 @@ def _pairs(path: Path, wanted: list[str]) -> Pairs:
 
 
 def _languages(units: Iterable[_Unit], path: Path) -> list[str]:
-    """All of them. The one that most units name as their source comes first."""
+    """Lists the units' languages, starting with the one that most name as their source."""
     votes: collections.Counter[str] = collections.Counter()
     for source, texts in units:
         votes.update(dict.fromkeys(texts, 0))
@@ -105,7 +105,7 @@ def _languages(units: Iterable[_Unit], path: Path) -> list[str]:
 
 
 def _units(path: Path, tidy: Callable[[str], str] = clean) -> Iterator[_Unit]:
-    """The file's DTD is not fetched."""
+    """Yields the file's translation units, without fetching its DTD."""
     builder = _UnitBuilder(path, tidy)
     parser = ElementTree.XMLParser(target=builder)
     try:
@@ -121,7 +121,7 @@ def _units(path: Path, tidy: Callable[[str], str] = clean) -> Iterator[_Unit]:
 
 
 def _blocks(path: Path) -> Iterator[str]:
-    """The file's text in the encoding that it states. No block ends inside a reference."""
+    """Yields the file's text in its stated encoding. No block ends inside a reference."""
     with open_bytes(path) as file:
         start = file.read(256)
     declared = _DECLARED_ENCODING.match(start)
@@ -151,7 +151,7 @@ class _UnitBuilder:
         self._code_depth = self._placeholders = 0
 
     def count(self, parsed: int = 0, kept: int = 0) -> None:
-        """Entities can make the text that is kept much longer than the file."""
+        """Refuses too long a unit. Kept text counts too, since entities can expand it greatly."""
         self._parsed, self._kept = self._parsed + parsed, self._kept + kept
         if max(self._parsed, self._kept) > MAX_ROW_CHARACTERS:
             raise too_long(f"{self._path}, unit {self._number}", MAX_ROW_CHARACTERS)
@@ -193,7 +193,7 @@ class _UnitBuilder:
             self._segment = None
 
     def _code_as_text(self, name: str) -> str:
-        """A break is a space, a placeholder stays one, and formatting goes."""
+        """Returns a space for a break, a placeholder for a placeholder, and "" for formatting."""
         code, attributes = html.unescape("".join(self._code)), self._code_attributes
         if _BREAK.search(code) or _BREAK_TYPE.fullmatch(attributes.get("type", "")):
             return " "

@@ -23,7 +23,7 @@ _FIRST_OF_THREE_BYTES = 0xE0
 
 
 class TokenKinds(NamedTuple):
-    """One flag for each id. In a script without spaces, each token counts as a word."""
+    """Holds one flag for each id. In a script without spaces, each token counts as a word."""
 
     starts_word: np.ndarray
     has_letters: np.ndarray  # Or digits.
@@ -40,7 +40,7 @@ def token_kinds(vocabulary: Vocabulary) -> TokenKinds:
 
 
 def known_characters(vocabularies: Vocabularies, characters: Sequence[str]) -> set[str]:
-    """Returns those that a model reads. A symbol it must also write, and unchanged."""
+    """Returns the characters that a model reads. A symbol must also be written, unchanged."""
     source = vocabularies.source
     unknown, in_bytes = _lacking(source, characters)
     known = set(characters) - unknown - in_bytes
@@ -57,7 +57,7 @@ def known_characters(vocabularies: Vocabularies, characters: Sequence[str]) -> s
 
 
 def _lacking(vocabulary: Vocabulary, characters: Sequence[str]) -> tuple[set[str], set[str]]:
-    """Returns those whose tokens are unknown, and those that are spelt in bytes."""
+    """Returns the characters whose tokens are unknown, and those that are spelt in bytes."""
     if not characters:
         return set(), set()
     ids = vocabulary.encode(characters)

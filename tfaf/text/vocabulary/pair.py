@@ -22,18 +22,23 @@ from tfaf.text.vocabulary.vocabularies import (
 
 
 class Tokenizers(NamedTuple):
+    """Holds the `source` and the `target` tokenizer of a model."""
+
     source: Tokenizer
     target: Tokenizer
 
     @classmethod
     def of(cls, vocabularies: Vocabularies) -> "Tokenizers":
+        """Builds a tokenizer that runs in the graph from each of the two `vocabularies`."""
         return cls(*map(_in_graph, vocabularies))
 
     @property
     def vocabularies(self) -> Vocabularies:
+        """Returns the two vocabularies, which give the same ids outside the graph."""
         return Vocabularies(self.source.vocabulary, self.target.vocabulary)
 
     def save(self, folder: Path) -> None:
+        """Creates `folder`, and writes both vocabularies and any carried names into it."""
         folder.mkdir()
         for side, tokenizer in zip(SIDES, self, strict=True):
             tokenizer.vocabulary.save(folder, side)

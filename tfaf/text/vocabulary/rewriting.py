@@ -9,7 +9,7 @@ Span = tuple[int, int]
 
 
 class Rewrite(NamedTuple):
-    """A substitution, in the syntax that the `regex` package and the graph's RE2 share."""
+    """Holds a substitution, in the syntax that the `regex` package and the graph's RE2 share."""
 
     pattern: str
     replacement: str

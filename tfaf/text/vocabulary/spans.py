@@ -22,12 +22,12 @@ def as_spans(pairs: Sequence[Sequence[int]]) -> Spans:
 
 
 def spans_of_words(text: str) -> Spans:
-    """The words between spaces."""
+    """Returns the spans of the words between spaces."""
     return as_spans([word.span() for word in _WORD.finditer(text)])
 
 
 def spans_of_text(vocabulary: Vocabulary, text: str) -> Spans:
-    """For the tokens that clean `text` is encoded to, without the end token."""
+    """Returns the spans of the tokens that clean `text` is encoded to, without the end token."""
     if not isinstance(vocabulary, SubwordVocabulary):
         return spans_of_words(text)
     if vocabulary.lowercase:  # One letter for each letter, so that the offsets hold.
@@ -38,7 +38,7 @@ def spans_of_text(vocabulary: Vocabulary, text: str) -> Spans:
 
 
 def spans_of_ids(vocabulary: Vocabulary, ids: Sequence[int], text: str) -> Spans:
-    """For `ids` that a search wrote, without the end token, in the `text` that they decode to.
+    """Returns the spans of searched `ids`, without the end token, in their decoded `text`.
 
     A token that is only a space has an empty span at the start of the next word.
     """
@@ -62,19 +62,19 @@ def spans_of_ids(vocabulary: Vocabulary, ids: Sequence[int], text: str) -> Spans
 
 
 def word_numbers(text: str, tokens: Spans) -> np.ndarray:
-    """Each token's word, counted from 0 between spaces. A space belongs to the next word."""
+    """Returns each token's word, from 0 between spaces. A space belongs to the next word."""
     return _first_word(spans_of_words(text), tokens)
 
 
 class TokenAttention(NamedTuple):
-    """What each token of a translation attended to, without the end tokens."""
+    """Holds what each token of a translation attended to, without the end tokens."""
 
     weights: np.ndarray  # [target, source]
     source: Spans
     target: Spans
 
     def between(self, source_words: Spans, target_words: Spans) -> np.ndarray:
-        """The sums `[target words, source words]`, for any division of both texts into words."""
+        """Sums the weights to `[target words, source words]`, for any division into words."""
         target, source = _shares(target_words, self.target), _shares(source_words, self.source)
         return np.asarray(target @ self.weights @ source.T)
 
@@ -84,7 +84,7 @@ def _first_word(words: Spans, tokens: Spans) -> np.ndarray:
 
 
 def _shares(words: Spans, tokens: Spans) -> np.ndarray:
-    """`[words, tokens]`. A token is shared equally among the words that it overlaps."""
+    """Shares each token equally among the words that it overlaps, as `[words, tokens]`."""
     first = _first_word(words, tokens)
     last = np.maximum(first, np.searchsorted(words[:, 0], tokens[:, 1]) - 1)
     numbers = np.arange(len(words))[:, None]

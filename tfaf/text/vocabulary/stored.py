@@ -71,7 +71,7 @@ def read_vocabulary(path: Path, text: TextConfig, encoding: str = "utf-8") -> Vo
 
 
 def read_words(path: Path, encoding: str = "utf-8") -> list[str]:
-    """One word a line, after any control tokens that open the file."""
+    """Reads one word a line, after any control tokens that open the file."""
     entries = [clean(line) for line in read_lines(path, encoding)]
     while entries and not entries[-1]:
         entries.pop()
@@ -95,7 +95,7 @@ def read_words(path: Path, encoding: str = "utf-8") -> list[str]:
 
 
 def _require_whole_list(path: Path) -> None:
-    """A saved list has the control tokens and then words, and each ends its line."""
+    """Refuses a saved list that has no word after the control tokens, or no last line end."""
     saved = path.read_bytes()
     if not saved.endswith(b"\n") or saved.count(b"\n") <= len(CONTROL_NAMES):
         raise UserError(f"{path} is a cut word list; restore it from a copy")

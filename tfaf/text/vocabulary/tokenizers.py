@@ -30,7 +30,7 @@ def squeeze_spaces(text: tf.Tensor) -> tf.Tensor:
 
 
 def lower(text: tf.Tensor) -> tf.Tensor:
-    """The Unicode operation follows the locale, so the letters that vary are lowered first."""
+    """Lowers text. The Unicode operation follows the locale, so letters that vary go first."""
     text = tf.strings.lower(text)  # ASCII only.
     for capital in _LOCAL_CAPITALS:
         text = tf.strings.regex_replace(text, capital, capital.lower())
@@ -38,7 +38,7 @@ def lower(text: tf.Tensor) -> tf.Tensor:
 
 
 def normalize(text: tf.Tensor, lowercase: bool) -> tf.Tensor:
-    """Valid UTF-8 in NFC, with single plain spaces between words."""
+    """Returns the text as valid UTF-8 in NFC, with single plain spaces between words."""
     text = squeeze_spaces(tf.strings.unicode_transcode(text, "UTF-8", "UTF-8"))
     if lowercase:
         text = lower(text)
@@ -50,7 +50,7 @@ def split_words(text: tf.Tensor, lowercase: bool) -> tf.RaggedTensor:
 
 
 def close_and_pad(ids: tf.RaggedTensor) -> tf.Tensor:
-    """The models' form: `[batch, length]`, each sentence closed by the end token, right-padded."""
+    """Closes each sentence with the end token, and pads on the right to `[batch, length]`."""
     lengths = tf.cast(ids.row_lengths(), tf.int32)
     padded = tf.pad(ids.to_tensor(PAD_ID), [[0, 0], [0, 1]])
     return tf.where(tf.range(tf.shape(padded)[1]) == lengths[:, None], END_ID, padded)
@@ -68,9 +68,11 @@ class Tokenizer(tf.Module):
         self.never_produced = vocabulary.never_produced
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
+        """Encodes `text`, `[batch]`, as ids, `[batch, (length)]`, with no start or end token."""
         raise NotImplementedError
 
     def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        """Decodes `ids`, `[batch, (length)]`, into strings, `[batch]`."""
         raise NotImplementedError
 
     def serialize(self) -> bytes:
@@ -78,7 +80,7 @@ class Tokenizer(tf.Module):
 
 
 class WhitespaceTokenizer(Tokenizer):
-    """Words of text that is already tokenised. `words` take the ids after the control tokens."""
+    """Splits tokenised text at spaces. `words` take the ids after the control tokens."""
 
     def __init__(self, words: Sequence[str], lowercase: bool = False) -> None:
         vocabulary = WordVocabulary(words, lowercase)
@@ -87,10 +89,14 @@ class WhitespaceTokenizer(Tokenizer):
         self._table = _lookup_table(vocabulary.ids_of_words)
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
+        """Encodes `text`, `[batch]`, as ids, `[batch, (length)]`, with no start or end token."""
         return tf.ragged.map_flat_values(self._table.lookup, split_words(text, self.lowercase))
 
     def decode(self, ids: tf.RaggedTensor, unknown_words: tf.Tensor | None = None) -> tf.Tensor:
-        """`unknown_words`, one for each of `ids.flat_values`, stand in for the unknown token."""
+        """Joins `ids`, `[batch, (length)]`, into strings, `[batch]`.
+
+        `unknown_words`, `[tokens]`, one for each of `ids.flat_values`, replace the unknown token.
+        """
         words = tf.gather(self._tokens, ids.flat_values)
         if unknown_words is not None:
             words = tf.where(ids.flat_values == UNKNOWN_ID, unknown_words, words)
@@ -98,22 +104,24 @@ class WhitespaceTokenizer(Tokenizer):
 
 
 class SubwordTokenizer(Tokenizer):
-    """SentencePiece. With byte fallback it spells any text, and has no use for `<unk>`."""
+    """Runs SentencePiece, which with byte fallback spells any text and never needs `<unk>`."""
 
     def __init__(self, model: bytes, lowercase: bool = False, names: Names | None = None) -> None:
         super().__init__(SubwordVocabulary(model, lowercase).carrying(names))
         self._tokenizer = _sentencepiece(model, tf.int32)
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
+        """Encodes `text`, `[batch]`, as ids, `[batch, (length)]`, with no start or end token."""
         return self._tokenizer.tokenize(normalize(text, self.lowercase))
 
     def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        """Decodes `ids`, `[batch, (length)]`, into strings, `[batch]`."""
         # Byte pieces can spell other line breaks too, such as U+2028.
         return squeeze_spaces(self._tokenizer.detokenize(ids))
 
 
 class MappedTokenizer(Tokenizer):
-    """SentencePiece makes the pieces, and a list gives their ids."""
+    """Splits text with SentencePiece, and looks the pieces' ids up in a list."""
 
     vocabulary: MappedVocabulary
 
@@ -124,6 +132,7 @@ class MappedTokenizer(Tokenizer):
         self._pieces = tf.constant(vocabulary.pieces)
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
+        """Encodes `text`, `[batch]`, as ids, `[batch, (length)]`, with no start or end token."""
         text = normalize(text, self.lowercase)
         for pattern, replacement in self.vocabulary.rewrites:
             text = tf.strings.regex_replace(text, pattern, replacement)
@@ -131,6 +140,7 @@ class MappedTokenizer(Tokenizer):
         return tf.ragged.map_flat_values(self._table.lookup, pieces)
 
     def decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        """Decodes `ids`, `[batch, (length)]`, into strings, `[batch]`."""
         text = self._tokenizer.detokenize(tf.gather(self._pieces, ids))
         return squeeze_spaces(tf.strings.regex_replace(text, WORD_START, " "))
 

@@ -26,7 +26,7 @@ def count_ids(vocabulary: Vocabulary, sentences: Iterable[str]) -> np.ndarray:
 
 
 def spelling_ids(vocabulary: Vocabulary) -> list[int]:
-    """Those of characters and bytes, with which a student spells whatever its teacher can."""
+    """Returns the ids of characters and bytes, so a student spells whatever its teacher can."""
     if not isinstance(vocabulary, SubwordVocabulary):
         return []
     pieces = parse_model(vocabulary.model).pieces
@@ -37,7 +37,7 @@ def spelling_ids(vocabulary: Vocabulary) -> list[int]:
 def ids_to_keep(
     vocabulary: Vocabulary, counts: np.ndarray, size: int, required: Iterable[int] = ()
 ) -> np.ndarray:
-    """The most counted ids, filled up with SentencePiece's commonest, in their old order."""
+    """Returns the most counted ids, filled up with SentencePiece's commonest, in id order."""
     tokens = vocabulary.tokens
     if not isinstance(vocabulary, SubwordVocabulary) or size >= len(tokens):
         return np.arange(len(tokens))
@@ -50,7 +50,7 @@ def ids_to_keep(
 
 
 def trimmed(vocabulary: Vocabulary, kept: np.ndarray) -> Vocabulary:
-    """A word whose piece is gone is split into the pieces that remain."""
+    """Returns a vocabulary of the `kept` ids, which splits a lost piece into remaining ones."""
     if not isinstance(vocabulary, SubwordVocabulary) or len(kept) == len(vocabulary.tokens):
         return vocabulary
     tokens = [vocabulary.tokens[index] for index in kept]
@@ -64,6 +64,5 @@ def trimmed(vocabulary: Vocabulary, kept: np.ndarray) -> Vocabulary:
     reserved = [token for token in listed.reserved if token in remaining] if listed else []
     opening, rewrites = listed.opening if listed else [], list(vocabulary.rewrites)
     own = TokenList(tokens=tokens, reserved=reserved, opening=opening, rewrites=rewrites)
-    return MappedVocabulary(model.SerializeToString(), own, vocabulary.lowercase).carrying(
-        vocabulary.names
-    )
+    smaller = MappedVocabulary(model.SerializeToString(), own, vocabulary.lowercase)
+    return smaller.carrying(vocabulary.names)

@@ -28,7 +28,7 @@ _SPACE_RUN = re.compile(f"[{SPACES}]+")
 
 
 class Ids(NamedTuple):
-    """Sentences' ids end to end, without control tokens."""
+    """Holds sentences' ids end to end, without control tokens."""
 
     values: np.ndarray
     lengths: np.ndarray
@@ -40,7 +40,7 @@ class Ids(NamedTuple):
 
 
 def fold_case(sentences: Iterable[str], lowercase: bool) -> Iterable[str]:
-    """Python's lower-casing follows no locale."""
+    """Lowers the sentences if `lowercase` is set, in Python's way, which follows no locale."""
     return (unicodedata.normalize("NFC", s.lower()) for s in sentences) if lowercase else sentences
 
 
@@ -49,7 +49,7 @@ def parse_model(model: bytes) -> sentencepiece_model_pb2.ModelProto:
 
 
 class Vocabulary:
-    """`tokens` are in the order of their ids. All sentences given to it are clean."""
+    """Maps clean sentences to ids and back. `tokens` are in the order of their ids."""
 
     suffix: str  # Of its file.
     never_produced: tuple[int, ...] = (PAD_ID, START_ID)  # The ids that a search may not write.
@@ -66,7 +66,7 @@ class Vocabulary:
         raise NotImplementedError
 
     def word_numbers(self, sentences: Sequence[str], ids: Ids) -> np.ndarray:
-        """For each of `ids.values`, the place of its word among its sentence's words."""
+        """Returns, for each of `ids.values`, the place of its word in its sentence."""
         raise NotImplementedError
 
     def serialize(self) -> bytes:
@@ -93,7 +93,7 @@ class WordVocabulary(Vocabulary):
     def __init__(self, words: Sequence[str], lowercase: bool = False) -> None:
         super().__init__([*CONTROL_NAMES, *words], lowercase)
         self.words = tuple(words)
-        # It has no control tokens, so no text can stand for one.
+        # The lookup leaves out the control tokens, so that no text can stand for one.
         self.ids_of_words = {word: index for index, word in enumerate(words, len(CONTROL_NAMES))}
 
     def encode(self, sentences: Sequence[str]) -> Ids:
@@ -151,7 +151,7 @@ class SubwordVocabulary(Vocabulary):
         return self.model
 
     def _keeps_words(self, sentence: str) -> bool:
-        """False where a model's normalisation may split one word and delete another."""
+        """Returns False where a model's normalisation may split one word and delete another."""
         if rewritten(sentence, self.rewrites) != sentence:
             return False
         return sentence.isascii() or (sentence.isprintable() and WORD_START not in sentence)
@@ -159,17 +159,17 @@ class SubwordVocabulary(Vocabulary):
 
 class TokenList(pydantic.BaseModel):
     tokens: list[str]  # In the order of their ids.
-    reserved: list[str]  # Those that stand for no text, such as languages.
+    reserved: list[str]  # Tokens that stand for no text, such as languages.
     opening: list[str]
     rewrites: list[Rewrite] = []  # Applied in order to the text, before it is split.
 
     def as_json(self) -> str:
-        """Leaves out unused fields, since a run's fingerprints depend on this text."""
+        """Returns JSON without unused fields, since a run's fingerprints depend on this text."""
         return self.model_dump_json(exclude_defaults=True)
 
 
 class MappedVocabulary(SubwordVocabulary):
-    """A published model's subwords, whose ids come from a list and not from SentencePiece.
+    """Holds a published model's subwords, whose ids come from a list and not SentencePiece.
 
     The list may lack some of SentencePiece's pieces, which are then unknown, and may have others.
     """
