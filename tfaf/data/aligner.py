@@ -37,7 +37,7 @@ Sides = Sequence[np.ndarray]  # The source's array, then the target's.
 
 
 class Counts(NamedTuple):
-    """The expected counts of links, which are the two models' only parameters."""
+    """Holds the expected counts of links, which are the two models' only parameters."""
 
     by_pair: np.ndarray
     by_token: Sides
@@ -54,7 +54,7 @@ class Counts(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """Places in one pair. Only the links of the target places in `kept` are taken from it."""
+    """Holds a stretch of one pair. Only the links of the target places in `kept` are used."""
 
     row: int
     source: range
@@ -63,7 +63,7 @@ class Piece(NamedTuple):
 
 
 class Aligner:
-    """Learns when it is made. It draws no random numbers, so the same text gets the same links.
+    """Learns links on construction, without random numbers, so one text gets the same links.
 
     Time grows with the product of a pair's lengths, so a long pair is cut along its diagonal into
     pieces of `PIECE_TOKENS`.
@@ -87,7 +87,7 @@ class Aligner:
                 self._counts = counts
 
     def all_links(self) -> Iterator[np.ndarray]:
-        """The `links` of every pair, in order."""
+        """Yields the `links` of every pair, in order."""
         pairs = len(self._corpus.lengths)
         with _progress("aligning", pairs) as progress:
             for rows in chunks(range(pairs), _PAIRS_AT_A_TIME):
@@ -95,7 +95,7 @@ class Aligner:
                 progress.update(len(rows))
 
     def links(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Each pair's linked source and target places, `[links, 2]`, with the end tokens' last."""
+        """Returns each pair's source and target places, `[links, 2]`, the end tokens' last."""
         found = collections.defaultdict(list)
         for batch, ids in self._batches(self._pieces(rows, PIECE_MARGIN)):
             (to_source, to_target), _ = self._expect(ids, _table_places(*ids))
@@ -108,7 +108,7 @@ class Aligner:
         return [np.vstack([*found[row], self._corpus.lengths[row] - 1]) for row in rows]
 
     def _pieces(self, rows: np.ndarray, margin: int) -> list[Piece]:
-        """Longest first. A margin lets a token near a cut find a partner beyond it."""
+        """Cuts pairs into pieces, longest first. A margin lets a token link across a cut."""
         pieces = []
         for row, lengths in zip(rows.tolist(), self._corpus.lengths[rows].tolist(), strict=True):
             count = math.ceil(max(lengths) / PIECE_TOKENS)
@@ -120,7 +120,7 @@ class Aligner:
         return sorted(pieces, key=_width)[::-1]
 
     def _batches(self, pieces: list[Piece]) -> Iterator[tuple[list[Piece], Sides]]:
-        """Pieces of like lengths, with their padded ids."""
+        """Yields pieces of like lengths, with their padded ids."""
         start = 0
         while start < len(pieces):
             size = max(_CELLS_AT_A_TIME // _width(pieces[start]) ** 2, 1)
@@ -142,7 +142,7 @@ class Aligner:
             counts.by_jump[side][:] += jumps[side]
 
     def _expect(self, ids: Sides, places: np.ndarray) -> tuple[Sides, Sides]:
-        """Each model's probabilities of the links, `[pairs, target, source]`, and its jumps."""
+        """Returns each model's link probabilities, `[pairs, target, source]`, and its jumps."""
         together = self._counts.by_pair[places]
         to_source, source_jumps = self._one_way(0, ids, together)
         to_target, target_jumps = self._one_way(1, ids, together.swapaxes(1, 2))
@@ -151,7 +151,7 @@ class Aligner:
     def _one_way(
         self, side: int, ids: Sides, together: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The model in which the tokens of `side` give rise to those of the other."""
+        """Runs the model in which the tokens of `side` give rise to those of the other."""
         given, written = ids[side], ids[1 - side]
         is_given, is_written = given != PAD_ID, written != PAD_ID
         translation = together / self._counts.by_token[side][given][:, None]
@@ -164,7 +164,7 @@ class Aligner:
 def forward_backward(
     linked: np.ndarray, unlinked: np.ndarray, is_place: np.ndarray, jump_weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The probability of each link, `[pairs, tokens, places]`, and the expected jumps.
+    """Returns the probability of each link, `[pairs, tokens, places]`, and the expected jumps.
 
     A walk starts at place 0. For each token it either jumps and links the token to its new place,
     with the weight in `linked`, or stays, with the weight in `unlinked`, `[pairs, tokens]`.
@@ -194,7 +194,7 @@ def forward_backward(
 
 
 def _table_places(source_ids: np.ndarray, target_ids: np.ndarray) -> np.ndarray:
-    """Fibonacci hashing of each two tokens, `[pairs, target, source]`."""
+    """Returns each token pair's Fibonacci hash, `[pairs, target, source]`."""
     keys = target_ids.astype(np.uint64)[:, :, None] << np.uint64(32)
     keys = keys | source_ids.astype(np.uint64)[:, None]
     places: np.ndarray = (keys * _GOLDEN_RATIO >> np.uint64(64 - _TABLE_BITS)).astype(np.int64)

@@ -41,9 +41,8 @@ class Batcher:
         rows = generator.permutation(len(self._lengths))
         if self._weights is not None:
             rows = generator.permutation(np.repeat(rows, _draw_counts(self._weights[rows])))
-        batches = (
-            self._tight(rows) if self._buckets is None else self._bucketed(rows, self._buckets)
-        )
+        buckets = self._buckets
+        batches = self._tight(rows) if buckets is None else self._bucketed(rows, buckets)
         return [batches[index] for index in generator.permutation(len(batches))]
 
     def _capacity(self, target_length: float) -> int:
@@ -78,7 +77,7 @@ class Batcher:
 
 
 def choose_buckets(lengths: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` shapes `(source, target)`, cheapest first, that leave little padding."""
+    """Chooses up to `count` shapes `(source, target)` that pad little, cheapest first."""
     shapes, pairs = np.unique(lengths, axis=0, return_counts=True)
     candidates = np.concatenate([shapes[np.argsort(-pairs)[:1000]], [lengths.max(axis=0)]])
     fits = (shapes[None] <= candidates[:, None]).all(axis=2)  # [candidate, shape]
@@ -127,14 +126,14 @@ def prefetched(batches: "tf.data.Dataset") -> "tf.data.Dataset":
 
 
 def _draw_counts(weights: np.ndarray) -> np.ndarray:
-    """Whole numbers whose sum is the weights' sum, rounded up, so that no epoch is empty."""
+    """Rounds weights to counts whose sum is theirs rounded up, so that no epoch is empty."""
     fractions, wholes = np.modf(weights)
     counts: np.ndarray = wholes + np.diff(np.ceil(np.cumsum(fractions)), prepend=0)
     return counts.astype(np.int64)
 
 
 def _cost(shapes: np.ndarray) -> np.ndarray:
-    """A target position costs about twice what a source position does."""
+    """Estimates each shape's cost, in which a target position counts as two source positions."""
     return shapes @ np.array([1, 2])  # type: ignore[no-any-return]
 
 

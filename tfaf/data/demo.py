@@ -117,7 +117,7 @@ class _Grammar:
 
 
 def demo_corpus(seed: int = 1) -> dict[str, list[Pair]]:
-    """The splits, which share no source sentence."""
+    """Generates the train, dev and test splits, which share no source sentence."""
     grammar = _Grammar(seed)
     translations: dict[str, str] = {}
     while len(translations) < sum(SIZES.values()):

@@ -47,7 +47,7 @@ class PairCounts:
 
 
 class Ragged:
-    """Rows of different lengths, stored end to end."""
+    """Holds rows of different lengths, stored end to end."""
 
     def __init__(self, values: np.ndarray, lengths: np.ndarray) -> None:
         self.values = values
@@ -63,7 +63,7 @@ class RaggedFile(Ragged):
 
 
 class PairIds:
-    """Each side's ids, end to end. They and `lengths`, `[pairs, 2]`, include the end token."""
+    """Holds each side's ids end to end. They and `lengths`, `[pairs, 2]`, include end tokens."""
 
     def __init__(self, values: Sequence[np.ndarray], lengths: np.ndarray) -> None:
         self.lengths = lengths
@@ -76,7 +76,7 @@ class PairIds:
         return counts
 
     def padded(self, rows: np.ndarray, shape: tuple[int, int, int]) -> list[np.ndarray]:
-        """Source and target ids of these pairs. `shape` is `(rows, source, target)`."""
+        """Returns the padded ids of the pairs in `rows`. `shape` is `(rows, source, target)`."""
         return [
             pad([side[row] for row in rows], shape[0], width)
             for side, width in zip(self.sides, shape[1:], strict=True)
@@ -84,7 +84,7 @@ class PairIds:
 
 
 class EncodedCorpus(PairIds):
-    """The kept pairs, mapped from disk. `weights` has one a pair, or is None if all are 1."""
+    """Maps the kept pairs from disk. `weights` has one a pair, or is None if all are 1."""
 
     def __init__(self, folder: Path) -> None:
         if not self.is_whole(folder):
@@ -99,7 +99,7 @@ class EncodedCorpus(PairIds):
 
     @staticmethod
     def is_whole(folder: Path) -> bool:
-        """Whether every file is there, with the size that the others imply."""
+        """Tells whether every file is there, with the size that the others imply."""
         try:
             counts = PairCounts(**json.loads((folder / "counts.json").read_text()))
             lengths = np.fromfile(folder / "lengths", np.int32).reshape(counts.kept, 2)
@@ -144,7 +144,7 @@ def encode_corpus(
 def first_difference(
     text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int, encoded: PairIds
 ) -> tuple[ParallelText, int, tuple[str, ...]] | None:
-    """Returns the corpus, number and text of the first pair that `encoded` has otherwise."""
+    """Returns the corpus, number and text of the first pair whose ids differ in `encoded`."""
     rows = iter(range(len(encoded.lengths)))
     for corpus in text.corpora():
         for number, pair in enumerate(corpus.pairs(), 1):
@@ -163,7 +163,7 @@ def first_difference(
 def _encode(
     text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int, counts: PairCounts
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Pieces to append to the files, by their names."""
+    """Yields each array to append to the corpus's files, with the name of its file."""
     is_weighted = any(corpus.files.weight != 1 for corpus in text.corpora())
     for corpus in text.corpora():
         collections.deque(corpus.links(), 0)  # A faulty link is refused only at its file's end.
@@ -198,7 +198,7 @@ def _encode(
 def _link_pieces(
     links: list[list[Link]], sides: list[tuple[str, ...]], kept: np.ndarray
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Each pair also gets the link between its end tokens."""
+    """Yields the kept pairs' link counts and links, adding a link between the end tokens."""
     ends = zip(*map(_word_counts, sides), strict=True)
     closed = [[*own, end] for own, end, keep in zip(links, ends, kept, strict=True) if keep]
     yield "link_counts", np.array([len(own) for own in closed])

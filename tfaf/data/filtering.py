@@ -10,7 +10,7 @@ _SLACK = 10  # Characters added to both sides, since short sentences vary the mo
 
 
 def find_noise(pairs: Iterable[tuple[str, ...]]) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair, whether it is a copy, and whether its sides' lengths are absurd together."""
+    """Returns two flags for each pair: that it is a copy, and that its length ratio is absurd."""
     rows = array.array("i")
     for source, target in pairs:
         rows.extend((len(source), len(target), source.casefold() == target.casefold()))

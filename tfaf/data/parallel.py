@@ -20,7 +20,7 @@ MAX_UNLINKED_SHARE = 0.2  # A file of links that leaves more pairs blank gets a 
 
 
 class HeldOut(NamedTuple):
-    """A dev or test set. `raw_references` are the targets as published, before tokenisation."""
+    """Holds a dev or test set. `raw_references` are the targets before tokenisation."""
 
     sources: list[str]
     targets: list[str]
@@ -28,7 +28,7 @@ class HeldOut(NamedTuple):
 
 
 class Removed(NamedTuple):
-    """Pairs of a corpus that are not training text, by the reason."""
+    """Counts a corpus's pairs that are left out of the training text, by reason."""
 
     repeated: int = 0
     in_dev_or_test: int = 0
@@ -40,7 +40,7 @@ class Removed(NamedTuple):
 
 @dataclass(frozen=True)
 class ParallelText:
-    """`is_reversed` reads a table's two languages against the order of its columns."""
+    """Reads a split's files as pairs. `is_reversed` swaps a table's two languages."""
 
     files: Split
     encoding: str = "utf-8"
@@ -50,25 +50,25 @@ class ParallelText:
         return " and ".join(map(display_name, self.files.text_paths))
 
     def corpora(self) -> Sequence["ParallelText"]:
-        """The corpora that this text mixes, each with its own weight and links."""
+        """Returns the corpora that this text mixes, each with its own weight and links."""
         return [self]
 
     def removed(self) -> Removed:
         return Removed()
 
     def line_of(self, number: int) -> int:
-        """The line in the files of the pair with this number. Both count from 1."""
+        """Returns the line in the files of the pair with this number. Both count from 1."""
         return number
 
     def languages(self) -> list[str]:
-        """The source's and the target's, as the header or the files' endings name them."""
+        """Returns the source and target languages, from the header or the files' endings."""
         if self.files.file:
             return [language_of(name) for name in self._table().names]
         paths = filter(None, [self.files.source, self.files.target])
         return [language_of(unpacked_name(path).suffix) for path in paths]
 
     def pairs(self) -> Pairs:
-        """One for each row of a table, or for each line up to the last that has text."""
+        """Yields a pair for each row of a table, or each line up to the last that has text."""
         files = self.files
         if files.file:
             pairs = self._table().pairs
@@ -86,21 +86,21 @@ class ParallelText:
             blanks = 0 if any(row) else blanks + 1
 
     def unmasked_pairs(self) -> Pairs:
-        """`pairs` with their tags and placeholders, even if `data.protect` hides those."""
+        """Returns `pairs` with their tags and placeholders, even under `data.protect`."""
         return self.pairs()
 
     def first_pair(self) -> tuple[str, ...]:
-        """The first that has both sides, which shows a user how the files were read."""
+        """Returns the first pair with both sides, to show a user how the files were read."""
         return next(filter(all, self.pairs()), ("", ""))
 
     def links(self) -> Iterator[list[Link]]:
-        """The word links of each of `pairs`, if there is a file of them."""
+        """Yields the word links of each of `pairs`, if the split has a file of links."""
         if self.files.alignments:
             lines = read_checked_links(self.files.alignments, self.pairs(), self.encoding)
             yield from (sorted(links.possible) for links in lines)
 
     def side(self, index: int) -> Iterator[str]:
-        """The sources (0) or targets (1) of the pairs that have both."""
+        """Yields the sources (0) or targets (1) of the pairs that have both."""
         return (pair[index] for pair in self.pairs() if all(pair))
 
     def fingerprint(self) -> str:

@@ -60,7 +60,7 @@ def cache_folder() -> Path:
 
 
 def git_blob_id(path: Path) -> str:
-    """What `git hash-object` prints: the id under which the repositories pin these files."""
+    """Returns what `git hash-object` prints: the id under which a repository pins a file."""
     header = b"blob %d\0" % path.stat().st_size
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest()

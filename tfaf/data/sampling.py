@@ -42,7 +42,7 @@ class SubwordSampler:
     def _split(
         self, ids: np.ndarray, halves: np.ndarray, generator: np.random.Generator, keeps_shape: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the new ids, and for each the place that it came from."""
+        """Splits subwords, and returns the new ids and the old place of each."""
         rows, origins = np.nonzero(ids != PAD_ID)
         values, may_split = ids[rows, origins], np.ones(len(rows), bool)
         for _ in range(_ROUNDS):

@@ -26,7 +26,7 @@ MAX_HELD_OUT_CHARACTERS = 1000  # A longer sentence could have too many tokens t
 TRAINS, REPEATED, IN_DEV_OR_TEST, HELD_OUT, SHARES_HELD_OUT_SOURCE = range(5)
 COPY, ABSURD_LENGTHS, UNLIKELY = range(5, 8)
 _REASONS = {
-    TRAINS: "empty side",  # Encoding drops these.
+    TRAINS: "empty side",  # Encoding drops pairs with an empty side.
     REPEATED: "repeated",
     IN_DEV_OR_TEST: "in the dev or test set",
     COPY: "copy",
@@ -36,7 +36,7 @@ _REASONS = {
 
 
 class Spool:
-    """Clean pairs in a temporary file, so that a corpus is unpacked and parsed only once."""
+    """Keeps clean pairs in a temporary file, so a corpus is unpacked and parsed only once."""
 
     def __init__(self, pairs: Iterable[tuple[str, ...]]) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (It lives as long as this object.)
@@ -57,7 +57,7 @@ class Spool:
 
 
 class Rules(NamedTuple):
-    """Which pairs leave the training text, and whether the rest are masked.
+    """Says which pairs leave the training text, and whether the rest are masked.
 
     `scored` are the dev and test sets. `unlikely` are pairs' numbers, through all corpora.
     """
@@ -81,7 +81,7 @@ class Rejected(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """Each corpus's pairs, and what becomes of each pair."""
+    """Holds each corpus's pairs, and what becomes of each pair."""
 
     spools: list[Spool]
     masked: list[Spool]  # As the model is to read them.
@@ -90,7 +90,7 @@ class Selection(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ChosenPairs(ParallelText):
-    """The pairs of one corpus that have one fate."""
+    """Reads the pairs of one corpus that have one fate."""
 
     spool: Spool
     fates: np.ndarray
@@ -116,7 +116,7 @@ class ChosenPairs(ParallelText):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingText(ParallelText):
-    """The corpora one after another, without what `rules` remove. `files` are the first's."""
+    """Chains the corpora, without what `rules` remove. `files` are the first corpus's."""
 
     given: tuple[ParallelText, ...]
     rules: Rules
@@ -135,7 +135,7 @@ class TrainingText(ParallelText):
         return itertools.chain.from_iterable(corpus.pairs() for corpus in self.corpora())
 
     def set_aside(self) -> ParallelText | None:
-        """The dev set that `rules.holdout` takes from the corpora."""
+        """Returns the dev set that `rules.holdout` takes from the corpora."""
         pairs = tuple(pair for corpus in self._with_fate(HELD_OUT) for pair in corpus.pairs())
         files = self.files.model_copy(
             update={"weight": 1, "alignments": None, "raw_reference": None}
@@ -148,12 +148,12 @@ class TrainingText(ParallelText):
         return itertools.compress(itertools.chain(*spools), trains.tobytes())
 
     def excluded(self) -> list[tuple[str, ...]]:
-        """The different pairs that were removed because the dev or test set has them."""
+        """Returns the distinct pairs that were removed because the dev or test set has them."""
         corpora = self._with_fate(IN_DEV_OR_TEST)
         return sorted({pair for corpus in corpora for pair in corpus.pairs()})
 
     def rejected(self) -> Iterator[Rejected]:
-        """The pairs that neither train nor are set aside."""
+        """Yields the pairs that neither train nor are set aside."""
         spools, _, all_fates = self._selection
         for text, spool, fates in zip(self.given, spools, all_fates, strict=True):
             for number, (pair, fate) in enumerate(zip(spool, fates.tolist(), strict=True), 1):
@@ -183,7 +183,7 @@ class SetAside(ParallelText):
 
 @dataclass(frozen=True, kw_only=True)
 class MixedText(ParallelText):
-    """Texts that were each chosen by their own rules, one after another."""
+    """Chains texts that were each chosen by their own rules."""
 
     parts: tuple[ParallelText, ...]
 
@@ -199,7 +199,7 @@ class MixedText(ParallelText):
 
 @functools.lru_cache(maxsize=2)
 def _select(given: tuple[ParallelText, ...], rules: Rules, content: str) -> Selection:
-    """Cached, since a command asks for the training text and its dev set several times."""
+    """Decides each pair's fate. Cached, since a command asks for the text several times."""
     spools = [Spool(text.pairs()) for text in given]
     fates = np.full(sum(spool.count for spool in spools), TRAINS, np.int8)
     if rules.deduplicate:
@@ -216,7 +216,7 @@ def _select(given: tuple[ParallelText, ...], rules: Rules, content: str) -> Sele
 
 
 def content_hash(texts: Iterable[ParallelText]) -> str:
-    """Tells a cache that a file has changed."""
+    """Hashes the texts' files, so that a cache notices when one has changed."""
     hashes = []
     for text in texts:
         for path in text.files.text_paths:
@@ -230,7 +230,7 @@ def content_hash(texts: Iterable[ParallelText]) -> str:
 
 def _mark_duplicates(pairs: Iterable[tuple[str, ...]], fates: np.ndarray, rules: Rules) -> None:
     def key(pair: tuple[str, ...]) -> int:
-        """A hash stands for a pair, to save memory. A pair with an empty side gets 0."""
+        """Hashes a pair, to save memory. A pair with an empty side gets 0."""
         text = "\t".join(pair)
         return hash(text.lower() if rules.lowercase else text) if all(pair) else 0
 

@@ -50,23 +50,15 @@ def measure(
     lengths = lengths[lengths.min(axis=1) > 0]
     if not len(lengths):
         return SplitStatistics(counts, [], None)
-    return SplitStatistics(
-        counts,
-        [
-            SideStatistics(
-                side.mean(),
-                int(np.percentile(side, 95, method="higher")),
-                side.max(),
-                count / side.sum(),
-            )
-            for side, count in zip(lengths.T, unknown, strict=True)
-        ],
-        find_misalignment(np.reshape(characters, (-1, 2))),
-    )
+    figures = []
+    for side, count in zip(lengths.T, unknown, strict=True):
+        length_95 = int(np.percentile(side, 95, method="higher"))
+        figures.append(SideStatistics(side.mean(), length_95, side.max(), count / side.sum()))
+    return SplitStatistics(counts, figures, find_misalignment(np.reshape(characters, (-1, 2))))
 
 
 def find_misalignment(characters: np.ndarray) -> int | None:
-    """The line where the sides' lengths, `[pairs, 2]`, stop following each other.
+    """Finds the line where the sides' lengths, `[pairs, 2]`, stop following each other.
 
     In a misaligned block, a source's length fits its target's no better than it fits the
     length of a target some lines away.
@@ -85,7 +77,7 @@ def find_misalignment(characters: np.ndarray) -> int | None:
 def overlap(
     train: ParallelText, held_out: Mapping[str, ParallelText]
 ) -> dict[str, tuple[int, int]]:
-    """For each held-out set, how many of its sources, and of its whole pairs, are in training."""
+    """Counts, for each held-out set, the sources and the whole pairs that are in training."""
     pairs = {name: [pair for pair in text.pairs() if all(pair)] for name, text in held_out.items()}
     wanted = {pair[0] for split in pairs.values() for pair in split}
     seen = {pair for pair in train.unmasked_pairs() if pair[0] in wanted}

@@ -32,7 +32,7 @@ def ensure_links(corpus: EncodedCorpus, vocab_sizes: Sequence[int]) -> None:
 
 
 class StoredLinks:
-    """The user's links join words, and the aligner's join tokens."""
+    """Reads a corpus's links: the user's, which join words, or the aligner's, joining tokens."""
 
     def __init__(self, corpus: EncodedCorpus) -> None:
         folder = corpus.folder if corpus.has_links else corpus.folder / _LEARNED
@@ -47,7 +47,7 @@ class StoredLinks:
             ]
 
     def padded(self, rows: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
-        """These pairs' links as attention, `[rows, target, source]`.
+        """Returns the links of the pairs in `rows` as attention, `[rows, target, source]`.
 
         `shape` is `(rows, source, target)`, as for the ids. Each real target position sums to 1.
         """
@@ -67,7 +67,7 @@ class StoredLinks:
 def _as_attention(
     links: np.ndarray, source_words: np.ndarray, target_words: np.ndarray
 ) -> np.ndarray:
-    """`[target, source]` attention over tokens, from `[links, 2]` and each token's word.
+    """Builds attention, `[target, source]`, from links, `[links, 2]`, and each token's word.
 
     The last token of each side is the end token. Its word is one past the last, and `links` joins
     those two. A target token attends evenly to the tokens of its word's source words. Without any,

@@ -37,7 +37,7 @@ _ENOUGH_PIECES = 512  # From this size on, a vocabulary leaves rare characters t
 
 class TwoSides(Protocol):
     def side(self, index: int) -> Iterable[str]:
-        """The sources (0) or the targets (1)."""
+        """Returns the sources (0) or the targets (1)."""
 
 
 def make_vocabularies(config: Config, training_text: TwoSides) -> Vocabularies:
@@ -56,7 +56,7 @@ def make_vocabularies(config: Config, training_text: TwoSides) -> Vocabularies:
 
 
 def given_vocabulary(config: Config, side: str) -> Vocabulary | None:
-    """The vocabulary that the settings name, or that is published with the training text."""
+    """Returns the vocabulary that the settings name, or that is published with the corpus."""
     text = config.text
     paths = [getattr(text, f"{name}_vocab") for name in (SIDES if text.shared_vocab else [side])]
     given = [read_vocabulary(path, text, config.data.encoding) for path in paths if path]
@@ -172,7 +172,7 @@ def _train_sentencepiece(sample: list[str], vocab_size: int, whole_pieces: list[
 
 
 def _sample(sentences: Iterable[str], size: int) -> list[str]:
-    """An even sample in one pass, the same every time."""
+    """Draws an even sample of the sentences in one pass, the same every time."""
     generator, sample = random.Random(0), []
     for seen, sentence in enumerate(sentences):
         if seen < size:
@@ -192,7 +192,7 @@ def _extend(vocabulary: Vocabulary, sentences: Iterable[str], text: TextConfig) 
 
 
 def _add_characters(vocabulary: SubwordVocabulary, sentences: Iterable[str]) -> bytes:
-    """Its SentencePiece model, with a piece for each character that it could not spell."""
+    """Returns the SentencePiece model with a piece for each character that it could not spell."""
     model = parse_model(vocabulary.model)
     if model.trainer_spec.byte_fallback:
         return vocabulary.model
@@ -212,7 +212,7 @@ def _add_characters(vocabulary: SubwordVocabulary, sentences: Iterable[str]) -> 
 def _extend_mapped(
     source: MappedVocabulary, target: MappedVocabulary, text: TextConfig, training_text: TwoSides
 ) -> Vocabularies:
-    """Each side splits its own text, but sides that share a table get the same new tokens."""
+    """Extends each side from its own text. Sides that share a table get the same new tokens."""
     # A fine-tune learns to write the user's own punctuation, so its targets stay as they are.
     as_written = target.listed.model_copy(update={"rewrites": []})
     target = MappedVocabulary(target.model, as_written, target.lowercase)
