@@ -102,7 +102,7 @@ class DataConfig(Section):
 
     @property
     def training_splits(self) -> tuple[Split, ...]:
-        """The user's own training corpora, whether one or a list was given."""
+        """Returns the user's own training corpora, whether one or a list was given."""
         return (self.train,) if isinstance(self.train, Split) else self.train or ()
 
     @property
@@ -133,7 +133,7 @@ class DataConfig(Section):
 
 
 def text_encoding(name: str) -> str:
-    """The codec's own name, so that `UTF8` and `utf-8` are one setting."""
+    """Returns the codec's own name, so that `UTF8` and `utf-8` are one setting."""
     try:
         "".encode(name)
         return codecs.lookup(name).name

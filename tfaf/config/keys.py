@@ -20,7 +20,7 @@ _FORM_KEYS = {key for form in FORMS for key in form}
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings by their dotted names."""
+    """Returns nested settings as one mapping, keyed by their dotted names."""
     flat = {}
     for key, value in settings.items():
         if isinstance(value, Mapping) and value:
@@ -47,7 +47,7 @@ def map_values(function: Callable[[str, Any], Any], value: Any, key: str = "") -
 
 
 def accepted_types(key: str) -> set[Any]:
-    """The types in a setting's annotation, with `tuple` for a list. Empty for an unknown key."""
+    """Returns a setting's types, with `tuple` for a list, or an empty set for an unknown key."""
     parts = _split(key)
     if parts[:2] == ARMS.split("."):
         return accepted_types(parts[3]) if len(parts) > 3 else set()
@@ -97,7 +97,7 @@ def _split(key: str, is_group: bool = False) -> list[str]:
 
 
 def _group(settings: dict[str, Any], names: list[str], key: str) -> Any:
-    """The mapping or list that holds `key`, made if need be."""
+    """Returns the mapping or list that holds `key`, and creates it if need be."""
     place: Any = settings
     for name, following in zip(names, _split(key)[1:], strict=False):
         if isinstance(place, list):
@@ -120,7 +120,7 @@ def _group(settings: dict[str, Any], names: list[str], key: str) -> Any:
 
 
 def _position(items: list[Any], number: str, key: str) -> int:
-    """One past the last item adds an item."""
+    """Returns `number` as an index into `items`, and adds an item if it is one past the last."""
     if int(number) > len(items):
         raise UserError(f"{key}: corpora are counted from 0, and the next would be {len(items)}")
     if int(number) == len(items):
@@ -129,7 +129,7 @@ def _position(items: list[Any], number: str, key: str) -> int:
 
 
 def _forget_other_forms(settings: dict[str, Any], key: str) -> None:
-    """Naming a split's `file` replaces an inherited `source` and `target`, and so on."""
+    """Drops a split's inherited `source` and `target` when `key` names its `file`, and so on."""
     *outer, name = _split(key)
     if outer[:1] != ["data"] or name not in _FORM_KEYS:
         return

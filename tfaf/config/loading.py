@@ -25,7 +25,12 @@ def presets() -> dict[str, Path]:
 
 
 def load_config(config: str | os.PathLike[str] = "small", overrides: Overrides = ()) -> Config:
-    """Reads a preset or a YAML file. Overrides are `KEY=VALUE` strings, or a mapping."""
+    """Reads and checks settings, and raises `UserError` for a bad one.
+
+    Args:
+        config: A preset's name, or the path of a YAML file.
+        overrides: `KEY=VALUE` strings, or a mapping with dotted or nested keys.
+    """
     return parse_config(merge(_read(os.fspath(config), Path()), _parse_overrides(overrides)))
 
 
@@ -67,7 +72,7 @@ def parse_config(settings: Mapping[str, Any], other_methods: Iterable[str] = ())
 
 
 def dump_config(config: Config, relative_to: str | os.PathLike[str] | None = None) -> str:
-    """The settings as YAML. Give the folder that will hold it to make its paths relative."""
+    """Returns the settings as YAML, with paths relative to the folder `relative_to` if given."""
 
     def spell(key: str, value: Any) -> Any:
         if not _is_path(key, value):
@@ -87,7 +92,7 @@ def dump_config(config: Config, relative_to: str | os.PathLike[str] | None = Non
 def _read(
     name: str, folder: Path, children: tuple[Path, ...] = (), base: dict[str, Any] | None = None
 ) -> dict[str, Any]:
-    """`base` lies under the whole chain of files, and stands in for a preset."""
+    """Reads a file over those it extends. `base` lies under them all, in place of a preset."""
     if base is not None and name in presets():
         return base
     path = (presets().get(name) or folder / Path(name).expanduser()).resolve()
@@ -119,7 +124,7 @@ def _is_path(key: str, value: Any) -> bool:
 
 
 def _resolve_paths(flat: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """`folder` has no links in it, so a leading `..` can be folded away."""
+    """Makes paths absolute. `folder` holds no links, so a leading `..` can be folded away."""
 
     def resolve(key: str, value: Any) -> Any:
         if not _is_path(key, value):

@@ -59,17 +59,17 @@ class ForcingConfig(Section):
         return [value] if isinstance(value, int) else value
 
     def forced_heads(self, layout: AttentionLayout) -> tuple[int, ...]:
-        """Their numbers once layers are folded into heads."""
+        """Returns the forced heads' numbers, counted through all layers."""
         layers = _places("layers", self.layers, layout.layers)
         heads = _places("heads", self.heads, layout.heads)
         return tuple(layer * layout.heads + head for layer in layers for head in heads)
 
     def in_aligning_layers(self, layout: AttentionLayout) -> "ForcingConfig":
-        """These settings, with the layer that aligns best unless they name layers."""
+        """Returns a copy that names the best-aligning layer, unless layers are named already."""
         return self.model_copy(update={"layers": self.layers or (layout.aligning_layer,)})
 
     def aligning_heads(self, layout: AttentionLayout) -> tuple[int, ...]:
-        """The heads whose mean attention is shown as the alignment."""
+        """Returns the heads whose mean attention is shown as the alignment."""
         return self.in_aligning_layers(layout).forced_heads(layout)
 
 

@@ -22,7 +22,7 @@ class Method(NamedTuple):
     name: str
     settings: type[Section] | None = None  # Its own section, which has the method's name.
     reads: tuple[str, ...] | None = ()  # Keys or sections of other methods. None is all of them.
-    ignores: tuple[str, ...] = ()  # Keys that it does not read, although the above say so.
+    ignores: tuple[str, ...] = ()  # Keys that the method ignores, even among `reads`.
     needs_reference: bool = False
     reference: type[Any] | None = None  # A `Reference` in place of `forcing.reference`.
     reads_teacher: bool = False  # Whether it calls `batch.teacher` for the teacher's logits.
@@ -55,7 +55,7 @@ METHODS = {method.name: method for method in BUILT_IN}  # Defining an `Objective
 
 
 def find_method(name: str) -> Method:
-    """A stored run may name a method that only another program defines."""
+    """Returns the named method, or a stand-in for one that only another program defines."""
     return METHODS.get(name, Method(name, reads=None))
 
 
@@ -65,7 +65,7 @@ def method_sections() -> dict[str, type[Section]]:
 
 
 def _is_method(name: str, info: ValidationInfo) -> str:
-    """The context holds the methods that a stored run names."""
+    """Refuses a method that is neither defined nor among a stored run's, in `info.context`."""
     if name not in (*METHODS, *(info.context or ())):
         raise PydanticCustomError("method", "one of {names}", {"names": ", ".join(METHODS)})
     return name

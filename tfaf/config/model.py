@@ -34,24 +34,24 @@ _TRANSFORMER_KEYS = {
 
 
 class AttentionLayout(NamedTuple):
-    """The decoder's heads that attend to the source."""
+    """Describes the decoder's heads that attend to the source."""
 
     layers: int
     heads: int  # In each layer.
 
     @property
     def aligning_layer(self) -> int:
-        """The last but one, which aligns best (Garg et al. 2019)."""
+        """Returns the last layer but one, which aligns best (Garg et al. 2019)."""
         return max(self.layers - 2, 0)
 
     def spread(self, count: int) -> list[int]:
-        """`count` of the layers, evenly spaced from the first to the last."""
+        """Returns `count` of the layers, evenly spaced from the first to the last."""
         if count == 1:
             return [self.aligning_layer]
         return [round(place * (self.layers - 1) / (count - 1)) for place in range(count)]
 
     def counterparts(self, head: int, student: "AttentionLayout") -> list[int]:
-        """The heads of this teacher whose mean attention teaches one head of a student."""
+        """Returns the heads of this teacher whose mean attention teaches one head of a student."""
         layer, place = divmod(head, student.heads)
         first = self.spread(student.layers)[layer] * self.heads
         if student.heads == self.heads:
@@ -152,11 +152,11 @@ class ModelConfig(Section):
 
     @classmethod
     def of_architecture(cls, architecture: Mapping[str, Any]) -> Self:
-        """The settings among a stored network's arguments. An older network lacks some of them."""
+        """Reads the settings among a stored network's arguments. An older network lacks some."""
         return cls(**{key: architecture[key] for key in cls.model_fields if key in architecture})
 
     def weight_settings(self) -> dict[str, Any]:
-        """The settings that give this type's weights their shapes and their meaning."""
+        """Returns the settings that give this type's weights their shapes and their meaning."""
         if self.type == "transformer":
             keys = _SHARED_KEYS | _TRANSFORMER_KEYS
             return self.model_dump(include=keys) | {"head_size": self.size_of_head}

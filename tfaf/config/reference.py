@@ -58,10 +58,8 @@ _NAMES = {int: "integer", float: "number", bool: "true, false", str: "text", typ
 
 
 def settings_reference() -> str:
-    lines = [
-        _INTRODUCTION.rstrip(),
-        *_table("General", [_row("seed", Config.model_fields["seed"])]),
-    ]
+    lines = [_INTRODUCTION.rstrip()]
+    lines += _table("General", [_row("seed", Config.model_fields["seed"])])
     for name, field in Config.model_fields.items():
         if isinstance(field.default, Section):
             lines += _table(name, list(_rows(f"{name}.", type(field.default))))
@@ -69,14 +67,8 @@ def settings_reference() -> str:
 
 
 def _table(title: str, rows: list[str]) -> list[str]:
-    return [
-        "",
-        f"## {title}",
-        "",
-        "| Setting | Values | Default | Meaning |",
-        "|---|---|---|---|",
-        *rows,
-    ]
+    header = ["| Setting | Values | Default | Meaning |", "|---|---|---|---|"]
+    return ["", f"## {title}", "", *header, *rows]
 
 
 def _rows(prefix: str, section: type[Section]) -> Iterator[str]:

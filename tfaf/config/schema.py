@@ -43,16 +43,16 @@ class Config(Section):
 
     @property
     def needs_translations(self) -> bool:
-        """Whether some of the training text is the teacher's."""
+        """Tells whether the teacher must write some of the training text."""
         return bool(self.data.monolingual) or self.student.targets != "references"
 
     @property
     def student_is_copy(self) -> bool:
-        """Whether the main phase starts from all the weights of its teacher, if it has one."""
+        """Tells whether the main phase starts from all the weights of its teacher, if any."""
         return self.forcing.student_init == "teacher" and not self.student.kind
 
     def differences_from(self, architecture: Mapping[str, Any]) -> list[str]:
-        """The settings that keep a stored network's weights from fitting this one."""
+        """Lists the settings that keep a stored network's weights from fitting this one."""
         theirs = ModelConfig.of_architecture(architecture).weight_settings()
         own = self.model.weight_settings()
         keys = ["type"] if theirs["type"] != own["type"] else own
@@ -64,7 +64,7 @@ class Config(Section):
     @model_validator(mode="before")
     @classmethod
     def _read_own_sections(cls, settings: Any, info: ValidationInfo) -> Any:
-        """The context names stored sections, whose methods this program may lack."""
+        """Validates the sections of users' methods, sparing stored ones that are not defined."""
         if not isinstance(settings, Mapping):
             return settings
         sections = {n: s for n, s in method_sections().items() if n not in cls.model_fields}

@@ -37,23 +37,23 @@ class SearchOptions(SearchConfig):
 
     @property
     def plain(self) -> bool:
-        """Whether the model reads each line whole, masked only as training text is."""
+        """Tells whether the model reads each line whole, masked only as training text is."""
         return not (self.split_sentences or self.repair)
 
     @property
     def mends(self) -> bool:
-        """Whether faulty translations are mended. Samples stay the model's own draws."""
+        """Tells whether faulty translations are mended. Samples stay the model's own draws."""
         return self.repair and not self.sample
 
     @property
     def kind(self) -> str:
-        """Its name in a score's signature: `plain`, `split`, `repair` or `split+repair`."""
+        """Names the search for a signature: `plain`, `split`, `repair` or `split+repair`."""
         steps = {"split": self.split_sentences, "repair": self.mends}
         return "+".join(name for name, is_on in steps.items() if is_on) or "plain"
 
     @classmethod
     def resolve(cls, stored: SearchConfig, **given: Any) -> Self:
-        """What is given wins over the stored settings. `None` is not given."""
+        """Returns the stored settings, overridden by each given option that is not None."""
         given = {key: value for key, value in given.items() if value is not None}
         inherited = stored.model_dump(exclude={"beam_size"} if given.get("sample") else None)
         try:
@@ -75,5 +75,5 @@ class SearchOptions(SearchConfig):
         return options
 
     def rank(self, score: float, length: int) -> float:
-        """What beams are ordered by. `length` counts the end token."""
+        """Returns the length-penalised score that orders beams. `length` counts the end token."""
         return float(score / ((5 + length) / 6) ** self.length_penalty)

@@ -11,10 +11,13 @@ Ratio = Annotated[float, Field(ge=0, allow_inf_nan=True)]
 
 
 def setting(default: Any, description: str, **limits: Any) -> Any:
+    """Declares a setting with its `default`, its help `description`, and `limits` like `ge=1`."""
     return Field(default, description=description, **limits)
 
 
 class Section(BaseModel):
+    """Holds checked, frozen settings. Each field declared with `setting` is a keyword argument."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @field_validator("*", mode="wrap")

@@ -13,7 +13,7 @@ _TAG = "tag:yaml.org,2002:"
 
 
 class _Scalar:
-    """A word that YAML takes for a truth value or a number, with its spelling."""
+    """Holds a word that YAML takes for a truth value or a number, with its spelling."""
 
     def __init__(self, text: str, value: bool | float) -> None:
         self.text, self.value = text, value
@@ -55,7 +55,7 @@ _Loader.add_constructor(f"{_TAG}timestamp", lambda _, node: node.value)
 
 
 def parse_file(path: Path) -> dict[str, Any]:
-    """A file's settings, by their dotted names."""
+    """Reads a YAML file's settings, keyed by their dotted names."""
     try:
         # Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
         settings = yaml.load(path.read_bytes().decode("utf-8-sig").replace("\u00a0", " "), _Loader)
@@ -77,7 +77,7 @@ def parse_file(path: Path) -> dict[str, Any]:
 
 
 def parse_assignment(assignment: str) -> dict[str, Any]:
-    """The settings in one `KEY=VALUE`. Paths and text are taken as typed, `#` and `: ` too."""
+    """Parses one `KEY=VALUE`. Paths and text are taken as typed, `#` and `: ` too."""
     key, equals, text = assignment.partition("=")
     if not equals:
         raise UserError(f"--set={assignment} has no value; write --set=KEY=VALUE")
