@@ -134,7 +134,7 @@ def search_options(values: flags.FlagValues) -> dict[str, Any]:
 def load_translator(
     values: flags.FlagValues, options: dict[str, Any] | None = None, needs_network: bool = True
 ) -> Translator:
-    """Refuses a bad name or search before the wait for TensorFlow.
+    """Loads the translator, but refuses a bad name or search before the wait for TensorFlow.
 
     A command that does not need the network takes a CTranslate2 export too.
     """
@@ -151,5 +151,5 @@ def load_translator(
 
 
 def output_file(name: str) -> contextlib.AbstractContextManager[IO[str]]:
-    """Standard output for `-`."""
+    """Opens the named file for writing text, or standard output for `-`."""
     return contextlib.nullcontext(sys.stdout) if name == "-" else text_output(Path(name))

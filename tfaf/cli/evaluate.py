@@ -25,27 +25,16 @@ logger = logging.getLogger(__name__)
 
 def define_flags(values: flags.FlagValues) -> None:
     common.define_model_flags(values)
-    common.define_text(
-        values,
-        "source",
-        "Give the source file. By default the run's test set, or else its dev set.",
-    )
-    common.define_text(
-        values, "reference", "Give its translations, in the form of the training text."
-    )
+    text = "Give the source file. By default the run's test set, or else its dev set."
+    common.define_text(values, "source", text)
+    text = "Give its translations, in the form of the training text."
+    common.define_text(values, "reference", text)
     common.define_text(values, "hypothesis", "Score this file of translations, without a model.")
     common.define_text(values, "raw_reference", "Untokenised references, for BLEU and chrF.")
-    flags.DEFINE_integer(
-        "samples",
-        0,
-        "Samples for pairwise BLEU; the paper has 5.",
-        0,
-        MAX_HYPOTHESES,
-        flag_values=values,
-    )
-    flags.DEFINE_multi_string(
-        "set", [], "evaluation.KEY=VALUE changes the scoring. May be repeated.", values
-    )
+    text = "Samples for pairwise BLEU; the paper has 5."
+    flags.DEFINE_integer("samples", 0, text, 0, MAX_HYPOTHESES, flag_values=values)
+    text = "evaluation.KEY=VALUE changes the scoring. May be repeated."
+    flags.DEFINE_multi_string("set", [], text, values)
     flags.DEFINE_boolean("json", False, "Print the figures as JSON.", values)
     common.define_search_flags(values)
 
@@ -59,7 +48,7 @@ def run(values: flags.FlagValues) -> None:
 
 
 def _scores_of_file(values: flags.FlagValues) -> "Scores":
-    """A model is not loaded, but it may supply the references and the rules of scoring."""
+    """Scores `--hypothesis`. A model, never loaded, may supply references and scoring rules."""
     from tfaf.evaluation.bleu import Scorer
     from tfaf.evaluation.metrics import text_scores
 

@@ -40,7 +40,7 @@ def run(values: flags.FlagValues) -> None:
 
 
 def _find_teacher(name: str | None, folder: StudyFolder) -> StoredModel | None:
-    """The study's own copy stands in for a teacher that is not named again, or is gone."""
+    """Finds the named teacher, or the study's own copy if that is unnamed or gone."""
     copy = find_model(folder.given_teacher.path) if folder.began_with_given_teacher() else None
     try:
         return find_model(name, prefer="pretrain") if name else copy

@@ -18,7 +18,7 @@ _OUT_OF_MEMORY = "out of memory; use smaller batches, or raise train.accumulatio
 
 
 def explain(error: Exception) -> str | None:
-    """None means a fault in tfaf, which keeps its traceback."""
+    """Returns a one-line message, or None for a fault in tfaf, which keeps its traceback."""
     if isinstance(error, UserError):
         return str(error)
     if isinstance(error, MemoryError):

@@ -66,9 +66,8 @@ def run(argv: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except KeyboardInterrupt as stop:
-        return _fail(
-            str(stop) or "interrupted", 128 + getattr(stop, "signal_number", signal.SIGINT)
-        )
+        signal_number = getattr(stop, "signal_number", signal.SIGINT)
+        return _fail(str(stop) or "interrupted", 128 + signal_number)
     except Exception as error:
         if message := explain(error):
             return _fail(message)

@@ -74,7 +74,7 @@ def refuse_overwriting(command: str, values: flags.FlagValues) -> None:
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
-    """Returns None for what holds nothing to lose: a new path, a pipe or a terminal."""
+    """Returns a path's device and inode, or None for a new path, a pipe or a terminal."""
     place = os.path.realpath(path)  # As for a write, `new/..` need not exist.
     if not (os.path.isfile(place) or os.path.isdir(place)):
         return None
@@ -110,7 +110,7 @@ def _inputs(given: Mapping[str, Any]) -> Iterator[_Use]:
 
 
 def _settings_files(name: object) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Yields the file or preset of that name, then each one that it extends."""
+    """Yields the named settings file or preset, then each file that it extends."""
     folder, seen = Path(), set()
     while name is not None:
         path = presets().get(str(name)) or folder / os.path.expanduser(str(name))
@@ -123,7 +123,7 @@ def _settings_files(name: object) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 
 def _named_in(settings: Mapping[str, Any], folder: Path) -> Iterator[_Use]:
-    """Reads one layer of settings unvalidated, since it may be valid only on top of the others."""
+    """Yields the paths in one layer of settings, unvalidated since it may not stand alone."""
     named: list[tuple[str, Any]] = []
     map_values(lambda key, value: named.append((key, value)), settings)
     for key, value in named:

@@ -104,8 +104,6 @@ def _print_text(text: ParallelText, statistics: SplitStatistics) -> None:
     # Only two separate files can slip against each other.
     if statistics.slips_near and text.files.source and not isinstance(text, SetAside):
         logger.warning(
-            "In %s, lengths stop matching near line %s. The files may have slipped out of line "
-            "there.",
-            text,
-            f"{text.line_of(statistics.slips_near):,}",
+            f"In {text}, lengths stop matching near line {text.line_of(statistics.slips_near):,}. "
+            "The files may have slipped out of line there."
         )

@@ -22,7 +22,7 @@ from tfaf.translation.engines.results import DetailedHypothesis, Doubt, LineResu
 
 logger = logging.getLogger(__name__)
 
-# Takes lines, and the number of the first.
+# Takes lines, and the number of the first line.
 Search = Callable[[Iterable[str], int], Iterable[LineResult]]
 
 # A window is known by its own lines, so the input's name does not matter either.
@@ -32,7 +32,7 @@ _WORTH_KEEPING_BYTES = 2**16
 
 
 class Journal:
-    """A line of JSON for each window: a digest of all that decides its results, and the results."""
+    """Stores a JSON line for each window: a digest of all its inputs, and its results."""
 
     def __init__(self, file: IO[bytes] | None, fingerprint: str = "") -> None:
         self._file, self._fingerprint = file, fingerprint
@@ -64,7 +64,7 @@ class Journal:
             yield from found
 
     def _stored(self, file: IO[bytes], lines: list[str]) -> list[LineResult] | None:
-        """Reads the next window, or else drops all from there on. A kill may have cut it."""
+        """Reads the next window's results, or truncates the journal if they are stale or cut."""
         start, record = file.tell(), file.readline()
         with contextlib.suppress(ValueError, TypeError):
             digest, results = json.loads(record)

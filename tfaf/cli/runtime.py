@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 def set_runtime_defaults() -> None:
-    """Call this before TensorFlow is imported. What the user has set wins."""
+    """Sets defaults where the user has set nothing. Call this before importing TensorFlow."""
     # Importing TensorFlow and tracing a step make millions of objects that all stay alive.
     gc.set_threshold(200_000)
     os.environ["KERAS_BACKEND"] = "tensorflow"
@@ -41,7 +41,7 @@ def set_verbosity(level: int) -> None:
 
 
 def import_tensorflow_quietly(names_gpu: bool = True) -> None:
-    """Logs only that a GPU is in use, or that one is installed and cannot be used."""
+    """Imports TensorFlow, and logs only that a GPU is in use, or is installed but unusable."""
     _import_without_notices()
     import tensorflow as tf
 
@@ -62,7 +62,7 @@ def _has_nvidia_driver() -> bool:
 
 
 def _import_without_notices() -> None:
-    """Some notices, such as oneDNN's, are written before TensorFlow reads its log level."""
+    """Imports TensorFlow with stderr muted, since notices such as oneDNN's ignore its level."""
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3" or sys.stderr is None:
         return
     with open(os.dup(2), "wb") as stderr, open(os.devnull, "wb") as nowhere:

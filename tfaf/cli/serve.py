@@ -79,7 +79,7 @@ def run(values: flags.FlagValues) -> None:
 
 @contextlib.contextmanager
 def _stop_signal() -> Iterator[Callable[[], bool]]:
-    """Yields whether Ctrl-C or SIGTERM has come. A second one interrupts at once."""
+    """Yields a test for whether Ctrl-C or SIGTERM has come. A second one interrupts at once."""
     received = []
 
     def restore() -> None:

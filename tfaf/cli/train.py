@@ -83,7 +83,7 @@ def _print_scores(config: Config, run: RunDirectory) -> None:
 
 
 def _models_to_score(config: Config, run: RunDirectory, kept: StoredModel) -> dict[str, str]:
-    """Labels by name: the checkpoint that taught, the student, and the one that the run keeps."""
+    """Returns labels by model name for the teacher, the student and the run's kept model."""
     phases, models = run.phases(), {}
     if "pretrain" in phases:
         pretrained = "pretrain" in run.trained_phases()

@@ -90,7 +90,7 @@ def _check_flags(values: flags.FlagValues, kind: str) -> None:
 
 
 class _Job:
-    """One run of the command. A document is parsed before the wait for the model."""
+    """Runs the command once, and parses a document before the wait for the model."""
 
     def __init__(
         self,

@@ -28,7 +28,7 @@ class Access:
         return cls(frozenset(map(_origin, origins)), frozenset(map(_host_name, hosts)))
 
     def on(self, address: str, given_as: str) -> Self:
-        """Adds the name that the server listens under. Other machines may call it anything."""
+        """Allows the name that the server listens under, or any name if others can reach it."""
         own = given_as.lower() if _is_loopback(address) else ANY
         return dataclasses.replace(self, hosts=self.hosts | {own})
 

@@ -28,7 +28,7 @@ _TYPING_PAUSE_MILLISECONDS = 400  # After which a client should ask for a transl
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """A language that is None is not known, so a request may name any."""
+    """Holds the server's limits and languages. If a language is None, a request may name any."""
 
     source_language: str | None
     target_language: str | None
@@ -38,7 +38,7 @@ class Settings:
 
     @property
     def max_bytes(self) -> int:
-        """An escaped character takes up to 12 bytes, in JSON as in a form."""
+        """Returns a body's limit. An escaped character takes up to 12 bytes in JSON or a form."""
         return 12 * self.max_characters + 65_536
 
     @property
@@ -89,9 +89,8 @@ def create_app(batcher: Batcher, settings: Settings) -> flask.Flask:
         finally:
             places.release()
         if request.detects:  # There is one source language, which is assumed and not detected.
-            answers["detectedLanguage"] = [{"language": source, "confidence": 0}] * len(
-                request.texts
-            )
+            assumed = {"language": source, "confidence": 0}
+            answers["detectedLanguage"] = [assumed] * len(request.texts)
         return answers if request.is_list else {key: each[0] for key, each in answers.items()}
 
     @app.get("/languages")
@@ -122,11 +121,8 @@ def create_app(batcher: Batcher, settings: Settings) -> flask.Flask:
     @app.errorhandler(exceptions.HTTPException)
     def refuse(error: exceptions.HTTPException) -> Any:
         headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
-        return (
-            {"error": settings.too_large if error.code == 413 else error.description},
-            error.code,
-            headers,
-        )
+        message = settings.too_large if error.code == 413 else error.description
+        return {"error": message}, error.code, headers
 
     @app.errorhandler(UserError)
     @app.errorhandler(CancelledError)  # Its client has gone, so nobody reads this.
@@ -192,7 +188,7 @@ def _check_language(side: str, asked: str, known: str | None) -> None:
 
 
 def _answer(request: _Request, batcher: Batcher) -> dict[str, list[Any]]:
-    """Each key of the response, with a value for each text.
+    """Returns each key of the response, with a value for each text.
 
     The texts are read once to collect all their lines, so that these can share batches, and then
     again to put the translations in.

@@ -20,7 +20,7 @@ Search = Callable[..., Iterable[LineResult]]  # As `search_in_turns`, with its t
 
 
 class Line(NamedTuple):
-    """The fields after `text` are the translator's keywords, which a batch must share."""
+    """Holds a line's text, and the translator's keywords that its batch must share."""
 
     text: str
     escaped: bool = False

@@ -16,7 +16,7 @@ from tfaf.errors import UserError
 from tfaf.serving.api import Settings, create_app
 from tfaf.serving.batching import Batcher
 
-# An admitted request holds a thread while it waits. These answer refusals and health checks.
+# An admitted request holds a thread while it waits. Spare ones refuse, and check health.
 _SPARE_THREADS = 4
 _SPARE_CONNECTIONS = 500
 _IDLE_SECONDS = 30
@@ -43,7 +43,7 @@ def url_of(listener: socket.socket) -> str:
 def serve(
     listener: socket.socket, batcher: Batcher, settings: Settings, stopped: Callable[[], bool]
 ) -> None:
-    """Returns once it is `stopped` and has answered every request that it had accepted.
+    """Serves until `stopped` is true and every accepted request has been answered.
 
     waitress's own loop would drop the requests in progress, so this turns that loop itself.
     """
@@ -56,7 +56,7 @@ def serve(
         connection_limit=settings.max_requests + _SPARE_CONNECTIONS,
         max_request_body_size=settings.max_bytes,
         channel_timeout=_IDLE_SECONDS,
-        channel_request_lookahead=1,  # Reading on is how it notices that a client has gone.
+        channel_request_lookahead=1,  # waitress reads ahead to notice that a client has gone.
         ident="tfaf",
     )
     server.channel_class = _with_json_errors(settings)
