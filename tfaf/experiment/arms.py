@@ -31,7 +31,7 @@ _PAPER_TITLES = {TEACHER: "Teacher", CONTROL: "TF (control)", "vaf": "VAF", "aaf
 
 @dataclass(frozen=True)
 class Arm:
-    """One way to train, which is run once for each seed."""
+    """Describes one way to train, which is run once for each seed."""
 
     name: str
     title: str
@@ -42,7 +42,7 @@ class Arm:
 
     @property
     def phase(self) -> Phase:
-        """The one that is scored."""
+        """Returns the phase that is scored."""
         return self.phases.pretrain if self.name == TEACHER else self.phases.main
 
     @property
@@ -55,7 +55,7 @@ class Arm:
 
 
 def plan_arms(config: Config, teacher_is_given: bool = False) -> list[Arm]:
-    """The teacher if there is one, the control, the sweep, then the named arms."""
+    """Plans the teacher if there is one, the control, the sweep, then the named arms."""
     data = config.data
     if not (data.corpus or data.dev or data.holdout):
         raise UserError("an experiment chooses on dev data; set data.dev, or data.holdout=auto")
@@ -80,7 +80,7 @@ def plan_arms(config: Config, teacher_is_given: bool = False) -> list[Arm]:
 
 
 def with_one_dev_set(config: Config) -> Config:
-    """Otherwise each seed would set other training pairs aside."""
+    """Fixes `data.holdout_seed`, so that every seed sets the same training pairs aside."""
     data = config.data
     if data.holdout and data.holdout_seed is None and not (data.dev or data.corpus):
         return override(config, {"data.holdout_seed": config.seed})
@@ -88,7 +88,7 @@ def with_one_dev_set(config: Config) -> Config:
 
 
 def _sweep(config: Config, has_teacher: bool) -> Iterator[Arm]:
-    """Each method, with each value of k and of γ that it reads."""
+    """Yields an arm for each method, with each value of k and of γ that the method reads."""
     plan, usual_gamma = config.experiment, config.forcing.gamma
     for method in dict.fromkeys((CONTROL, *plan.methods)):
         main = _phases(override(config, {METHOD: method}), has_teacher).main
@@ -133,7 +133,7 @@ def _phases(config: Config, has_teacher: bool) -> Phases:
 
 
 def _needs_own_pretraining(config: Config, changed_key: str) -> bool:
-    """The teacher's weights fit no other network, and its attention fits no other tokens."""
+    """Tells whether a change of network, tokens or pretraining makes the teacher unfit."""
     if is_among(changed_key, ("model",)):
         return config.student_is_copy and "dropout" not in changed_key
     return is_among(changed_key, ("text", "train.pretrain_epochs"))

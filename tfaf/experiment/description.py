@@ -47,7 +47,7 @@ def describe(study: Study) -> Iterator[str]:
 
 
 def changed_settings(arm: Arm) -> dict[str, Any]:
-    """What makes this arm what it is, with k, γ and a user's method's own section if it has one."""
+    """Returns an arm's own settings, with k, γ and any section of a user's method."""
     phase, settings = arm.phase, flatten(arm.config.model_dump())
     section = set(arm.config.model_extra or ()) & {phase.method.name}
     keys = [key for key in settings if key in (K, GAMMA) or is_among(key, section)]
@@ -141,7 +141,7 @@ def _teachers(study: Study) -> str:
 
 
 def _training_settings(study: Study) -> dict[str, Any]:
-    """Those that some arm reads and does not replace."""
+    """Returns the study's training settings that some arm reads and does not replace."""
     skipped: tuple[str, ...] = _DESCRIBED_APART + _NO_EFFECT_ON_SCORES + (K, GAMMA)
     skipped += (*LOSS_TERMS, *(study.config.model_extra or ()))  # The table of arms has these.
     skipped += _PRETRAINING if study.given_teacher else ()

@@ -52,11 +52,8 @@ def dev_curves(study: Study) -> Figure:
             by_time.plot(seconds / 60, bleus, **_look(study, result))
     shown = study.students
     search = study.config.search  # The teacher's score belongs here only under the same search.
-    if (
-        study.results[0].arm.name == TEACHER
-        and search.beam_size == 1
-        and not search.replace_unknown
-    ):
+    is_greedy = search.beam_size == 1 and not search.replace_unknown
+    if study.results[0].arm.name == TEACHER and is_greedy:
         shown = study.results
         for axes in (by_step, by_time):
             axes.axhline(shown[0].bleu(DEV), **_look(study, shown[0]))
@@ -117,7 +114,7 @@ def shares(
 
 
 def bars(study: Study, results: Sequence[ArmResult], measure: Measure, title: str) -> Figure:
-    """Means, with a standard deviation on each side where there are several seeds."""
+    """Draws means, with a standard deviation on each side where there are several seeds."""
     figure, ((axes,),) = _panels(title, (7, 1.3 + 0.36 * len(results)))
     for row, result in enumerate(results):
         mean, deviation = result.spread(study.final_split, measure)
@@ -152,7 +149,7 @@ def _look(study: Study, result: ArmResult) -> dict[str, Any]:
 
 
 def _height(results: Sequence[ArmResult]) -> float:
-    """Leaves room for the legend."""
+    """Returns a figure's height in inches, with room for the legend."""
     return max(3.6, 1.2 + 0.24 * len(results))
 
 

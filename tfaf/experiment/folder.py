@@ -21,7 +21,7 @@ MANIFEST = "experiment.json"
 
 
 class ScoredSet(BaseModel):
-    """The dev set or a test set."""
+    """Holds the dev set or a test set."""
 
     name: str
     origin: str  # Its files, in words.
@@ -68,7 +68,7 @@ class StudyFolder:
         write_text(folder / f"{arm}.txt", "".join(f"{line}\n" for line in lines))
 
     def with_earlier_tests(self, tests: Sequence[ScoredSet]) -> list[ScoredSet]:
-        """Adds those that the study was scored on before, so that no result drops out."""
+        """Adds the test sets that the study was scored on before, so that no result drops out."""
         found = list(tests)
         for kept in map(_read_set, sorted(self._test_sets.glob("*.json"))):
             if all(kept.text != other.text for other in found):

@@ -8,12 +8,12 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www
 
 
 def text(value: object) -> str:
-    """Shows a user's text as it is, on one line. Every renderer reads numeric references."""
+    """Escapes a user's text onto one line, by numeric references, which every renderer reads."""
     return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", " ".join(str(value).split()))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
-    """The columns after the first `text_columns` hold numbers."""
+    """Returns a Markdown table whose columns after the first `text_columns` hold numbers."""
     rule = ["---" if column < text_columns else "---:" for column in range(len(header))]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 

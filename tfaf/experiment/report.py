@@ -41,7 +41,7 @@ def write_report(study: Study, folder: StudyFolder) -> Path:
 
 
 class _Report:
-    """Each section yields its paragraphs, and writes its pictures into the folder."""
+    """Builds the report. Each section yields paragraphs, and writes pictures into the folder."""
 
     def __init__(self, study: Study, folder: Path) -> None:
         self._study, self._folder = study, folder
@@ -204,7 +204,7 @@ def _title(result: ArmResult, marked: ArmResult | None = None, mark: str = "") -
 
 
 def _spreads(results: Sequence[ArmResult], columns: dict[str, tuple[str, Measure]]) -> str:
-    """`columns` gives the set and the measure under each heading."""
+    """Tabulates means and deviations. `columns` gives each heading's set and measure."""
 
     def cell(result: ArmResult, set_name: str, measure: Measure) -> str:
         mean, deviation = result.spread(set_name, measure)

@@ -27,7 +27,7 @@ class Validation(NamedTuple):
 
 
 class Training(NamedTuple):
-    """From a run's log. Times leave out compiling, validating and saving."""
+    """Holds a run's logged times and curves. Times leave out compiling, validating and saving."""
 
     seconds: float
     pretraining_seconds: float  # Of an arm's own pretraining.
@@ -52,7 +52,7 @@ class Training(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """Over seeds. There is no mean if a run has no value, and no deviation for one seed."""
+    """Summarises seeds. There is no mean if a run has no value, and no deviation for one seed."""
 
     mean: float | None
     std: float | None
@@ -76,7 +76,7 @@ class RunResult(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """An arm against the control, on one set."""
+    """Compares an arm with the control, on one set."""
 
     difference: Difference
     gains: list[float]  # For each seed, as are the p-values.
@@ -117,7 +117,7 @@ class Study:
 
     @property
     def test_names(self) -> list[str]:
-        """The sets that verdicts rest on: dev only where there is no other."""
+        """Names the sets that verdicts rest on: the test sets, or dev if there is none."""
         return [each.name for each in self.sets[1:]] or [DEV]
 
     @property
@@ -134,7 +134,7 @@ class Study:
 
     @property
     def students(self) -> list[ArmResult]:
-        """The control, then its rivals."""
+        """Returns the control, then its rivals."""
         return [result for result in self.results if result.arm.name != TEACHER]
 
     @property
@@ -147,7 +147,7 @@ class Study:
 
     @property
     def chosen_k(self) -> ArmResult | None:
-        """The paper's choice. k=0 never uses a generated history, so it is no candidate."""
+        """Returns the arm whose k is best on dev, except k=0, which generates no history."""
         return _best_on_dev([result for result in self.rivals if result.arm.k])
 
     def comparison(self, rival: ArmResult, set_name: str) -> Comparison:
@@ -163,7 +163,7 @@ class Study:
 
 
 def final_split(sets: Sequence[ScoredSet]) -> str:
-    """The set of the paper's tables and figures."""
+    """Names the set of the paper's tables and figures."""
     return TEST if any(each.name == TEST for each in sets) else DEV
 
 

@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 def run_experiment(
     config: Config, arms: Sequence[Arm], path: Path, teacher: StoredModel | None, command: str
 ) -> Path:
-    """Returns the report's path. `teacher` is shared by all seeds."""
+    """Runs the study, and returns the report's path. `teacher` is shared by all seeds."""
     if os.environ.get("TF_CONFIG"):
         raise UserError("an experiment runs on one host; unset TF_CONFIG")
     folder = StudyFolder(path)
@@ -77,7 +77,7 @@ def _describe_training_text(config: Config, begun: Path | None) -> str:
 
 
 def _find_sets(config: Config, arms: Sequence[Arm], begun: Path | None) -> list[ScoredSet]:
-    """Dev, then the test sets."""
+    """Returns the dev set, then the test sets."""
     sets = []
     for name, text in (find_held_out(config, begun) | find_extra_tests(config)).items():
         is_published = config.data.corpus and name in (DEV, TEST) and not getattr(config.data, name)
@@ -94,7 +94,7 @@ def _find_sets(config: Config, arms: Sequence[Arm], begun: Path | None) -> list[
 
 
 def _keep_teacher(folder: StudyFolder, teacher: StoredModel | None) -> None:
-    """The copy holds still while the original trains on, moves or is deleted."""
+    """Copies the teacher into the study, since the original may train on, move or be deleted."""
     copy = folder.given_teacher
     if folder.begun_runs():
         kept = copy.exists() and copy.checkpoints("pretrain").weights("best").fingerprint()
@@ -117,11 +117,8 @@ def _train(folder: StudyFolder, arm: Arm, seed: int) -> None:
     if arm.has_teacher and folder.given_teacher.exists():
         teacher = str(folder.given_teacher.path)
         if arm.starts_from_teacher:  # As in fine-tuning, the vocabulary gains what the text needs.
-            config, teacher, init_from = (
-                override(config, {"train.pretrain_epochs": 0}),
-                None,
-                teacher,
-            )
+            config = override(config, {"train.pretrain_epochs": 0})
+            teacher, init_from = None, teacher
     elif arm.has_teacher:
         teacher = f"{folder.run(seed, TEACHER).path}:pretrain:{config.train.teacher_checkpoint}"
     plan = plan_run(folder.run(seed, arm.name).path, config, (), teacher, init_from)

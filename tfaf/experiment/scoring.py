@@ -62,7 +62,7 @@ class StudyScorer:
         return RunResult(seed, model.config, parameters, training, evaluations, counts)
 
     def _evaluator_of(self, name: str, graph_key: str, weights: Weights) -> Evaluator:
-        """Most runs differ only in their weights, and so can share the traced graphs."""
+        """Returns an evaluator, reusing the traced graphs for runs that differ only in weights."""
         if self._evaluator and graph_key == self._graph_key:
             network = self._evaluator.translator.graph.network
             assign_variables(named_variables(network), weights.arrays)
@@ -84,7 +84,7 @@ def _hash(*parts: object) -> str:
 
 
 def _read(path: Path) -> Evaluation | None:
-    """A file that is damaged, or that lacks a newer figure, is made again."""
+    """Reads a stored evaluation, or None if it is missing, damaged or lacks a newer figure."""
     with contextlib.suppress(FileNotFoundError, ValidationError):
         return Evaluation.model_validate_json(path.read_bytes())
     return None

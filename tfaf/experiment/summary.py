@@ -68,7 +68,7 @@ def _run(study: Study, result: ArmResult, index: int) -> Json:
 
 
 def _by_set(entries: Json) -> Json:
-    """Users name the extra tests, so those lie apart from our own keys."""
+    """Nests the extra tests under one key, so that users' names cannot clash with ours."""
     own = {name: entries[name] for name in (DEV, TEST) if name in entries}
     return {**own, "extra_tests": {name: entries[name] for name in entries if name not in own}}
 

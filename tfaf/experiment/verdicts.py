@@ -23,7 +23,7 @@ def interval(difference: Difference) -> str:
 
 
 def headline(study: Study) -> str:
-    """About the arm that dev chose. The test sets have no part in that choice."""
+    """Sums up the arm that is best on dev. The test sets have no part in that choice."""
     best = study.best_on_dev
     if best is None:
         return "**Only the control was run, so there is nothing to compare.**"
