@@ -108,13 +108,10 @@ class _Writer:
 
 def _new_tags(page: Page, request: Request, lines: Lines, writer: _Writer) -> dict[int, Edit]:
     """Returns the start tags that change, by their place and in their order."""
-    changes = {
-        event.start: list(_declarations(page, event, request.target_language))
-        for event in page.events
-        if event.kind == "start"
-    }
+    starts = [event for event in page.events if event.kind == "start"]
+    changes = {tag.start: list(_declarations(page, tag, request.target_language)) for tag in starts}
     labels = []
-    for tag in (event for event in page.events if event.kind == "start"):
+    for tag in starts:
         wanted = _labels(tag.element)
         for place in (own for name, own in page.values(tag).items() if name in wanted):
             is_quoted = page.text[place.start] in "\"'"
@@ -126,7 +123,7 @@ def _new_tags(page: Page, request: Request, lines: Lines, writer: _Writer) -> di
             value = writer.value(outcome.parts, "'" if page.text[place.start] == "'" else '"')
             changes[tag.start].append(Edit(place.start, place.stop, value))
     tags = {}
-    for tag in (event for event in page.events if event.kind == "start" and changes[event.start]):
+    for tag in (tag for tag in starts if changes[tag.start]):
         own = (Edit(a - tag.start, b - tag.start, text) for a, b, text in changes[tag.start])
         tags[tag.start] = Edit(tag.start, tag.end, edited(page.text[tag.start : tag.end], own))
     return tags
@@ -237,7 +234,7 @@ def _runs(pieces: Sequence[_Piece]) -> Iterator[list[_Piece]]:
 
 @dataclass
 class _Holder:
-    """An inline element, or the block around them."""
+    """Describes an inline element, or the block around the inline elements."""
 
     is_control: bool = False
     has_text: bool = False
@@ -245,7 +242,7 @@ class _Holder:
 
 
 def _apart(pieces: Sequence[_Piece]) -> Iterator[list[_Piece]]:
-    """Takes singly the elements that no sentence runs through, such as the links of a menu."""
+    """Splits off the elements that no sentence runs through, such as the links of a menu."""
     closers = pair_up([piece.part for piece in pieces])
     closing = set(closers.values())
     holders = _holders([piece.part for piece in pieces], closers)

@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 from typing import Literal
 
 from tfaf.text.readers.languages import language_by_code
+from tfaf.translation.documents.edits import Edit, Lines, edited
 from tfaf.translation.documents.parts import Part
 from tfaf.translation.documents.templates import TEMPLATE_CODE, code_part
 
@@ -72,7 +73,7 @@ class Page(HTMLParser):
         super().__init__()
         self.text, self._language = text, language_by_code(language)
         self._shown = _CODE.sub(lambda code: _filler(len(code[0])), _hide(text, hidden))
-        self._line_starts = [0, *(end.end() for end in re.finditer("\n", self._shown))]
+        self._line_starts = Lines(self._shown).starts
         self._open = [Element("")]
         self._depths: dict[str, list[int]] = collections.defaultdict(list)
         self.events = [Event("other", self._open[0], 0)]
@@ -173,11 +174,8 @@ def _filler(length: int) -> str:
 
 def _hide(text: str, stretches: Iterable[range]) -> str:
     """Replaces each stretch by a tag of the same length."""
-    pieces, start = [], 0
+    edits = []
     for stretch in stretches:
-        pieces += [
-            text[start : stretch.start],
-            "<hr".ljust(len(stretch) - 1) + ">" if len(stretch) > 3 else _filler(len(stretch)),
-        ]
-        start = stretch.stop
-    return "".join([*pieces, text[start:]])
+        tag = "<hr".ljust(len(stretch) - 1) + ">" if len(stretch) > 3 else _filler(len(stretch))
+        edits.append(Edit(stretch.start, stretch.stop, tag))
+    return edited(text, edits)

@@ -19,7 +19,7 @@ _STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")')
 
 @dataclass
 class _Container:
-    """An object or an array, and the member of it that is being read."""
+    """Tracks an object or an array, and the member of it that is being read."""
 
     path: str  # Its own dotted key, with a last dot.
     name: str  # The member's key. An array's members take the array's.

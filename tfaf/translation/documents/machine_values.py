@@ -26,7 +26,7 @@ _TOKEN = re.compile(r"[a-z][\w./-]*")
 
 
 def is_machine_value(key: str, value: str) -> bool:
-    """Judges by the value's form. A bare word such as `center` needs a key such as `align` too."""
+    """Tells by its form whether a value is for a program. `center` needs a key like `align`."""
     if _VALUE.fullmatch(value):
         return True
     if _LOCALE.fullmatch(value) and not value.isalpha() and language_by_code(value):

@@ -20,7 +20,7 @@ _TOML = re.compile(r"\+\+\+ *\n.*?\n\+\+\+ *$", re.DOTALL | re.MULTILINE)
 
 
 class _Prose(NamedTuple):
-    """A paragraph, a heading or a table's cell."""
+    """Locates a paragraph, a heading or a table's cell."""
 
     token: Token
     start: int

@@ -94,9 +94,8 @@ def read_parts(tokens: Sequence[Token]) -> list[Part]:
         elif token.nesting < 0 and token.markup == "autolink":
             parts[opened.pop() :] = [Part("word", written)]
         elif token.nesting < 0:
-            parts.append(
-                Part("close", token.meta.get("tail", token.markup), parts[opened.pop()].key)
-            )
+            closer = token.meta.get("tail", token.markup)
+            parts.append(Part("close", closer, parts[opened.pop()].key))
         else:
             parts.append(Part("point" if token.type == "footnote_ref" else "word", written))
     return merged(_with_code_as_words(parts))

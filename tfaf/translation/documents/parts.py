@@ -19,7 +19,7 @@ _TAG_NAME = re.compile(r"<(/?)([A-Za-z][\w:-]*)")
 
 
 class Part(NamedTuple):
-    """A piece of marked-up text. An `open` and a `close` with the same `key` are a pair.
+    """Holds a piece of marked-up text. An `open` and a `close` with one `key` are a pair.
 
     A `word` stands for content that is not translated, and a `point` only for a place. A sentence
     may go on after a `break`, but never after a `fixed` part, which stays where it is.

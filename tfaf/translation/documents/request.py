@@ -15,7 +15,7 @@ from tfaf.translation.engines.results import Doubt
 
 
 class Review(NamedTuple):
-    """A segment that a person should check."""
+    """Holds a segment that a person should check."""
 
     where: str  # Such as `line 3`, `cue 12` or `key menu.open`.
     source: str

@@ -39,7 +39,7 @@ TranslateWithWarnings = Callable[[list[str], bool], Iterable[Translation]]
 
 
 class Outcome(NamedTuple):
-    """A translated segment. What could not be translated is there as in the source."""
+    """Holds a translated segment. What could not be translated is there as in the source."""
 
     parts: list[Part]
     warnings: list[Doubt]
@@ -83,7 +83,7 @@ def _unreadable(text: str) -> Doubt | None:
 
 
 class _Line:
-    """A stretch of a segment, of which the translator is given the middle as `text`."""
+    """Holds a stretch of a segment, of which the translator is given the middle as `text`."""
 
     def __init__(self, parts: Sequence[Part], escaped: bool) -> None:
         self._before, self._words, self._after = trimmed(parts)

@@ -45,7 +45,7 @@ class String(NamedTuple):
 
 
 class _Prepared(NamedTuple):
-    """A string as the translator is to see it."""
+    """Holds a string as the translator is to see it."""
 
     parts: list[Part]
     accelerator: Accelerator | None

@@ -47,7 +47,7 @@ class Cue(NamedTuple):
 
 
 class Spelling(NamedTuple):
-    """How a format's text is read and written."""
+    """Says how a format's text is read and written."""
 
     unescape: Callable[[str], str]
     escape: Callable[[str], str]
@@ -55,7 +55,7 @@ class Spelling(NamedTuple):
 
 @dataclass
 class _Utterance:
-    """Wrapped lines that were joined. `words` is replaced by their translation."""
+    """Holds wrapped lines that were joined. `words` is replaced by their translation."""
 
     cue: int
     has_speaker: bool
@@ -130,11 +130,8 @@ def _parts(text: str, spelling: Spelling) -> Iterator[Part]:
     start = 0
     for found in _MARKUP.finditer(text):
         yield Part("text", spelling.unescape(text[start : found.start()]))
-        yield (
-            tag_part(found[0])
-            if found["tag"]
-            else Part("word" if found["path"] else "break", found[0])
-        )
+        other = Part("word" if found["path"] else "break", found[0])
+        yield tag_part(found[0]) if found["tag"] else other
         start = found.end()
     yield Part("text", spelling.unescape(text[start:]))
 
@@ -203,7 +200,7 @@ def _unspaced_words(token: Part) -> list[Part]:
 
 
 class _Cut(NamedTuple):
-    place: int  # That of the space which goes.
+    place: int  # Of the space that the cut removes.
     length: int  # The characters before it.
     pauses: bool
 
@@ -221,7 +218,7 @@ def _cuts(words: Sequence[Part]) -> Iterator[_Cut]:
 
 
 def _wrapped(line: Sequence[Part]) -> list[Sequence[Part]]:
-    """Returns two lines of like length, if one is too long."""
+    """Returns the line, or two lines of like length if it is too long."""
     words, length = tokens(line), len(text_of(line))
     cut = min(_cuts(words), key=lambda cut: abs(cut.length - length / 2), default=None)
     if length <= LINE_CHARACTERS or cut is None:
