@@ -2,11 +2,11 @@
 
 
 class UserError(Exception):
-    """Bad input or settings. The message is one line that names the cause and the remedy."""
+    """Reports bad input or settings. Its one argument is a line naming the cause and remedy."""
 
 
 class Interrupted(KeyboardInterrupt):
-    """A signal ended the work."""
+    """Reports that a signal ended the work."""
 
     def __init__(self, signal_number: int, message: str = "interrupted") -> None:
         super().__init__(message)

@@ -111,7 +111,7 @@ def name_for_tensorflow(path: Path) -> str:
 
 
 def name_for_saved_model(path: Path) -> str:
-    """TensorFlow takes the path of a model's weights for a pattern, and then finds nothing."""
+    """Returns the path as text, refusing `[`, which TensorFlow would take for a pattern."""
     if "[" in str(path):
         raise UserError(f"TensorFlow cannot load a model from {path}; use a path without [")
     return name_for_tensorflow(path)
@@ -128,7 +128,7 @@ def remove_leftovers(folder: Path) -> None:
 
 
 def _copy_permissions(old: os.stat_result, new: Path) -> None:
-    """Copies what it may: only root can give a file away, and some file systems have no modes."""
+    """Copies owner and mode where allowed: chown needs root, and some disks have no modes."""
     for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
         with contextlib.suppress(OSError):
             os.chown(new, owner, group)
@@ -137,7 +137,7 @@ def _copy_permissions(old: os.stat_result, new: Path) -> None:
 
 
 def _remove_abandoned(path: Path) -> None:
-    """A writer on another host cannot be asked whether it lives, so its work is kept for a day."""
+    """Removes dead writers' leftovers. Another host's cannot be checked, and are kept a day."""
     writer = r"(?:(?P<host>\w{8})-(?P<process>\d{1,9})-)?[0-9a-f]{8}"
     name = re.compile(re.escape(f".{path.name}.") + writer + re.escape(_SUFFIX))
     with contextlib.suppress(OSError):  # Tidying up must never stop the write.
@@ -157,7 +157,7 @@ def _is_running(process: int) -> bool:
 
 
 def _open_descriptor(path: Path) -> re.Match[str] | None:
-    """Follows links one at a time, since the last of them hides that the file is already open."""
+    """Matches a path to an open descriptor, link by link, since the last link would hide it."""
     for _ in range(_MAX_LINKS):
         path = path.parent.resolve() / path.name
         if (match := _DESCRIPTOR.fullmatch(str(path))) or not path.is_symlink():

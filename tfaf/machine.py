@@ -12,11 +12,11 @@ def usable_cores() -> int:
 
 
 def usual_lanes() -> int:
-    """The parts of a batch, or the batches of a search, that run side by side."""
+    """Returns how many parts of a batch, or batches of a search, run side by side."""
     return min(usable_cores(), MAX_LANES)
 
 
 def cpu_has_bfloat16(features: Path = Path("/proc/cpuinfo")) -> bool:
-    """Only Linux lists a processor's instructions there."""
+    """Tells whether the processor has bfloat16 instructions, which only Linux lists."""
     listed = features.read_text("utf-8").split() if features.is_file() else []
     return "avx512_bf16" in listed or "amx_bf16" in listed
