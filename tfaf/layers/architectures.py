@@ -32,7 +32,7 @@ _FOR_RECURRENT_DECODER = {
 
 
 class Tokens(NamedTuple):
-    """What a network must know of its vocabularies."""
+    """Holds what a network must know of its vocabularies."""
 
     source_size: int
     target_size: int

@@ -11,14 +11,14 @@ MASKED_SCORE = -1e9
 
 
 class Layer(keras.layers.Layer):
-    """A layer that creates its weights in `__init__`, and not at its first call."""
+    """Creates its weights in `__init__`, and not at its first call."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.built = True
 
     def build(self, *_: object) -> None:
-        """Nothing is left to create."""
+        """Does nothing, since `__init__` has created the weights."""
 
     def read(self, weight: keras.Variable) -> tf.Tensor:
         # Keras casts weights inside `__call__` only, and the loops use other methods.
@@ -53,7 +53,7 @@ def refuse_replacement(owner: keras.layers.Layer, name: str, parts: Sequence[str
 
 
 def sizes(tensor: tf.Tensor) -> list[Any]:
-    """Each axis's size, as a number where it is known while tracing.
+    """Returns each axis's size, as a number where it is known while tracing.
 
     With known sizes in a loop, its gradient needs no bookkeeping for broadcasts at each step.
     """
@@ -79,12 +79,12 @@ def swap_batch_and_time(tensor: tf.Tensor) -> tf.Tensor:
 
 
 def fold(seed: tf.Tensor, number: int | tf.Tensor) -> tf.Tensor:
-    """An independent `[2]` seed for each number."""
+    """Derives an independent seed `[2]` from `seed` for each number."""
     return tf.random.experimental.stateless_fold_in(seed, number)
 
 
 def dropout_seed(training: bool | None, seed: tf.Tensor | None) -> tf.Tensor | None:
-    """The seed of a call's dropout masks. Without one there is no dropout."""
+    """Returns the seed of a call's dropout masks, or None, for no dropout, outside training."""
     if not training:
         return None
     return tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32) if seed is None else seed

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 class CustomLayers(NamedTuple):
-    """The parts of a network that a user supplies. None stands for the built-in part."""
+    """Holds the parts of a network that a user supplies. None stands for the built-in part."""
 
     encoder: keras.layers.Layer | None = None
     attention: keras.layers.Layer | None = None

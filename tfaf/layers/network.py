@@ -19,40 +19,40 @@ ChooseToken = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 class Encoding(Protocol):
-    """A nest of `[batch, ...]` tensors."""
+    """Holds an encoded source as a nest of `[batch, ...]` tensors."""
 
     @property
     def states(self) -> tf.Tensor:
-        """`[batch, source, width]`"""
+        """Returns the encoder's states, `[batch, source, width]`."""
 
     @property
     def mask(self) -> tf.Tensor:
-        """`[batch, source]`, true at real tokens."""
+        """Returns the mask `[batch, source]`, which is true at real tokens."""
 
 
 class Decoding(Protocol):
     @property
     def states(self) -> tf.Tensor:
-        """`[batch, target, size]`: what the output layer reads."""
+        """Returns the states that the output layer reads, `[batch, target, size]`."""
 
     @property
     def attention(self) -> tf.Tensor:
-        """`[batch, heads, target, source]`: the decoder's own, also under forced attention."""
+        """Returns the decoder's own scores `[batch, heads, target, source]`, even when forced."""
 
     @property
     def history(self) -> tf.Tensor:
-        """`[batch, target]`: the ids that it read."""
+        """Returns the ids that the decoder read, `[batch, target]`."""
 
 
 class ForcedAttention(NamedTuple):
-    """Scores that take the place of some heads' own in making their contexts."""
+    """Holds scores that take the place of some heads' own in making their contexts."""
 
     scores: tf.Tensor  # [batch, len(heads), target, source]
     heads: tuple[int, ...]
 
 
 class BaseDecoder(Layer):
-    """A history begins with the start token. The same seed always gives the same dropout masks."""
+    """Decodes histories that begin with the start token. A seed fixes the dropout masks."""
 
     size: int  # Of its states.
     output_bias: keras.Variable | None
@@ -74,11 +74,18 @@ class BaseDecoder(Layer):
         forced: ForcedAttention | None = None,
         /,
     ) -> Decoding:
-        """Reads all of `history`. Without a seed there is no dropout."""
+        """Reads a whole history, and returns the decoder's states and attention scores.
+
+        Args:
+            history: Ids `[batch, target]`, which begin with the start token.
+            encoding: The encoder's output, with states `[batch, source, width]`.
+            seed: `[2]`, for the dropout masks. Without a seed there is no dropout.
+            forced: Scores `[batch, heads, target, source]` that make the contexts.
+        """
         raise NotImplementedError
 
     def logits(self, states: tf.Tensor, /) -> tf.Tensor:
-        """Float32 logits `[..., vocabulary]`."""
+        """Returns float32 logits `[..., vocabulary]` for `states` `[..., size]`."""
         raise NotImplementedError
 
     def generate(
@@ -89,9 +96,10 @@ class BaseDecoder(Layer):
         seed: tf.Tensor | None = None,
         forced: ForcedAttention | None = None,
     ) -> tf.Tensor:
-        """A history of the shape of `given`, which `choose` writes token by token.
+        """Returns a history `[batch, target]` that `choose` writes, without a gradient.
 
-        It has no gradient. `unroll` with the same seed replays it exactly.
+        `choose` is offered each next id of `given`, `[batch, target]`. `unroll` with the same
+        `encoding`, `seed` and `forced` replays the history exactly.
         """
         raise NotImplementedError
 
@@ -103,19 +111,19 @@ class BaseDecoder(Layer):
         seed: tf.Tensor | None = None,
         forced: ForcedAttention | None = None,
     ) -> tuple[Decoding, Decoding]:
-        """The decodings of a generated history and of the given one, not to be differentiated."""
+        """Takes `generate`'s arguments, and decodes its history and `given`, not for gradients."""
         generated = self.generate(given, encoding, choose, seed, forced)
         own, other = (self.unroll(each, encoding, seed, forced) for each in (generated, given))
         return own, other
 
     def start(self, encoding: Encoding) -> tuple[Any, Any]:
-        """The memory, which no step changes, and the first state: nests of `[batch, ...]`."""
+        """Returns the constant memory and the first state of `encoding`: nests `[batch, ...]`."""
         raise NotImplementedError
 
     def step(
         self, ids: tf.Tensor, state: Any, memory: Any, position: tf.Tensor, heads: tuple[int, ...]
     ) -> tuple[Any, tf.Tensor]:
-        """Reads one token for each row, without dropout.
+        """Reads `ids` `[rows]` at `position`, after `state` and with `memory`, without dropout.
 
         Ids and state have `batch * copies` rows, with a sentence's copies adjacent. Returns the
         next state, and the mean attention weights of `heads`, `[batch, copies, source]`.
@@ -123,19 +131,19 @@ class BaseDecoder(Layer):
         raise NotImplementedError
 
     def next_logits(self, state: Any) -> tf.Tensor:
-        """`[rows, vocabulary]` for the state that `step` returned."""
+        """Returns logits `[rows, vocabulary]` for a `state` that `step` returned."""
         raise NotImplementedError
 
     def alignment(
         self, history: tf.Tensor, encoding: Encoding, heads: tuple[int, ...]
     ) -> tf.Tensor:
-        """The mean weights of these heads, `[batch, target, source]`."""
+        """Returns `heads`' mean weights on `encoding` for `history`: `[batch, target, source]`."""
         scores = tf.gather(self.unroll(history, encoding).attention, heads, axis=1)
         return tf.reduce_mean(tf.nn.softmax(scores), axis=1)
 
 
 class Network(Protocol):
-    """An encoder with its decoder."""
+    """Pairs an encoder with its decoder."""
 
     @property
     def settings(self) -> ModelConfig: ...
@@ -144,4 +152,4 @@ class Network(Protocol):
     def decoder(self) -> BaseDecoder: ...
 
     def encode(self, source_ids: tf.Tensor, seed: tf.Tensor | None = None) -> Encoding:
-        """Without a seed there is no dropout. Any source prefix takes the first positions."""
+        """Encodes ids `[batch, source]` after any source prefix, with dropout only if seeded."""

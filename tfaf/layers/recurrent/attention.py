@@ -9,7 +9,7 @@ from tfaf.layers.base import MASKED_SCORE, Layer, multiply
 
 
 class Memory(NamedTuple):
-    """An encoded source, ready to be attended to."""
+    """Holds an encoded source, ready to be attended to."""
 
     states: tf.Tensor  # [batch, source, width]
     keys: tf.Tensor  # [batch, size, source]
@@ -65,30 +65,35 @@ class Attention(Layer):
             self.centre_vector = self.add_weight((size, 1), name="centre_vector")
 
     def call(self, query: tf.Tensor, states: tf.Tensor) -> tf.Tensor:
-        """Returns scores `[batch, target, source]`, before any mask, window or softmax."""
+        """Scores `states` for `query` as `[batch, target, source]`, before mask or window."""
         return tf.cast(self._match(query, self._keys(states)), tf.float32)
 
     def normalized(self, queries: tf.Tensor, states: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        """Returns weights `[batch, target, source]` for queries `[batch, target, size]`."""
+        """Returns weights `[batch, target, source]` of `queries` on the `states` within `mask`."""
         queries = tf.cast(queries, self.compute_dtype)
         scores, positions = self(queries, states), tf.range(tf.shape(queries)[1])[None]
         return self.weigh(self.mask_scores(scores, mask), queries, positions, mask)
 
     def make_memory(self, states: tf.Tensor, mask: tf.Tensor) -> Memory:
+        """Prepares `states` `[batch, source, width]` with their `mask` for `scores`."""
         return Memory(states, self._keys(states), mask)
 
     def scores(self, queries: tf.Tensor, memory: Memory) -> tf.Tensor:
-        """Returns masked scores `[batch, n, source]` for queries `[batch, n, size]`."""
+        """Gives masked scores `[batch, n, source]` of `queries` `[batch, n, size]` on `memory`."""
         return self.mask_scores(self._match(queries, memory.keys), memory.mask)
 
     @staticmethod
     def mask_scores(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        """Hides in `scores` `[batch, n, source]` the padding of `mask` `[batch, source]`."""
         return tf.where(mask[:, None], tf.cast(scores, tf.float32), MASKED_SCORE)
 
     def weigh(
         self, scores: tf.Tensor, queries: tf.Tensor, positions: tf.Tensor, mask: tf.Tensor
     ) -> tf.Tensor:
-        """Turns scores `[batch, n, source]` at target `positions` into the context's weights."""
+        """Turns `scores` `[batch, n, source]` into the context's weights, of the same shape.
+
+        A window follows `queries` `[batch, n, size]` or their `positions`, within `mask`.
+        """
         if self.window == "global":
             return tf.nn.softmax(scores)
         last = tf.reduce_sum(tf.cast(mask, tf.float32), axis=1)[:, None, None] - 1

@@ -44,11 +44,11 @@ class Cell(Layer):
         return (tf.zeros([rows, self.size], self.compute_dtype),) * self.state_parts
 
     def advance(self, from_input: tf.Tensor, from_state: tf.Tensor, state: CellState) -> CellState:
-        """The next state, given `x @ kernel + bias` and `state[0] @ recurrent_kernel`."""
+        """Returns the next state, given `x @ kernel + bias` and `state[0] @ recurrent_kernel`."""
         raise NotImplementedError
 
     def run(self, inputs: tf.Tensor, real: tf.Tensor, reverse: bool = False) -> tf.Tensor:
-        """Outputs for inputs `[time, batch, in]`. `real`, `[time, batch, 1]`, is 0 at padding."""
+        """Runs over inputs `[time, batch, in]`. `real`, `[time, batch, 1]`, is 0 at padding."""
 
         def step(product: Product, _: tf.Tensor, state: CellState, current: Any) -> Any:
             from_input, is_real = current
@@ -79,7 +79,7 @@ class LSTMCell(Cell):
 
 
 class GRUCell(Cell):
-    """The reset gate acts after the recurrent product, as in Keras's default and in cuDNN."""
+    """Applies the reset gate after the recurrent product, as Keras's default and cuDNN do."""
 
     gates = 3
     state_parts = 1

@@ -24,7 +24,7 @@ Feedback = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 class DecoderState(NamedTuple):
-    """Each tensor is `[batch * copies, size]`, with a sentence's copies adjacent."""
+    """Holds a step's state in tensors `[batch * copies, size]`, a sentence's copies adjacent."""
 
     cells: tuple[CellState, ...]
     output: tf.Tensor
@@ -47,7 +47,7 @@ class RecurrentDecoding(NamedTuple):
 
 
 class StepInputs(NamedTuple):
-    """What a step is given. Over a whole history each tensor is `[target, batch, ...]`."""
+    """Holds a step's inputs. Over a whole history each tensor is `[target, batch, ...]`."""
 
     token: tf.Tensor | None = None  # The embedding's share of the first cell's input product.
     layer_masks: tuple[tf.Tensor, ...] = ()
@@ -60,7 +60,7 @@ class StepInputs(NamedTuple):
 
 @keras.saving.register_keras_serializable("tfaf")
 class Decoder(BaseDecoder):
-    """A recurrent stack with attention, residuals around its inner layers, and an output layer.
+    """Decodes with a recurrent stack, attention, inner residuals and an output layer.
 
     In Luong's order the new state attends. In Bahdanau's the previous state attends, and the
     context is an input of the recurrent step.
@@ -137,13 +137,14 @@ class Decoder(BaseDecoder):
     def logits(self, attentional: tf.Tensor) -> tf.Tensor:
         if self.tie_embeddings:
             kernel = tf.transpose(self.read(self.embedding))
-            if self.embedding_init == "unit_normal":  # A table of variance 1 is too large a kernel.
+            if self.embedding_init == "unit_normal":  # Scale a table of variance 1 as a kernel.
                 attentional *= self.size**-0.5
         else:
             kernel = self.read(self.output_kernel)
         return tf.cast(multiply(attentional, kernel), tf.float32) + self.output_bias.value
 
     def start(self, encoding: Any, copies: int = 1) -> tuple[Memory, DecoderState]:
+        """Returns `encoding`'s memory, and a first state with `batch * copies` rows."""
         rows = sizes(encoding.mask)[0] * copies
         cells = tuple(cell.zero_state(rows) for cell in self.cells)
         zeros = cells[0][0]
@@ -207,7 +208,7 @@ class Decoder(BaseDecoder):
         seed: tf.Tensor | None = None,
         forced: ForcedAttention | None = None,
     ) -> tuple[Decoding, Decoding]:
-        """One loop serves both, since a small product takes hardly longer with twice the rows."""
+        """Decodes both histories in one loop, as twice the rows hardly slow a small product."""
         own, other = self.probe(given, encoding, self._first_copy(choose), 2, seed, forced)
         return own, other
 
@@ -220,10 +221,10 @@ class Decoder(BaseDecoder):
         seed: tf.Tensor | None = None,
         forced: ForcedAttention | None = None,
     ) -> list[RecurrentDecoding]:
-        """Like `unroll`, for several copies of each sentence whose history `feedback` chooses.
+        """Unrolls `copies` of each sentence, whose next ids `feedback` chooses, not for gradients.
 
-        The copies share the dropout masks that `unroll` draws from the same seed. It is not
-        meant to be differentiated.
+        `history`, `encoding`, `seed` and `forced` are as in `unroll`, and the copies share the
+        dropout masks that `unroll` draws from the same seed.
         """
         memory, state = self.start(encoding, copies)
         inputs = self._known_inputs(history, memory, seed, forced)
@@ -255,7 +256,7 @@ class Decoder(BaseDecoder):
     def alignment(
         self, history: tf.Tensor, encoding: Encoding, heads: tuple[int, ...]
     ) -> tf.Tensor:
-        """The weights of each context, after any window."""
+        """Returns the weights of each context, after any window: `[batch, target, source]`."""
         queries, layer = self.unroll(history, encoding).queries, self.attention
         memory = layer.make_memory(encoding.states, encoding.mask)
 
@@ -293,7 +294,7 @@ class Decoder(BaseDecoder):
         given: StepInputs,
         memory: Memory,
     ) -> tuple[DecoderState, tf.Tensor]:
-        """One step. Returns the new state, and the state that attended."""
+        """Takes one step. Returns the new state, and the state that attended."""
         fed = [state.attentional] if self.input_feeding else []
         if self.attends_first:
             query = state.output
@@ -362,7 +363,7 @@ class Decoder(BaseDecoder):
         seed: tf.Tensor | None,
         forced: ForcedAttention | None,
     ) -> StepInputs:
-        """What the steps need that does not depend on the history."""
+        """Returns the steps' inputs that do not depend on the history's tokens."""
         batch, length = sizes(history)
 
         def mask(number: int, width: int, rate: float) -> tf.Tensor:
@@ -381,7 +382,7 @@ class Decoder(BaseDecoder):
         return inputs if forced is None else self._force(inputs, forced.scores[:, 0], memory)
 
     def _force(self, inputs: StepInputs, scores: tf.Tensor, memory: Memory) -> StepInputs:
-        """Equation 20: the reference attention, and not the decoder's own, makes each context."""
+        """Lets the reference attention, not the decoder's own, make each context (equation 20)."""
         if self.attention.window != "global":
             return inputs._replace(forced_scores=swap_batch_and_time(scores))
         weights = tf.cast(tf.nn.softmax(scores), self.compute_dtype)
@@ -394,7 +395,7 @@ class Decoder(BaseDecoder):
         return inputs._replace(context_mask=None, forced_combined=combined)
 
     def _first_copy(self, choose: ChooseToken) -> Feedback:
-        """The first copy reads what is chosen, and any other the given history."""
+        """Returns feedback that gives the first copy the chosen ids, and others the given ids."""
 
         def feedback(position: tf.Tensor, attentional: tf.Tensor, given: tf.Tensor) -> tf.Tensor:
             chosen = choose(position, self.logits(attentional[:, 0]), given[:, 0])
@@ -403,7 +404,7 @@ class Decoder(BaseDecoder):
         return feedback
 
     def _project(self, ids: tf.Tensor) -> tf.Tensor:
-        """The embedding's share of the first cell's input product."""
+        """Returns the embedding's share of the first cell's input product."""
         first = self.cells[0]
         kernel = self.read(first.kernel)[: self.embedding_size]
         return multiply(self.embed(self.embedding, ids), kernel) + self.read(first.bias)

@@ -18,7 +18,7 @@ class RecurrentEncoding(NamedTuple):
 
 @keras.saving.register_keras_serializable("tfaf")
 class Encoder(Layer):
-    """Stacked LSTM or GRU layers over right-padded ids `[batch, source]`.
+    """Encodes right-padded ids `[batch, source]` with stacked LSTM or GRU layers.
 
     Args:
         vocab_size: Rows of the embedding.

@@ -25,7 +25,7 @@ class Source(NamedTuple):
 
 
 class Attended(NamedTuple):
-    """What one step's attention did, for `batch * copies` rows."""
+    """Holds what one step's attention did, for `batch * copies` rows."""
 
     query: tf.Tensor  # [rows, size]
     scores: tf.Tensor  # [rows, source]: the decoder's own, also under forced attention

@@ -88,7 +88,7 @@ def _unstack(sequence: tf.Tensor) -> tf.TensorArray:
 def _gradient_tap(
     kernel: tf.Tensor, steps: tf.Tensor, rows: tf.Tensor, factors: Callable[[], tf.Tensor | None]
 ) -> tf.Tensor:
-    """Zeros `[time, rows, out]` that pass their gradient on to `kernel`."""
+    """Returns zeros `[time, rows, out]` that pass their gradient on to `kernel`."""
 
     @tf.custom_gradient
     def tap(kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor | None]]:

@@ -21,7 +21,7 @@ class Dropout:
 
 
 class Source(NamedTuple):
-    """What a decoder's block attends to."""
+    """Holds what a decoder's block attends to."""
 
     memory: KeysAndValues
     bias: tf.Tensor  # [batch, 1, 1, source], which hides padding

@@ -38,7 +38,7 @@ class TransformerDecoding(NamedTuple):
 
 
 class TransformerDecoder(Stack, BaseDecoder):
-    """It reads `start_ids` in place of the start token, such as `</s>` and a language.
+    """Decodes from `start_ids`, such as `</s>` and a language, in place of the start token.
 
     Only the last of them has a place in a history. The others are already in the cache when a
     history begins, so they are never scored, forced or shown.
@@ -57,7 +57,7 @@ class TransformerDecoder(Stack, BaseDecoder):
         self.start_ids = np.array(start_ids, np.int32)
         self._lead = len(self.start_ids[:-1])  # The positions before a history's first.
         self.tie_embeddings, self.output_bias = settings.tie_embeddings, None
-        # A table of variance 1 is too large a kernel.
+        # As the output kernel, a table of variance 1 would give logits that are too large.
         self.tied_scale = self.size**-0.5 if settings.embedding_init == "unit_normal" else 1.0
         if not self.tie_embeddings:
             self.output_kernel = self.add_weight((self.size, vocab_size), name="output_kernel")
@@ -119,7 +119,7 @@ class TransformerDecoder(Stack, BaseDecoder):
         seed: tf.Tensor | None = None,
         forced: ForcedAttention | None = None,
     ) -> tf.Tensor:
-        """The cache has its full length from the start, since XLA needs fixed shapes."""
+        """Generates with a cache of full length from the start, since XLA needs fixed shapes."""
         length = sizes(given)[1]
         memory, masks = self._memory(encoding), self.dropout_masks(given, seed)
         slots, room = self._lead + length, [[0, 0], [0, 0], [0, length], [0, 0]]
@@ -189,7 +189,7 @@ class TransformerDecoder(Stack, BaseDecoder):
         return TransformerDecoding(states, tf.concat(source_scores, axis=1), ids, tuple(cache))
 
     def _force(self, layer: int, forced: ForcedAttention | None, own: tf.Tensor) -> tf.Tensor:
-        """Equation 20: in each forced head the reference's scores make the context."""
+        """Lets the reference's scores make the context in each forced head (equation 20)."""
         heads = range(layer * self.heads, (layer + 1) * self.heads)
         if forced is None or not set(heads) & set(forced.heads):
             return own

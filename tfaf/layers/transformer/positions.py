@@ -11,7 +11,7 @@ from tfaf.layers.base import Layer
 
 
 def distance_buckets(buckets: int, max_distance: int, causal: bool) -> np.ndarray:
-    """The bucket of each `key - query` from `-max_distance` to `max_distance`.
+    """Returns the bucket of each `key - query` from `-max_distance` to `max_distance`.
 
     Half of a direction's buckets hold one distance each, and the rest widen logarithmically.
     """
@@ -27,7 +27,7 @@ def distance_buckets(buckets: int, max_distance: int, causal: bool) -> np.ndarra
 
 
 class PositionBias(Layer):
-    """All layers of a stack share one."""
+    """Biases scores by the distance from query to key. All layers of a stack share one table."""
 
     def __init__(self, settings: ModelConfig, causal: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -46,7 +46,7 @@ class PositionBias(Layer):
 
 
 class LearnedPositions(Layer):
-    """Positions beyond its table share the last row."""
+    """Embeds positions with a learned table. Positions beyond the table share its last row."""
 
     def __init__(self, settings: ModelConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -59,7 +59,7 @@ class LearnedPositions(Layer):
 
 
 class Sinusoids(Layer):
-    """Sines, then cosines. fairseq's reach a rate of 1/10000, and count positions from 2."""
+    """Encodes positions as sines, then cosines. fairseq's reach 1/10000, and count from 2."""
 
     def __init__(self, settings: ModelConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)

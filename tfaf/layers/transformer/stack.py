@@ -13,7 +13,7 @@ from tfaf.layers.transformer.sublayers import Norm
 
 
 class Stack(Layer):
-    """An embedding with its positions, the blocks, and any last normalisation."""
+    """Holds an embedding with its positions, the blocks, and any last normalisation."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Stack(Layer):
         return self.embedding_norm(states) if self.embedding_norm else states
 
     def self_attention_bias(self, positions: tf.Tensor, key_count: tf.Tensor) -> tf.Tensor:
-        """For scores `[..., heads, queries, keys]`. In a decoder it hides later positions."""
+        """Returns a bias for `[..., heads, queries, keys]`. A decoder's hides later positions."""
         offsets = tf.range(key_count) - positions[:, None]
         bias = self.position_bias(offsets) if self.relative else 0.0
         return tf.where(offsets > 0, MASKED_SCORE, bias) if self.causal else bias
@@ -69,7 +69,7 @@ class Stack(Layer):
         return self.final_norm(states) if self.final_norm else states
 
     def dropout_masks(self, ids: tf.Tensor, seed: tf.Tensor | None) -> list[tf.Tensor]:
-        """`[batch, positions, size]` for the embedding, then for each sublayer's residual."""
+        """Returns masks `[batch, positions, size]` for the embedding, then for each residual."""
         if seed is None or not self.dropout:
             return []
         shape = [self._dropout_sites, *sizes(ids), self.size]

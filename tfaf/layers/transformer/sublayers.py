@@ -23,12 +23,12 @@ class KeysAndValues(NamedTuple):
 
 
 def padding_bias(mask: tf.Tensor) -> tf.Tensor:
-    """`[batch, source]` to what hides padding from scores `[batch, heads, queries, source]`."""
+    """Turns `[batch, source]` into a bias against padding in `[batch, heads, queries, source]`."""
     return tf.where(mask, 0.0, MASKED_SCORE)[:, None, None]
 
 
 class Norm(Layer):
-    """Layer normalisation, or RMS normalisation, which neither centres nor has a bias."""
+    """Applies layer normalisation, or RMS normalisation, which neither centres nor has a bias."""
 
     def __init__(self, settings: ModelConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -49,7 +49,7 @@ class Norm(Layer):
 
 
 class Sublayer(Layer):
-    """A norm and some projections. The projection `x` is stored as `x_kernel` and `x_bias`."""
+    """Holds a norm and projections. The projection `x` is stored as `x_kernel` and `x_bias`."""
 
     def __init__(
         self, settings: ModelConfig, shapes: dict[str, tuple[int, int]], **kwargs: Any
@@ -75,7 +75,7 @@ class Sublayer(Layer):
 
 
 class FeedForward(Sublayer):
-    """`f(x·input)·output`, or gated as in T5 1.1: `(f(x·gate) * x·input)·output`."""
+    """Computes `f(x·input)·output`, or gated as in T5 1.1: `(f(x·gate) * x·input)·output`."""
 
     def __init__(self, settings: ModelConfig, **kwargs: Any) -> None:
         size, inner = settings.embedding_size, settings.feed_forward_size
@@ -96,7 +96,7 @@ class FeedForward(Sublayer):
 
 
 class MultiHeadAttention(Sublayer):
-    """Each step is a method, so that a decoder can cache keys and values, and force the scores."""
+    """Attends in separate steps, so that a decoder can cache keys and values, and force scores."""
 
     def __init__(self, settings: ModelConfig, **kwargs: Any) -> None:
         size, inner = settings.embedding_size, settings.heads * settings.size_of_head
@@ -120,16 +120,16 @@ class MultiHeadAttention(Sublayer):
         return self.add(states, self.residual(scores, values))
 
     def keys_and_values(self, inputs: tf.Tensor) -> KeysAndValues:
-        """Of inputs `[rows, positions, size]`."""
+        """Projects inputs `[rows, positions, size]` to each head's keys and values."""
         return KeysAndValues(self._by_head("key", inputs), self._by_head("value", inputs))
 
     def scores(self, inputs: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-        """Float32 `[rows, heads, queries, keys]` for inputs `[rows, queries, size]`."""
+        """Returns float32 `[rows, heads, queries, keys]` for inputs `[rows, queries, size]`."""
         queries = self._by_head("query", inputs) * self.head_size**-0.5
         return tf.cast(tf.matmul(queries, keys, transpose_b=True), tf.float32) + bias
 
     def residual(self, scores: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-        """The heads' contexts, mixed into `[rows, queries, size]`."""
+        """Returns the heads' contexts, mixed into `[rows, queries, size]`."""
         contexts = tf.matmul(tf.cast(tf.nn.softmax(scores), values.dtype), values)
         rows, _, queries, _ = sizes(contexts)
         contexts = tf.transpose(contexts, [0, 2, 1, 3])  # [rows, queries, heads, head size]
