@@ -8,7 +8,7 @@ import tensorflow as tf
 
 
 class FusedAdam(keras.optimizers.Adam):
-    """Keras's update is a dozen operations, each of which reads and writes the whole weight."""
+    """Updates a weight in one operation, where Keras's dozen each read and write all of it."""
 
     rate_factors: Sequence[float] = ()  # If given, one for each variable, in their order.
     matrix_decay = 0.0  # AdamW's weight decay, which spares biases and the scales of norms.

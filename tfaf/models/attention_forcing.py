@@ -25,7 +25,7 @@ from tfaf.models.seq2seq import Seq2Seq
 logger = logging.getLogger(__name__)
 
 _ONLY_FOR_A_RUN = {"teacher", "student_init", "cache_attention"}  # Keys of `forcing`
-_K_AND_GAMMA = "k_and_gamma"  # Their name in a file of weights.
+_K_AND_GAMMA = "k_and_gamma"  # The name of k and gamma in a file of weights.
 _SHARED_METRICS = (
     Metric("nll", tag="loss/nll", status="NLL {:.3f}"),
     Metric("teacher_nll", tag="loss/teacher_nll"),
@@ -101,6 +101,7 @@ class AttentionForcingModel(TrainableModel):
 
     @property
     def k(self) -> float:
+        """Returns the threshold: a sentence takes pass A if KL_A < k·KL_B. It can be set."""
         return self.forcing.k
 
     @k.setter
@@ -109,6 +110,7 @@ class AttentionForcingModel(TrainableModel):
 
     @property
     def gamma(self) -> float | Literal["auto"]:
+        """Returns the weight of the attention's KL in the loss, or `auto`. It can be set."""
         return self.forcing.gamma
 
     @gamma.setter
@@ -117,11 +119,12 @@ class AttentionForcingModel(TrainableModel):
 
     @property
     def figures(self) -> list[Metric]:
+        """Returns the descriptions of the figures that training logs."""
         return [*_SHARED_METRICS, *self.objective.figures]
 
     @property
     def trainable_variables(self) -> list[keras.Variable]:
-        """What the compiled optimizer trains: neither a frozen teacher nor an adversary."""
+        """Returns what the compiled optimizer trains: neither a frozen teacher nor an adversary."""
         adversary = self.adversary()
         claimed = {id(variable) for variable in adversary.variables} if adversary else set()
         layers: list[Any] = [
@@ -137,15 +140,15 @@ class AttentionForcingModel(TrainableModel):
         return self.trainable_variables
 
     def call(self, inputs: Any, training: bool | None = False) -> tf.Tensor:
-        """The student's logits under teacher forcing."""
+        """Returns the student's logits for `inputs` and `training`, as `Seq2Seq.call` does."""
         return self.student(inputs, training=training)
 
     def generate(self, source_ids: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
-        """Translates ids with the student. Takes the arguments of `Seq2Seq.generate`."""
+        """Translates `source_ids` with the student. Takes the arguments of `Seq2Seq.generate`."""
         return self.student.generate(source_ids, *args, **kwargs)
 
     def export(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
-        """Writes the student as a SavedModel. Takes the arguments of `Seq2Seq.export`."""
+        """Writes the student to `filepath`. Takes the arguments of `Seq2Seq.export`."""
         self.student.export(filepath, *args, **kwargs)
 
     def sentence_losses(self, batch: Batch) -> Losses:
@@ -187,11 +190,11 @@ class AttentionForcingModel(TrainableModel):
         return self.objective.adversary()
 
     def pass_threshold(self) -> float | None:
-        """The k in force, if the method chooses between passes by a teacher's attention."""
+        """Returns the k in force, if the method chooses between passes by a teacher's attention."""
         return float(self.governor.k()) if self.needs_teacher and self.governor else None
 
     def save_own_variables(self, store: Any) -> None:
-        """Stores `k` and `gamma` with the weights, since a callback may have changed them."""
+        """Adds `k` and `gamma` to the weights in `store`, since a callback may change them."""
         super().save_own_variables(store)
         gamma = np.nan if self.gamma == "auto" else self.gamma
         store[_K_AND_GAMMA] = np.array([self.k, gamma], np.float64)

@@ -38,7 +38,7 @@ class TrainableModel(keras.Model):
             compiles clipping and the optimizer's update too.
     """
 
-    on_update: Callable[[Totals], None] | None = None  # Hears the sums that `update` returns.
+    on_update: Callable[[Totals], None] | None = None  # Receives the sums that `update` returns.
 
     def __init__(
         self,
@@ -60,6 +60,7 @@ class TrainableModel(keras.Model):
         self.track_means([Metric("loss"), Metric("nll")])
 
     def sentence_losses(self, batch: Batch) -> Losses:
+        """Returns the losses to minimise on `batch`, each `[batch]`."""
         raise NotImplementedError
 
     def validation_losses(self, batch: Batch) -> Losses:
@@ -67,19 +68,22 @@ class TrainableModel(keras.Model):
         return self.sentence_losses(batch)
 
     def trained_networks(self) -> list[Network]:
+        """Returns the networks whose weights the optimizer updates."""
         raise NotImplementedError
 
     def extra_totals(self, losses: Losses, real: tf.Tensor) -> Totals:
+        """Returns more sums of `losses` for `observe`. `real`, `[batch]`, weighs the rows."""
         return {}
 
     def observe(self, totals: Totals, applied: tf.Tensor) -> None:
-        """Called after each step with its sums over all replicas."""
+        """Receives a step's `totals` over all replicas, and whether the step was `applied`."""
 
     def adversary(self) -> Adversary | None:
+        """Returns the weights that minimise a loss of their own, if there are any."""
         return None
 
     def track_means(self, figures: Iterable[Metric]) -> None:
-        """Makes `fit` and `evaluate` report these."""
+        """Makes `fit` and `evaluate` report the means of `figures`."""
         for figure in figures:
             self._means[figure.name] = keras.metrics.Mean(name=figure.column)
             self._denominators[figure.name] = figure.per
@@ -89,10 +93,10 @@ class TrainableModel(keras.Model):
         return list(self._means.values())
 
     def build(self, *_: object) -> None:
-        """The weights exist from the start."""
+        """Does nothing, since the weights exist from the start."""
 
     def compile(self, optimizer: Any = "adam", **kwargs: Any) -> None:
-        """Takes no loss, since the method defines it."""
+        """Sets the `optimizer`. `kwargs` take no loss or metrics, since the method defines them."""
         if kwargs.get("loss") or kwargs.get("metrics"):
             raise ValueError("the model has its own loss and metrics; pass only an optimizer")
         super().compile(optimizer, **kwargs)
@@ -157,16 +161,8 @@ class TrainableModel(keras.Model):
         return sums
 
     def get_config(self) -> dict[str, Any]:
-        keys = (
-            "name",
-            "seed",
-            "clip_norm",
-            "label_smoothing",
-            "consistency",
-            "accumulation_steps",
-            "lanes",
-            "xla",
-        )
+        keys = ["name", "seed", "clip_norm", "label_smoothing", "consistency"]
+        keys += ["accumulation_steps", "lanes", "xla"]
         return {"dtype": self.dtype_policy.name, **{key: getattr(self, key) for key in keys}}
 
     def _trace_anew(self) -> None:
@@ -217,7 +213,7 @@ class TrainableModel(keras.Model):
         return losses.plus(tf.add_n(penalties) * _token_counts(rows))
 
     def _differentiate(self, rows: Rows, seed: tf.Tensor, weight: tf.Tensor) -> Sums:
-        """The gradients of the model's own variables, then those of any adversary's."""
+        """Returns the gradients of the model's own variables, then those of any adversary's."""
         adversary = self.adversary()
         with tf.GradientTape(persistent=adversary is not None) as tape:
             losses = self._losses_of(self.sentence_losses, rows, seed, training=True)

@@ -15,7 +15,7 @@ _FORMS = (
 
 
 class Rows(NamedTuple):
-    """The tensors of a `Batch` that have a row for each sentence."""
+    """Holds the tensors of a `Batch` that have a row for each sentence."""
 
     source_ids: tf.Tensor  # [batch, source]
     target_ids: tf.Tensor  # [batch, target]

@@ -34,6 +34,6 @@ def start_at_unigrams(networks: Sequence[Network], rows: Rows) -> None:
 
 
 def _biases(networks: Sequence[Network]) -> list[keras.Variable]:
-    """Leaves out Transformers, which do not stall, and of which a published one may hold zeros."""
+    """Returns only recurrent biases: Transformers do not stall, and published ones may be zero."""
     biases = (each.decoder.output_bias for each in networks if each.settings.type == "recurrent")
     return [bias for bias in biases if bias is not None and bias.trainable]

@@ -8,7 +8,7 @@ from tfaf.text.vocabulary.pair import Tokenizers
 
 
 def architecture_for(config: Config, tokenizers: Tokenizers) -> dict[str, Any]:
-    """The arguments of `Seq2Seq`."""
+    """Returns the arguments of `Seq2Seq` for these settings and tokenizers."""
     source, target = tokenizers.vocabularies
     prefix = source.encode([clean(config.text.source_prefix)]).values.tolist()
     return {

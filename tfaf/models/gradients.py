@@ -21,7 +21,7 @@ Differentiate = Callable[[Rows, tf.Tensor, tf.Tensor], Sums]  # Takes a seed and
 def dense_gradients(
     tape: tf.GradientTape, loss: tf.Tensor, variables: Sequence[keras.Variable]
 ) -> list[tf.Tensor]:
-    """Sparse gradients with repeated ids would give a wrong norm and a wrong Adam step."""
+    """Returns dense gradients. Sparse ones with repeated ids give a wrong norm and Adam step."""
     sources = [variable.value for variable in variables]
     gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
     pairs = zip(gradients, sources, strict=True)

@@ -17,7 +17,7 @@ from tfaf.models.weights import assign_variables, named_variables
 def restore_network(
     architecture: Mapping[str, Any], arrays: Mapping[str, np.ndarray], dtype: Any = "float32"
 ) -> Seq2Seq:
-    """Raises a ValueError if the arrays do not fit the architecture."""
+    """Builds a network around `arrays`. Raises a ValueError if they do not fit the architecture."""
     if "custom_layers" in architecture:  # A user's layers are built by running them.
         network = Seq2Seq(**architecture, dtype=dtype)
         assign_variables(named_variables(network), arrays)
@@ -41,7 +41,7 @@ def check_shapes(architecture: Mapping[str, Any], arrays: Mapping[str, np.ndarra
 def _names_in_order(
     architecture: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> list[str | None]:
-    """The name of each variable that the network creates, or None for one that is not stored."""
+    """Names each variable that the network creates, with None for one that is not stored."""
     created = []
 
     def placeholder(create: Callable[..., tf.Variable], **options: Any) -> tf.Variable:

@@ -105,7 +105,7 @@ class Seq2Seq(TrainableModel):
 
     @property
     def architecture(self) -> dict[str, Any]:
-        """The arguments that make a model with the same variables, as plain data."""
+        """Returns the arguments that make a model with the same variables, as plain data."""
         custom = {role: _serialized(self._custom_layer(role)) for role in self.custom_roles}
         return {
             "source_vocab_size": self.source_vocab_size,
@@ -118,6 +118,7 @@ class Seq2Seq(TrainableModel):
         }
 
     def call(self, inputs: Any, training: bool | None = False) -> tf.Tensor:
+        """Returns logits `[batch, target, vocabulary]` for `inputs`. `training` adds dropout."""
         rows = read_batch(inputs)
         source_ids, target_ids = rows._replace(reference=None, links=None).right_padded()[:2]
         encoding = self.encoder(self._with_prefix(source_ids), training=training)
@@ -166,7 +167,7 @@ class Seq2Seq(TrainableModel):
             print(f"Saved the model at {filepath}. Call its serve(source_ids).")
 
     def encode(self, source_ids: tf.Tensor, seed: tf.Tensor | None = None) -> Encoding:
-        """Without a seed there is no dropout. Any source prefix takes the first positions."""
+        """Encodes `source_ids` `[batch, source]` after any prefix. A `seed` turns dropout on."""
         ids = self._with_prefix(source_ids)
         encoding: Encoding = self.encoder(ids, training=seed is not None, seed=seed)
         return encoding
@@ -174,16 +175,16 @@ class Seq2Seq(TrainableModel):
     def alignment(
         self, source_ids: tf.Tensor, target_ids: tf.Tensor, forcing: ForcingConfig | None = None
     ) -> tf.Tensor:
-        """What it attends to while writing `target_ids`: weights `[batch, target, source]`.
+        """Returns the weights `[batch, target, source]` on `source_ids` while writing `target_ids`.
 
-        For a Transformer they are the mean of the heads that `forcing` names.
+        Ids are `[batch, length]`. A Transformer gives the mean of the heads that `forcing` names.
         """
         heads = (forcing or ForcingConfig()).aligning_heads(self.settings.attention_layout)
         history, encoding = reference_history(target_ids), self.encode(source_ids)
         return self.without_prefix(self.decoder.alignment(history, encoding, heads))
 
     def without_prefix(self, weights: tf.Tensor) -> tf.Tensor:
-        """Shares out among the source's own tokens what weights `[..., source]` give the prefix."""
+        """Drops the source prefix from `weights` `[..., source]`, and renormalises the rest."""
         if not len(self.source_prefix_ids):
             return weights
         own = weights[..., len(self.source_prefix_ids) :]
@@ -198,7 +199,7 @@ class Seq2Seq(TrainableModel):
         return [self]
 
     def set_unigram_bias(self, counts: npt.ArrayLike) -> None:
-        """Starts the output bias at the log frequencies of the target ids, with add-one counts.
+        """Starts the output bias at the log frequencies of `counts` `[vocabulary]`, plus one each.
 
         Otherwise a recurrent network's first training step estimates them from its batch. A
         Transformer without that bias stays as it is.

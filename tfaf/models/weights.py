@@ -14,7 +14,7 @@ from tfaf.layers.recurrent.cells import Cell
 
 
 def named_variables(layer: keras.layers.Layer) -> dict[str, keras.Variable]:
-    """Names such as `encoder/forward_0/kernel`, relative to `layer`.
+    """Returns the variables by names such as `encoder/forward_0/kernel`, relative to `layer`.
 
     They follow the public attributes. A shared variable takes its first name, and one that only a
     private attribute holds is named by its place among the layer's variables.

@@ -41,7 +41,7 @@ def reference_scores(
     forcing: ForcingConfig,
     student: AttentionLayout | None = None,
 ) -> tf.Tensor:
-    """Equations 17 to 19, left: the teacher's attention before its softmax, without dropout.
+    """Returns the teacher's attention scores, without dropout (equations 17 to 19, left).
 
     It is given for the forced heads of `student`, which by default is built like the teacher.
     """
@@ -63,12 +63,12 @@ class Passes(NamedTuple):
     kl_b: tf.Tensor
 
     def selects_a(self, k: tf.Tensor) -> tf.Tensor:
-        """KL_A < k·KL_B. An infinite k selects A even where KL_B is 0."""
+        """Tells where KL_A < k·KL_B. An infinite k selects A even where KL_B is 0."""
         return tf.math.is_inf(k) | (self.kl_a < k * self.kl_b)
 
 
 class ForcedStudent:
-    """A student at one batch, under that batch's reference attention."""
+    """Runs a student on one batch, under that batch's reference attention."""
 
     def __init__(self, network: Network, batch: Batch, forcing: ForcingConfig) -> None:
         self.decoder, self.batch, self.forcing = network.decoder, batch, forcing
@@ -78,13 +78,13 @@ class ForcedStudent:
         self.forced: ForcedAttention | None = None if forcing.context == "own" else self.reference
 
     def kl(self, decoding: Decoding) -> tf.Tensor:
-        """Equation 16: from the reference attention to the student's own."""
+        """Returns the KL from the reference attention to the student's own (equation 16)."""
         own = tf.gather(decoding.attention, self.reference.heads, axis=1)
         targets, epsilon = self.batch.target_ids, self.forcing.epsilon
         return attention_kl(self.reference.scores, own, self.encoding.mask, targets, epsilon)
 
     def probe(self) -> Passes:
-        """Equations 18 to 21: A reads its own output, and B the reference."""
+        """Runs pass A on its own output, and pass B on the reference (equations 18 to 21)."""
         batch, encoding, rounds = self.batch, self.encoding, self.forcing.rounds
         choose = own_tokens(batch, self.forcing.history == "sample")
         if rounds:
@@ -99,21 +99,33 @@ class AutomaticAttentionForcing(Objective, method="aaf"):
     histograms = (RATIO_HISTOGRAM,)
     figures = (
         Metric("attention_kl", tag="loss/attention_kl", status="KL {:.3f}"),
-        Metric("pass_a", "sentences", "passes/share_of_a", "pass_a_share", "pass A {:.0%}"),
+        Metric(
+            "pass_a",
+            per="sentences",
+            tag="passes/share_of_a",
+            logged_as="pass_a_share",
+            status="pass A {:.0%}",
+        ),
         Metric(
             "pass_a_differs",
-            "sentences",
-            "passes/share_of_a_with_own_history",
-            "pass_a_differs_share",
+            per="sentences",
+            tag="passes/share_of_a_with_own_history",
+            logged_as="pass_a_differs_share",
         ),
         Metric(
             "generated_differs",
-            "sentences",
-            "passes/share_of_generated_that_differ",
-            "generated_differs_share",
+            per="sentences",
+            tag="passes/share_of_generated_that_differ",
+            logged_as="generated_differs_share",
             optional=True,
         ),
-        Metric("guarded", "sentences", "passes/guarded", "guarded_share", optional=True),
+        Metric(
+            "guarded",
+            per="sentences",
+            tag="passes/guarded",
+            logged_as="guarded_share",
+            optional=True,
+        ),
         Metric("pass_a_kl", tag="passes/kl_a", optional=True),
         Metric("pass_b_kl", tag="passes/kl_b", optional=True),
     )
@@ -124,7 +136,7 @@ class AutomaticAttentionForcing(Objective, method="aaf"):
         self.controller = ForcingController(settings.forcing, self.selects)
 
     def sentence_losses(self, network: Network, batch: Batch) -> Losses:
-        """Equations 15, 22 and 23: NLL + gamma·KL of each sentence's selected pass."""
+        """Returns NLL + gamma·KL of each sentence's selected pass (equations 15, 22 and 23)."""
         student, history = ForcedStudent(network, batch, self.settings.forcing), batch.history
         nowhere = tf.zeros_like(history[:, 0], tf.float32)
         selection = {"pass_a": nowhere, "pass_a_differs": nowhere}
@@ -180,6 +192,6 @@ class AutomaticAttentionForcing(Objective, method="aaf"):
 
 
 class VanillaAttentionForcing(AutomaticAttentionForcing, method="vaf"):
-    """Pass A for every sentence."""
+    """Takes pass A for every sentence."""
 
     selects = False

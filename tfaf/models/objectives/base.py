@@ -34,7 +34,7 @@ _CHOICE_OF_REFERENCE = tuple(
 
 
 class Objective(Layer):
-    """A training method. Defining a subclass makes its name a value of `train.method`.
+    """Defines a training method. A subclass's `method` becomes a value of `train.method`.
 
     Its weights are stored in checkpoints. Trainable ones learn with the student, unless
     `adversary` claims them. Example:
@@ -83,11 +83,12 @@ class Objective(Layer):
         _REGISTRY[method] = cls
 
     def __init__(self, settings: ObjectiveSettings, network: Network) -> None:
-        """`network` is the student, for its sizes. An objective must not keep it."""
+        """Keeps `settings`. `network` is the student, to read sizes from, and must not be kept."""
         super().__init__(name="objective", dtype="float32")
         self.settings = settings
 
     def sentence_losses(self, network: Network, batch: Batch) -> Losses:
+        """Returns the losses of `network` on `batch`, each `[batch]`. A subclass defines it."""
         raise NotImplementedError
 
     def likelihood(
@@ -98,32 +99,39 @@ class Objective(Layer):
         history: tf.Tensor | None = None,
         forced: ForcedAttention | None = None,
     ) -> tuple[Losses, Decoding]:
-        """The loss of writing the target after `history`, with the loss terms that are on.
+        """Returns the losses of writing the target, with the terms that are on, and the decoding.
 
-        By default the history is the target itself, as in teacher forcing.
+        Args:
+            network, batch: As given to `sentence_losses`.
+            encoding: The result of `batch.encode(network)`.
+            history: The ids `[batch, target]` to read. By default the target (teacher forcing).
+            forced: Scores `[batch, heads, target, source]` that make the contexts.
         """
         history = batch.history if history is None else history
         return likelihood(network, batch, encoding, history, self.settings, forced)
 
     def extra_totals(self, losses: Losses, real: tf.Tensor) -> Totals:
-        """Returns further sums for `observe` and histograms, in which a row weighs `real`."""
+        """Returns more sums of `losses` for `observe` and histograms. `real` weighs the rows."""
         return {}
 
     def observe(self, totals: Totals, applied: tf.Tensor) -> None:
-        """Called in the graph after each step, with its sums over all replicas."""
+        """Receives in the graph a step's `totals` over all replicas, and `applied`, a boolean."""
 
     def controls(self, step: tf.Tensor) -> Sequence[Control]:
+        """Returns the values in force at `step`, such as a scheduled weight, for the log."""
         return ()
 
     def alarm(self) -> Alarm | None:
+        """Returns the limit on a figure at which training warns, if there is one."""
         return None
 
     def adversary(self) -> Adversary | None:
+        """Returns the weights that minimise a loss of their own, if there are any."""
         return None
 
 
 class TeacherForcing(Objective, method="tf"):
-    """Equation 8: the decoder reads the target, and its own attention makes the context."""
+    """Trains on the target as history, with the decoder's own attention (equation 8)."""
 
     def sentence_losses(self, network: Network, batch: Batch) -> Losses:
         return teacher_forcing(network, batch, self.settings)

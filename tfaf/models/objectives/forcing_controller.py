@@ -24,14 +24,14 @@ RATIO_HISTOGRAM = Histogram(
 
 
 def count_ratios(kl_a: tf.Tensor, kl_b: tf.Tensor, counted: tf.Tensor) -> tf.Tensor:
-    """Sentences below the first edge, between each two edges, and above the last."""
+    """Counts sentences by KL ratio: below the first edge, between each two, and above the last."""
     edges_passed = tf.cast(kl_a[:, None] >= RATIO_EDGES * kl_b[:, None], tf.int32)
     bins = tf.one_hot(tf.reduce_sum(edges_passed, axis=1), len(RATIO_EDGES) + 1)
     return tf.reduce_sum(bins * counted[:, None], axis=0)
 
 
 class ForcingController(Layer):
-    """Without `selects`, k is infinite whatever the settings say."""
+    """Holds the gamma and the k in force. Without `selects`, k is always infinite."""
 
     def __init__(self, forcing: ForcingConfig, selects: bool = True) -> None:
         super().__init__(name="controller", dtype="float32")
@@ -41,26 +41,22 @@ class ForcingController(Layer):
         # Variables, so that a traced step sees a change. They are settings, and so not stored.
         self._k, self._gamma = (tf.Variable(0.0, trainable=False) for _ in range(2))
         self.set(forcing.k, forcing.gamma)
+        shapes = {"nll": (), "attention_kl": (), "ratio_counts": (len(RATIO_EDGES) + 1,)}
         self.nll, self.attention_kl, self.ratio_counts = (
             self.add_weight(
                 shape, "zeros", trainable=False, aggregation="only_first_replica", name=name
             )
-            for name, shape in (
-                ("nll", ()),
-                ("attention_kl", ()),
-                ("ratio_counts", (len(RATIO_EDGES) + 1,)),
-            )
+            for name, shape in shapes.items()
         )
-        self.built = True
 
     def set(self, k: float, gamma: float | Literal["auto"]) -> None:
-        """A change of `may_take_pass_a` shows only in steps that are traced after it."""
+        """Sets k and gamma. A change of `may_take_pass_a` shows only in steps traced later."""
         self._k.assign(k if self._selects else np.inf)
         self._gamma.assign(np.nan if gamma == "auto" else gamma)
         self.may_take_pass_a = k > 0 or not self._selects
 
     def gamma(self) -> tf.Tensor:
-        """With `auto`, the recent NLL over the recent KL, within bounds."""
+        """Returns gamma, which under `auto` is the recent NLL over the recent KL, within bounds."""
         nll, kl = self.read(self.nll), self.read(self.attention_kl)
         automatic = tf.clip_by_value(tf.where(kl > 0, nll / kl, 1.0), MIN_GAMMA, self._max_gamma)
         return tf.where(tf.math.is_nan(self._gamma), automatic, self._gamma)

@@ -9,7 +9,7 @@ from tfaf.models.objectives.records import Batch, Draw
 
 
 def own_tokens(batch: Batch, sample: bool) -> ChooseToken:
-    """The likeliest token, or one drawn as in equation 14."""
+    """Returns a function that chooses the likeliest token, or draws one as in equation 14."""
 
     def choose(position: tf.Tensor, logits: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
         if not sample:
@@ -28,7 +28,7 @@ def generate_in_rounds(
     forced: ForcedAttention | None,
     rounds: int,
 ) -> tuple[Decoding, Decoding]:
-    """Like `decoder.generate_beside`, with all positions at once (Dou and Gales 2022).
+    """Does what `decoder.generate_beside` does, at all positions at once (Dou and Gales 2022).
 
     Each round reads the output of the one before it, and the first reads the reference. After K
     rounds the first K tokens are those of greedy generation.

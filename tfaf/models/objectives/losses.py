@@ -10,25 +10,25 @@ from tfaf.text.tokens import PAD_ID, START_ID
 
 
 def reference_history(target_ids: tf.Tensor) -> tf.Tensor:
-    """What the decoder reads when it is to write `target_ids`."""
+    """Returns what the decoder reads when it is to write `target_ids`."""
     return tf.pad(target_ids[:, :-1], [[0, 0], [1, 0]], constant_values=START_ID)
 
 
 def sum_over_tokens(values: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
-    """`[batch, target]` to `[batch]`, leaving out padding."""
+    """Sums `[batch, target]` to `[batch]`, leaving out padding."""
     return tf.reduce_sum(tf.where(tf.not_equal(target_ids, PAD_ID), values, 0.0), axis=1)
 
 
 def output_losses(
     logits: tf.Tensor, target_ids: tf.Tensor, label_smoothing: float = 0.0
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The NLL, and the same with label smoothing."""
+    """Returns each sentence's NLL, without and with label smoothing."""
     nll, smoothed = _cross_entropies(logits, target_ids, label_smoothing)
     return sum_over_tokens(nll, target_ids), sum_over_tokens(smoothed, target_ids)
 
 
 def fit_reference(scores: tf.Tensor, encoding: Encoding, heads: tuple[int, ...]) -> ForcedAttention:
-    """Word links have one row for all heads, and give a source prefix no weight."""
+    """Fits scores to `heads`. Word links have one row for all heads, and no weight on a prefix."""
     prefix = sizes(encoding.mask)[1] - sizes(scores)[-1]
     scores = tf.pad(scores, [[0, 0], [0, 0], [0, 0], [prefix, 0]], constant_values=MASKED_SCORE)
     if scores.shape[1] != len(heads):
@@ -43,7 +43,7 @@ def attention_kl(
     target_ids: tf.Tensor,
     epsilon: float,
 ) -> tf.Tensor:
-    """Σ_t KL(reference ‖ own), both smoothed towards uniform over the real source positions.
+    """Returns Σ_t KL(reference ‖ own), both smoothed towards uniform over the real source tokens.
 
     Scores are `[batch, heads, target, source]`. The mean over heads keeps gamma's scale.
     """
@@ -61,7 +61,7 @@ def attention_kl(
 
 
 def output_kl(teacher_logits: tf.Tensor, logits: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
-    """Σ_t KL(teacher ‖ student) of the next token, with a gradient for the student alone."""
+    """Returns Σ_t KL(teacher ‖ student) of the next token, with only the student's gradient."""
 
     @tf.custom_gradient
     def per_token(logits: tf.Tensor) -> Any:
@@ -74,19 +74,19 @@ def output_kl(teacher_logits: tf.Tensor, logits: tf.Tensor, target_ids: tf.Tenso
 
 
 def symmetric_kl(logits: tf.Tensor, other_logits: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
-    """Σ_t of the mean of KL(p ‖ q) and KL(q ‖ p), in which the normalisers cancel."""
+    """Returns Σ_t of the mean of KL(p ‖ q) and KL(q ‖ p), in which the normalisers cancel."""
     difference = tf.nn.softmax(logits) - tf.nn.softmax(other_logits)
     per_token = tf.reduce_sum(difference * (logits - other_logits), axis=-1) / 2
     return sum_over_tokens(per_token, target_ids)
 
 
 def _log_normaliser(logits: tf.Tensor, probabilities: tf.Tensor) -> tf.Tensor:
-    """Read off at the likeliest token, whose probability cannot underflow."""
+    """Computes log Σ exp(logits) from the likeliest token, whose probability cannot underflow."""
     return tf.reduce_max(logits, -1) - tf.math.log(tf.reduce_max(probabilities, -1))
 
 
 def _cross_entropies(logits: tf.Tensor, ids: tf.Tensor, smoothing: float) -> list[tf.Tensor]:
-    """Without and with smoothing, in few passes over the logits.
+    """Returns cross-entropies without and with smoothing, in few passes over the logits.
 
     TensorFlow's own operation for this is not vectorised on a CPU, and a softmax is.
     """

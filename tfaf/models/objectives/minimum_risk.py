@@ -13,9 +13,9 @@ MAX_ORDER = 4  # Of BLEU's n-grams
 
 
 class MinimumRisk(Objective, method="minimum_risk"):
-    """The risk is 1 - BLEU, expected over a few sampled translations of the sentence."""
+    """Minimises 1 - BLEU, expected over a few sampled translations of the sentence."""
 
-    figures = (Metric("risk", "sentences", "loss/risk", status="risk {:.3f}"),)
+    figures = (Metric("risk", per="sentences", tag="loss/risk", status="risk {:.3f}"),)
 
     def sentence_losses(self, network: Network, batch: Batch) -> Losses:
         settings, decoder, seed = self.settings.minimum_risk, network.decoder, batch.decoder_seed
@@ -38,7 +38,7 @@ class MinimumRisk(Objective, method="minimum_risk"):
         return Losses(risk * tokens, tf.stop_gradient(nll), {"risk": risk})
 
     def sample(self, decoder: BaseDecoder, encoding: Encoding, batch: Batch) -> tf.Tensor:
-        """Right-padded ids, cut off at a quarter more tokens than the sentence's own reference.
+        """Draws right-padded ids, cut off at a quarter more tokens than their own reference.
 
         `encoding` has each sentence's row once for each of its samples.
         """
@@ -66,14 +66,14 @@ class MinimumRisk(Objective, method="minimum_risk"):
 
 
 def _repeats_earlier(samples: tf.Tensor, count: int) -> tf.Tensor:
-    """`[batch, count]`. A translation that is drawn twice is weighed once."""
+    """Flags samples `[batch, count]` that repeat an earlier one, so that each is weighed once."""
     by_sentence = tf.reshape(samples, [-1, count, sizes(samples)[1]])
     same = tf.reduce_all(by_sentence[:, :, None] == by_sentence[:, None], axis=-1)
     return tf.reduce_any(same & (tf.range(count) < tf.range(count)[:, None]), axis=-1)
 
 
 def sentence_bleu(hypotheses: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
-    """From 0 to 1 for each row of two `[rows, length]` tensors, without end tokens and padding.
+    """Returns BLEU from 0 to 1 for rows of ids `[rows, length]`, without end tokens and padding.
 
     It is sacrebleu's `sentence_bleu`: orders that the hypothesis is too short for are left out, and
     each order without a match halves a count that stands in for one.
@@ -93,7 +93,7 @@ def sentence_bleu(hypotheses: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
 
 
 def _clipped_matches(hypotheses: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
-    """Each of an n-gram's places counts its share of the matches that the reference allows."""
+    """Counts matches by order. An n-gram's places share the matches that the reference allows."""
     matches = []
     for in_own, in_reference in zip(
         _occurrences(hypotheses, hypotheses), _occurrences(hypotheses, references), strict=True
@@ -104,7 +104,7 @@ def _clipped_matches(hypotheses: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
 
 
 def _occurrences(ids: tf.Tensor, within: tf.Tensor) -> list[tf.Tensor]:
-    """For each order, how often the n-gram at each place of `ids` occurs: `[rows, length]`."""
+    """Counts for each order how often each n-gram of `ids` is in `within`: `[rows, length]`."""
     same_token = (ids[:, :, None] == within[:, None]) & _is_text(ids)[:, :, None]
     same_token = tf.cast(same_token, tf.float32)
     same_ngram, counts = same_token, []

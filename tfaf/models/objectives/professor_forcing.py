@@ -26,7 +26,7 @@ TOO_GOOD_TO_TRAIN = 0.99
 
 
 class Discriminator(Layer):
-    """A bidirectional GRU over the decoder's states, and a classifier at each position."""
+    """Classifies each position with a bidirectional GRU over the decoder's states."""
 
     def __init__(self, input_size: int, size: int, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
@@ -38,10 +38,9 @@ class Discriminator(Layer):
         self.hidden_bias = self.add_weight((size,), "zeros", name="hidden_bias")
         self.output_kernel = self.add_weight((size, 1), name="output_kernel")
         self.output_bias = self.add_weight((1,), "zeros", name="output_bias")
-        self.built = True
 
     def logits(self, states: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        """States `[batch, target, size]` to the log-odds of teacher forcing, `[batch, target]`."""
+        """Maps states `[batch, target, size]` to log-odds of teacher forcing, `[batch, target]`."""
         inputs = swap_batch_and_time(tf.cast(states, tf.float32))
         real = tf.cast(tf.transpose(mask), tf.float32)[..., None]
         forward, backward = self.cells
@@ -54,15 +53,15 @@ class Discriminator(Layer):
 
 
 class ProfessorForcing(Objective, method="professor_forcing"):
-    """Both histories have the reference's length, so that the length gives nothing away."""
+    """Trains against a discriminator, on histories of equal length so that length tells nothing."""
 
     figures = (
         Metric("adversarial_loss", tag="loss/adversarial"),
         Metric("discriminator_loss", tag="discriminator/loss"),
         Metric(
             "discriminator_accuracy",
-            "sentences",
-            "discriminator/accuracy",
+            per="sentences",
+            tag="discriminator/accuracy",
             status="discriminator {:.0%}",
         ),
     )
@@ -89,7 +88,7 @@ class ProfessorForcing(Objective, method="professor_forcing"):
             decoder.generate(batch.history, encoding, choose, seed), encoding, seed
         )
 
-        # Only free running is moved towards the other.
+        # The gradient moves only the free-running states, towards the teacher-forced ones.
         states = tf.concat([tf.stop_gradient(taught.states), free.states], axis=0)
         mask = tf.tile(batch.target_ids != PAD_ID, [2, 1])
         on_taught, on_free = tf.split(self.discriminator.logits(states, mask), 2)

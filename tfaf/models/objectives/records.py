@@ -22,7 +22,7 @@ TeacherLogits = Callable[[tf.Tensor, Encoding], tf.Tensor]
 
 @dataclass(frozen=True)
 class ObjectiveSettings:
-    """The weights of the loss terms. Each section is an attribute too, as `forcing` is."""
+    """Holds the weights of the loss terms. Each section is an attribute too, as `forcing` is."""
 
     label_smoothing: float = 0.0
     consistency: float = 0.0
@@ -37,7 +37,7 @@ class ObjectiveSettings:
 
 
 class Draw(enum.IntEnum):
-    """A step's seed is folded with these, so that each use has random numbers of its own."""
+    """Numbers the uses of a step's seed, so that each use has random numbers of its own."""
 
     ENCODER = 0
     DECODER = 1
@@ -48,7 +48,7 @@ class Draw(enum.IntEnum):
 
 
 class Batch(NamedTuple):
-    """Right-padded ids. Rows of padding alone may fill it up; their losses are ignored."""
+    """Holds right-padded ids. Rows of padding alone may fill a batch; their losses are ignored."""
 
     source_ids: tf.Tensor  # [batch, source]
     target_ids: tf.Tensor  # [batch, target]
@@ -62,42 +62,47 @@ class Batch(NamedTuple):
 
     @property
     def history(self) -> tf.Tensor:
-        """The reference as the decoder reads it."""
+        """Returns the reference as the decoder reads it, `[batch, target]`."""
         return reference_history(self.target_ids)
 
     @property
     def decoder_seed(self) -> tf.Tensor | None:
+        """Returns the seed `[2]` of the decoder's dropout, or None outside training."""
         return self.seed_for(Draw.DECODER) if self.training else None
 
     def seed_for(self, draw: Draw) -> tf.Tensor:
+        """Returns the seed `[2]` for `draw`, one use of random numbers in this step."""
         return fold(self.seed, int(draw))
 
     def sum_over_tokens(self, values: tf.Tensor) -> tf.Tensor:
-        """`[batch, target]` to `[batch]`, leaving out padding."""
+        """Sums `values` `[batch, target]` to `[batch]`, leaving out padding."""
         return sum_over_tokens(values, self.target_ids)
 
     def encode(self, network: Network) -> Encoding:
+        """Encodes the sources with `network`, with dropout if this is a training step."""
         return network.encode(
             self.source_ids, self.seed_for(Draw.ENCODER) if self.training else None
         )
 
 
 class Losses(NamedTuple):
-    """Each tensor is `[batch]`, a sum over the sentence."""
+    """Holds tensors `[batch]`, each with a sum over every sentence's tokens."""
 
     loss: tf.Tensor  # What is minimised.
     nll: tf.Tensor  # Of the reference, without smoothing.
     figures: Mapping[str, tf.Tensor] = MappingProxyType({})  # Anything else to log.
 
     def plus(self, term: tf.Tensor | float, **figures: tf.Tensor) -> "Losses":
+        """Returns these losses with `term` `[batch]` added, and with more `figures` to log."""
         return Losses(self.loss + term, self.nll, {**self.figures, **figures})
 
     def by_name(self) -> dict[str, tf.Tensor]:
+        """Returns the loss, the NLL and the figures, each `[batch]`, by their names."""
         return {"loss": self.loss, "nll": self.nll, **self.figures}
 
 
 class Metric(NamedTuple):
-    """How one of `Losses.figures` is logged. Without one it is a mean per token."""
+    """Says how one of `Losses.figures` is logged. A figure without a metric is a mean per token."""
 
     name: str
     per: Literal["tokens", "sentences"] = "tokens"
@@ -108,11 +113,12 @@ class Metric(NamedTuple):
 
     @property
     def column(self) -> str:
+        """Returns the figure's name in the log."""
         return self.logged_as or self.name
 
 
 class Control(NamedTuple):
-    """A value in force, such as a scheduled weight."""
+    """Holds a value in force, such as a scheduled weight."""
 
     column: str
     tag: str
@@ -120,7 +126,7 @@ class Control(NamedTuple):
 
 
 class Histogram(NamedTuple):
-    """How to draw a vector among `Objective.extra_totals`."""
+    """Says how to draw a vector among `Objective.extra_totals`."""
 
     name: str
     tag: str
@@ -137,7 +143,7 @@ class Alarm(NamedTuple):
 
 
 class Adversary(NamedTuple):
-    """Weights that minimise a loss of their own, and not the student's."""
+    """Holds weights that minimise a loss of their own, and not the student's."""
 
     loss: str  # Its name among `Losses.figures`.
     variables: list[keras.Variable]

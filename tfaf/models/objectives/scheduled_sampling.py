@@ -25,7 +25,7 @@ def reference_probability(
 
 
 class ScheduledSampling(Objective, method="scheduled_sampling"):
-    """Own attention, and for each token a coin between the reference and its own output."""
+    """Tosses a coin at each token between the reference and own output, under own attention."""
 
     def probability(self, step: tf.Tensor | int) -> tf.Tensor:
         return reference_probability(step=step, **self.settings.scheduled_sampling.model_dump())

@@ -16,7 +16,7 @@ TERM_METRICS = (
 
 
 class ForwardPass(NamedTuple):
-    """A network's pass over one batch, with what it was given."""
+    """Holds a network's pass over one batch, with what it was given."""
 
     network: Network
     batch: Batch
@@ -28,7 +28,7 @@ class ForwardPass(NamedTuple):
 
 
 def consistency(losses: Losses, forward: ForwardPass, settings: ObjectiveSettings) -> Losses:
-    """R-Drop (Liang et al. 2021): the mean loss of two dropout draws, and the KL between them."""
+    """Applies R-Drop (Liang et al. 2021): two dropout draws' mean loss, and the KL between them."""
     if not settings.consistency:
         return losses
     network, batch = forward.network, forward.batch
@@ -43,7 +43,7 @@ def consistency(losses: Losses, forward: ForwardPass, settings: ObjectiveSetting
 
 
 def guided_alignment(losses: Losses, forward: ForwardPass, settings: ObjectiveSettings) -> Losses:
-    """The KL from word links to the network's own attention (Liu et al. 2016)."""
+    """Adds the KL from word links to the network's own attention (Liu et al. 2016)."""
     batch, encoding = forward.batch, forward.encoding
     if not settings.guided_alignment or batch.links is None:
         return losses

@@ -64,7 +64,7 @@ def beam_search(problem: SearchProblem, beam_size: int, length_penalty: float = 
 def _best_candidates(
     scores: tf.Tensor, log_probs: tf.Tensor, count: int
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The scores, parent beams and ids of the best continuations, each `[batch, count]`.
+    """Returns the best continuations' scores, parent beams and ids, each `[batch, count]`.
 
     The vocabulary is cut into blocks, and the best continuations must lie in the `count` blocks
     with the highest maxima. A maximum is far cheaper than `top_k`, which sees only those blocks.

@@ -11,7 +11,7 @@ IMPOSSIBLE = float("-inf")
 
 
 class Prediction(NamedTuple):
-    """What a model makes of one more token."""
+    """Holds a model's output after one more token."""
 
     log_probs: tf.Tensor  # [batch, copies, vocabulary]
     state: Any
@@ -31,7 +31,7 @@ class SearchProblem(NamedTuple):
 
 
 class Hypotheses(NamedTuple):
-    """Best first. Where fewer exist than were asked for, the rest score minus infinity."""
+    """Holds hypotheses, best first. Where too few exist, the rest score minus infinity."""
 
     ids: tf.Tensor  # [batch, count, length], closed by the end token and padded
     scores: tf.Tensor  # [batch, count]: natural log-probabilities, with the end token's
@@ -58,7 +58,7 @@ class Hypotheses(NamedTuple):
 
 
 class Found(NamedTuple):
-    """A search's hypotheses, with what the model did at each of their tokens."""
+    """Holds a search's hypotheses, with what the model did at each of their tokens."""
 
     ids: tf.Tensor  # [batch, count, length], closed by the end token and padded
     scores: tf.Tensor  # [batch, count]
@@ -67,7 +67,7 @@ class Found(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """What a search makes of one step's log-probabilities."""
+    """Holds the tokens that a search chooses from one step's log-probabilities."""
 
     ids: tf.Tensor  # [batch, copies]: what each hypothesis reads next
     parents: tf.Tensor | None  # [batch, copies]: the copy that it continues, if not its own
@@ -80,7 +80,7 @@ Choose = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Any], Choice]
 
 
 class _Unfinished(NamedTuple):
-    """The sentences that are still searched. Each field is a nest of `[batch, ...]`."""
+    """Holds the sentences that are still searched. Each field is a nest of `[batch, ...]`."""
 
     sentences: tf.Tensor  # Their rows in the whole batch.
     ids: tf.Tensor
@@ -142,7 +142,7 @@ def with_attention(hypotheses: Hypotheses, steps: tf.Tensor) -> Found:
 
 
 def _bans(never_produced: Sequence[int], must_end: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    """`[batch, V]` to add after the softmax, so that scores stay the model's own."""
+    """Returns bans `[batch, vocabulary]` to add after the softmax, so scores stay the model's."""
     banned = tf.constant(never_produced, tf.int32)[:, None]
     always = tf.scatter_nd(banned, tf.ones(len(never_produced)), [size]) > 0
     options = tf.where(tf.stack([always, tf.range(size) != END_ID]), IMPOSSIBLE, 0.0)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 
 def uniform_by_row(seeds: tf.Tensor, position: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-    """Float32 `[rows, columns]` strictly between 0 and 1, for seeds `[rows, 2]`."""
+    """Returns float32 `[rows, columns]` strictly between 0 and 1, for seeds `[rows, 2]`."""
     words = tf.reshape(tf.bitcast(tf.cast(seeds, tf.int64), tf.uint32), [-1, 4])
     key = _mix(tf.cast(position + 1, tf.uint32))
     # A GPU has no kernel for unstacking uint32, and it leaves arithmetic on int32 to the host.
@@ -20,7 +20,7 @@ def uniform_by_row(seeds: tf.Tensor, position: tf.Tensor, columns: tf.Tensor) ->
 
 
 def _mix(bits: tf.Tensor) -> tf.Tensor:
-    """MurmurHash3's last step (Appleby): each input bit flips about half of the output's."""
+    """Applies MurmurHash3's last step (Appleby): each input bit flips about half of the output."""
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
         bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, shift))
         bits *= tf.constant(factor, tf.uint32)
