@@ -25,7 +25,7 @@ Architecture = dict[str, Any]  # The arguments of `Seq2Seq`.
 
 @dataclasses.dataclass
 class Progress:
-    """Where a phase stands: with the arrays, all that an exact resume needs."""
+    """Records where a phase stands: with the arrays, all that an exact resume needs."""
 
     step: int = 0
     epoch: int = 0  # Finished epochs.
@@ -44,7 +44,7 @@ class Progress:
     log_bytes: int = 0
 
     def ranked(self) -> list[tuple[int, float]]:
-        """Validated steps with their BLEU, best first.
+        """Returns validated steps with their BLEU, best first.
 
         The lower dev loss wins a tie, since BLEU stays at 0 on phrases of under four words.
         """
@@ -69,7 +69,7 @@ class Weights(NamedTuple):
 
 
 class Header(NamedTuple):
-    """All that a checkpoint holds beside its arrays."""
+    """Holds all that a checkpoint holds beside its arrays."""
 
     progress: Progress
     architectures: dict[str, Architecture]  # Of the `student` and any `teacher`.
@@ -99,7 +99,7 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
 
 
 class Checkpoints:
-    """`state-STEP.npz` resumes training. `weights-STEP.npz` is the student at a validation.
+    """Stores `state-STEP.npz` to resume from, and the student as `weights-STEP.npz` when validated.
 
     `progress.json` repeats the latest state's header, so that the weights outlive the states.
     Without it, `recover` makes a header from the weights' steps and the newest weights.
@@ -121,7 +121,7 @@ class Checkpoints:
         return bool(self._steps("state"))
 
     def header(self, warns: bool = False) -> Header:
-        """That of the latest checkpoint, without the wait for its arrays."""
+        """Reads the latest checkpoint's header without loading its weights."""
         for step in self._steps("state"):
             if stored := self._read("state", step, only_header=True, warns=warns):
                 return Header.parse(stored["header"].tobytes())
@@ -137,7 +137,7 @@ class Checkpoints:
         return self.header().progress if self.exist() else Progress()
 
     def latest(self) -> Checkpoint:
-        """Without state files, it holds only the student's newest weights."""
+        """Reads the latest checkpoint, or without state files only the student's newest weights."""
         if not self.can_resume():
             arrays = self._student(self._steps("weights"))
             return Checkpoint(*self.header(), {f"student/{n}": a for n, a in arrays.items()})
@@ -145,7 +145,7 @@ class Checkpoints:
         return Checkpoint(*Header.parse(arrays.pop("header").tobytes()), arrays)
 
     def weights(self, which: str) -> Weights:
-        """`best` is the latest where nothing was validated."""
+        """Reads the `best`, `latest` or `average` weights. Unvalidated, the best is the latest."""
         progress, architectures = self.header(warns=True)
         architecture = architectures["student"]
         if which == "average" and (steps := progress.averaged_steps):

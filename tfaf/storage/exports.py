@@ -52,7 +52,7 @@ def import_ctranslate2() -> ModuleType:
 
 
 def check_ctranslate2_search(options: SearchOptions, tokenised: bool) -> None:
-    """Subword models never write `<unk>`, so they have nothing to replace."""
+    """Refuses sampling, and replacing `<unk>` in a word model. Subword models never write one."""
     if options.sample:
         raise UserError("a CTranslate2 export does not sample; drop --sample, or name its run")
     if options.replace_unknown and tokenised:

@@ -29,7 +29,7 @@ class MetricsLog:
             file.write(json.dumps(row) + "\n")
 
     def rows_of(self, phase: str) -> Iterator[tuple[Row, int]]:
-        """Each with the byte at which it ends. Rows that a kill or a full disk cut are skipped."""
+        """Yields a phase's rows with their end bytes, skipping any that a kill or full disk cut."""
         size = 0
         for line in self._path.read_bytes().splitlines(keepends=True) if self.size() else ():
             size += len(line)
@@ -38,7 +38,7 @@ class MetricsLog:
                     yield row, size
 
     def rows(self) -> list[Row]:
-        """All whole rows. A process that was killed may have left half of one."""
+        """Returns all whole rows. A process that was killed may have left half of one."""
         if not self._path.exists():
             return []
         *lines, _ = self._path.read_bytes().split(b"\n")

@@ -18,14 +18,14 @@ T = TypeVar("T")
 
 
 def paths_in(config: Config) -> dict[str, Path]:
-    """Every file that the settings name, by its dotted key."""
+    """Returns every file that the settings name, by its dotted key."""
     found: dict[str, Path] = {}
     _with_paths(config, found.setdefault)
     return found
 
 
 def relocate(config: Config, folder: Path, first_folder: Path) -> Config:
-    """`config` was read in `folder`, from paths that were written relative to `first_folder`."""
+    """Mends the paths of a `config` read in `folder` but written relative to `first_folder`."""
 
     def find(key: str, moved: Path) -> Path:
         left = Path(os.path.normpath(first_folder / os.path.relpath(moved, folder)))

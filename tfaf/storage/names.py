@@ -35,7 +35,7 @@ class StoredModel:
         return f"{self.path}:{self.phase}:{self.checkpoint}" if self.phase else str(self.path)
 
     def full_name(self) -> str:
-        """One that does not depend on the working directory."""
+        """Returns a name for the model that does not depend on the working directory."""
         return str(replace(self, path=self.path.resolve()))
 
     def architecture(self) -> dict[str, Any]:
@@ -44,7 +44,7 @@ class StoredModel:
         return dict(self.export_manifest()["architecture"])
 
     def export_manifest(self) -> dict[str, Any]:
-        """That of an export whose weights can be read back."""
+        """Reads an export's manifest, and refuses an export whose weights cannot be read back."""
         manifest = read_manifest(self.path / EXPORT_MANIFEST)
         if "variables" not in manifest:
             raise UserError(
@@ -59,7 +59,7 @@ def export_versions(folder: Path) -> list[int]:
 
 
 def find_model(name: str | os.PathLike[str], prefer: str = "main") -> StoredModel:
-    """Without a phase in the name, `prefer` is taken if the run has it.
+    """Finds a stored model. Without a phase in `name`, `prefer` is taken if the run has it.
 
     Under `train.keep: best`, the main phase gives way to pretraining that was better on dev.
     A run never stands for a teacher of another architecture.
@@ -122,7 +122,7 @@ def _export_in(folder: Path) -> Path | None:
 
 
 def _has_other_teacher(run: RunDirectory, config: Config) -> bool:
-    """Whether it holds a given teacher that is not the network of its own settings."""
+    """Tells whether a run holds a given teacher that is not the network of the run's settings."""
     teacher = run.checkpoints("pretrain")
     if run.given_role() is not Role.TEACHER or not teacher.exist():
         return False
@@ -130,7 +130,7 @@ def _has_other_teacher(run: RunDirectory, config: Config) -> bool:
 
 
 def _best_on_dev(run: RunDirectory, config: Config) -> tuple[str, str]:
-    """The phase and the checkpoint. The lower dev loss breaks a tie, and then the student wins."""
+    """Returns the best phase and checkpoint. Lower dev loss breaks a tie, then the student wins."""
     main, pretraining = (run.checkpoints(phase).progress() for phase in ("main", "pretrain"))
     taught = config.train.teacher_checkpoint if pretraining.step else "best"
     candidates = [

@@ -14,7 +14,7 @@ from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 
 
 def describing(network: Seq2Seq, tokenizers: Tokenizers, config: Config) -> Config:
-    """`config`, with the model and text settings that these objects really have."""
+    """Returns `config` with the model and text settings that these objects really have."""
     architecture, source = network.architecture, tokenizers.source
     prefix = tf.ragged.constant([list(architecture.get("source_prefix_ids", ()))], tf.int32)
     text = {
@@ -30,7 +30,7 @@ def describing(network: Seq2Seq, tokenizers: Tokenizers, config: Config) -> Conf
 
 
 def portable(config: Config, options: SearchOptions) -> Config:
-    """The settings with an export's own search, and without the paths of this machine."""
+    """Returns the settings with an export's own search, and without local paths."""
     return config.model_copy(
         update={
             "data": DataConfig(

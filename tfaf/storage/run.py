@@ -30,7 +30,7 @@ RUN_PARTS = (
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The operating system holds the lock, so it dies with its process."""
+    """Locks a folder. The operating system holds the lock, so the lock dies with its process."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / LOCK_NAME, blocking=False)
     try:
@@ -44,7 +44,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def require_own_or_empty(folder: Path, manifest: str) -> None:
-    """Never writes among a user's other files."""
+    """Refuses a folder that holds a user's other files and no `manifest`."""
     if not folder.exists() or (folder / manifest).exists():
         return
     if not folder.is_dir() or any(
@@ -54,7 +54,7 @@ def require_own_or_empty(folder: Path, manifest: str) -> None:
 
 
 class Role(enum.StrEnum):
-    """What a given model is to a run. The flag also names its fingerprint in `run.json`."""
+    """Says what a given model is to a run. The flag also names its fingerprint in `run.json`."""
 
     TEACHER = "--teacher"
     INIT_FROM = "--init_from"
@@ -62,10 +62,10 @@ class Role(enum.StrEnum):
 
 @dataclasses.dataclass(frozen=True)
 class RunManifest:
-    """The fields of `run.json` beside its format."""
+    """Holds the fields of `run.json` beside its format."""
 
     fingerprints: dict[str, str] = dataclasses.field(default_factory=dict)
-    preset: str | None = None  # The one that the run began with; empty for none, if known.
+    preset: str | None = None  # The run's first preset: empty for none, and None if unknown.
     teacher: str | None = None  # What `--teacher` loaded.
     init_from: str | None = None  # What `--init_from` loaded.
     origin: str | None = None  # Where the weights came from, if they were not trained here.
@@ -94,11 +94,11 @@ class RunDirectory:
         return Checkpoints(self.path / "checkpoints" / phase, recover)
 
     def phases(self) -> list[str]:
-        """Those that have a checkpoint."""
+        """Returns the phases that have a checkpoint."""
         return [phase for phase in PHASES if self.checkpoints(phase).exist()]
 
     def trained_phases(self) -> list[str]:
-        """Those that have taken a step here, unlike a teacher that was given."""
+        """Returns the phases that have taken a step here, unlike a teacher that was given."""
         return [phase for phase in PHASES if self.checkpoints(phase).progress().step]
 
     def manifest(self) -> RunManifest:
@@ -135,11 +135,11 @@ class RunDirectory:
             try:
                 yield
             finally:
-                if is_new and os.listdir(self.path) == [LOCK_NAME]:  # It was refused.
+                if is_new and os.listdir(self.path) == [LOCK_NAME]:  # The run was refused.
                     shutil.rmtree(self.path)
 
     def describe(self, config: Config, manifest: RunManifest, home: Path | None = None) -> None:
-        """`home` is where the run will be, if it is being written aside."""
+        """Writes the manifest and settings. `home` is the final place of a run written aside."""
         home = (home or self.path).resolve()
         fields = dataclasses.asdict(dataclasses.replace(manifest, location=str(home)))
         given = {name: value for name, value in fields.items() if value is not None}

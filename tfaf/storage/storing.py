@@ -28,7 +28,7 @@ def store_model(
     config: Config,
     origin: str,
 ) -> Path:
-    """The run appears whole or not at all. `origin` says in words where the weights came from."""
+    """Writes a run, whole or not at all. `origin` says in words where the weights came from."""
     require_empty(run_dir)
     rows = [weights.architecture[f"{side}_vocab_size"] for side in tokenizers._fields]
     sizes = [tokenizer.size for tokenizer in tokenizers]
