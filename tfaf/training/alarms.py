@@ -34,7 +34,7 @@ class Alarms:
             self._watch_share(alarm, float(totals[alarm.figure] / totals["sentences"]))
 
     def watch_loss(self, name: str, per_token: float) -> None:
-        """The limit is far above what an untrained model or a batch of noise gives."""
+        """Stops training at a loss far above what an untrained model or a batch of noise gives."""
         guessing = math.log(self.vocab_size)
         if not per_token < 5 * guessing + 10:
             raise UserError(

@@ -30,7 +30,7 @@ def gpu_names() -> list[str]:
 
 
 class Cluster:
-    """Several hosts if `TF_CONFIG` is set, else all of this host's GPUs, else one device."""
+    """Spans several hosts if `TF_CONFIG` is set, else all of this host's GPUs, else one device."""
 
     def __init__(self) -> None:
         for gpu in tf.config.list_physical_devices("GPU"):
@@ -55,14 +55,14 @@ class Cluster:
         return self.on_gpu if setting == "auto" else bool(setting)
 
     def has_bfloat16(self) -> bool:
-        """NVIDIA's GPUs have it from Ampere on."""
+        """Tells whether the devices compute in bfloat16, as NVIDIA's GPUs do from Ampere on."""
         if not self.on_gpu:
             return cpu_has_bfloat16()
         gpus = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
         return all(details.get("compute_capability", (0, 0)) >= (8, 0) for details in gpus)
 
     def largest(self, value: int) -> int:
-        """The largest of all hosts' values. Each host waits here for the others."""
+        """Returns the largest of all hosts' values. Each host waits here for the others."""
         return int(self._gather(tf.constant(float(value)))) if self._spans_hosts else value
 
     def wait_for_chief(self) -> None:

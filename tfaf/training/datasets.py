@@ -34,7 +34,7 @@ class _Pairs:
 
 
 def learn_tokenizers(sources: Sequence[str], targets: Sequence[str], **text: Any) -> Tokenizers:
-    """Learns the two sides' vocabularies. The keywords are the `text.*` settings.
+    """Learns tokenizers from the sentences `sources` and `targets`, under the settings `text`.
 
     Example:
 
@@ -113,7 +113,7 @@ def _pipeline(
 
 
 def _in_order(lengths: np.ndarray, batch_size: int, max_shapes: int | None) -> list[PlannedBatch]:
-    """Adds no row, so a short last batch has one more shape."""
+    """Plans batches in the pairs' order. No row is added, so a short last batch is a new shape."""
     batches = np.split(np.arange(len(lengths)), range(batch_size, len(lengths), batch_size))
     widths = [lengths[rows].max(axis=0) for rows in batches]
     if max_shapes:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tfaf.errors import Interrupted
 from tfaf.models.weights import named_variables, read_variables
-from tfaf.storage.checkpoints import Checkpoint, Progress
+from tfaf.storage.checkpoints import Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.training.alarms import Alarms
 from tfaf.training.cluster import Cluster
@@ -52,20 +52,16 @@ def deferred_signals() -> Iterator[StopRequest]:
 
 
 class Chief:
-    """What only one host does between steps: it reports, validates and saves."""
+    """Reports, validates and saves between steps, which only one host does."""
 
     def __init__(self, loop: "Loop", validator: Validator, length: Length) -> None:
         self._trainer, self._progress, phase = loop.trainer, loop.progress, loop.trainer.phase
-        self._checkpoints, self._saved = (
-            loop.run.checkpoints(phase.name),
-            copy.deepcopy(loop.progress),
-        )
-        self._initial = loop.run.initial
-        self._validator = validator
+        self._checkpoints, self._initial = loop.run.checkpoints(phase.name), loop.run.initial
+        self._validator, self._saved = validator, copy.deepcopy(loop.progress)
         self.reporter = Reporter(loop.run, loop.trainer, loop.progress, length)
 
     def validate(self, alarms: Alarms) -> None:
-        """Also keeps the student's weights."""
+        """Scores the student on the dev set, and stores its weights."""
         progress, student = self._progress, self._trainer.model.student
         scores, examples = self._validator.validate(self._trainer.model)
         if scores:
@@ -83,15 +79,12 @@ class Chief:
         self._progress.log_bytes = self.reporter.log_size()
         checkpoint = self._trainer.checkpoint(self._progress)
         if self._trainer.phase.is_finished(self._progress):
-            self._finish(checkpoint)
+            # A finished phase needs neither a spare state nor the weights of `--init_from`.
+            self._checkpoints.save(checkpoint)
+            self._initial.delete()
         else:
             self._checkpoints.save(checkpoint, self._saved)
         self._saved = copy.deepcopy(self._progress)
-
-    def _finish(self, checkpoint: Checkpoint) -> None:
-        """A finished phase needs neither a spare state nor the weights of `--init_from`."""
-        self._checkpoints.save(checkpoint)
-        self._initial.delete()
 
 
 @dataclass
@@ -184,5 +177,5 @@ class Loop:
         return steps is not None and self.progress.step % steps == 0
 
     def _is_finished(self) -> bool:
-        """Only the chief validates, so only it knows when patience has run out."""
+        """Tells all hosts whether the phase is over. Only the chief knows if patience ran out."""
         return bool(self.cluster.largest(self.trainer.phase.is_finished(self.progress)))

@@ -105,7 +105,7 @@ class Reporter:
         self._summaries.close()
 
     def _show(self, *figures: str) -> None:
-        """Away from a terminal, lines take the progress bar's place."""
+        """Logs a line of progress when there is no terminal for the progress bar."""
         if not (self._bar.disable and self._first_step):
             return
         step, length = self._progress.step, self._length

@@ -98,7 +98,7 @@ def _train_phase(
     validator: Validator | None,
     model_class: type[AttentionForcingModel],
 ) -> None:
-    """Only the chief has a validator."""
+    """Trains or resumes one phase. Only the chief has a validator."""
     checkpoints = plan.run.checkpoints(phase.name)
     checkpoint = checkpoints.latest() if checkpoints.can_resume() else None
     progress = checkpoint.progress if checkpoint else Progress()

@@ -73,7 +73,7 @@ class SummaryWriter:
 
 
 def _as_hparam(value: Any) -> bool | float | str:
-    """The dashboard takes only text, truth values and finite numbers."""
+    """Converts a value for the dashboard, which takes only text, booleans and finite numbers."""
     is_number = isinstance(value, int | float) and math.isfinite(value)
     return value if is_number else _valid(str(value))
 

@@ -35,7 +35,7 @@ XLA_SHAPES = 8
 
 
 class Trainer:
-    """`trained` are the weights from before the phase. A resume's checkpoint can stand in."""
+    """Steps a phase's model, from the earlier weights `trained` or from a resume's checkpoint."""
 
     def __init__(
         self,
@@ -151,7 +151,7 @@ class Trainer:
         assign_variables(variables, without_unused_state(checkpoint.arrays, variables))
 
     def _update_everywhere(self, *batch: tf.Tensor) -> tf.Tensor:
-        """The totals come as one vector, since each copy from a GPU makes the host wait."""
+        """Steps all replicas, and returns the totals as one vector, as each GPU copy is a wait."""
 
         def step_on_own_rows(*batch: tf.Tensor) -> Totals:
             replica = tf.distribute.get_replica_context()
@@ -238,7 +238,10 @@ def _cut(student: Seq2Seq, teacher: Weights) -> None:
 
 
 def _size_of(variable: keras.Variable) -> float:
-    """Its root mean square, as in Adafactor (Shazeer and Stern 2018). Zeros must move too."""
+    """Returns a weight's root mean square, as in Adafactor (Shazeer and Stern 2018).
+
+    The result is at least 0.01, so that a weight of zeros still learns.
+    """
     return max(float(np.sqrt(np.mean(np.square(variable.numpy())))), 0.01)
 
 

@@ -52,12 +52,8 @@ class Validator:
         self._student, self._tokenizers, self._config = student, tokenizers, config
         self._dev, self._shown = dev, shown
         # A resume may change the search settings, but not how the best checkpoint is chosen.
-        self._greedy = {
-            "beam_size": 1,
-            "replace_unknown": False,
-            "protect": config.data.protect,
-            **PLAIN,
-        }
+        protect = config.data.protect
+        self._greedy = {"beam_size": 1, "replace_unknown": False, "protect": protect, **PLAIN}
         self._teacher: Seq2Seq | None = None
         self._passes: PassComparison | None = None
         self._translator = Translator(student, tokenizers, config)

@@ -15,7 +15,7 @@ _BOOKKEEPING = {"loss", "tokens", "sentences", "applied", "skipped", "gradient_n
 
 
 class Means(NamedTuple):
-    """A closed window."""
+    """Holds the means of a closed window."""
 
     row: Row
     figures: list[Metric]  # Those of the method that the row has.
@@ -23,7 +23,7 @@ class Means(NamedTuple):
 
 
 class Window:
-    """What has happened since the last row. `sums` is kept in the checkpoint."""
+    """Sums what has happened since the log's last row. `sums` is kept in the checkpoint."""
 
     def __init__(self, sums: dict[str, Any]) -> None:
         self.sums = sums
@@ -41,7 +41,7 @@ class Window:
         self._charge(activity)
 
     def close(self, declared: Iterable[Metric]) -> Means | None:
-        """None if no step was applied. A figure that is not declared is a mean per token."""
+        """Returns the means, or None if no step was applied. Undeclared figures are per token."""
         if not self.sums.get("applied"):
             return None
         sums = dict(self.sums)

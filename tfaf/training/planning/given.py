@@ -56,7 +56,7 @@ class GivenModel(NamedTuple):
         return cls(model, weights, tokenizers)
 
     def fitted_to(self, plan: RunPlan, text: ParallelText) -> Self:
-        """A teacher may lose tokens that the text does not need. First weights gain any it does."""
+        """Trims a teacher's vocabulary to the text, or extends a fine-tune's to cover it."""
         config = plan.config
         if plan.role is Role.TEACHER:
             self._require_same_tokens(config)
@@ -115,7 +115,7 @@ class GivenModel(NamedTuple):
 
 
 def check_teachers_prefix(plan: RunPlan, tokenizers: Tokenizers) -> None:
-    """A teacher's attention covers the source prefix too, so forcing it needs the same prefix."""
+    """Checks the teacher's source prefix, which its attention covers, so forcing needs the same."""
     ids = list((plan.given or {}).get("source_prefix_ids", ()))
     if ids == architecture_for(plan.config, tokenizers)["source_prefix_ids"]:
         return
@@ -142,7 +142,7 @@ def _grown(weights: Weights, generator: np.random.Generator) -> Weights:
 def _new_entries(
     old: np.ndarray, axis: int, count: int, generator: np.random.Generator
 ) -> np.ndarray:
-    """A new token starts near the unknown token, which has stood in for it so far."""
+    """Draws new tokens' entries near the unknown token's, which has stood in for them so far."""
     if old.ndim == 1:  # An output bias
         return np.full(count, np.median(old), old.dtype)
     shape = (*old.shape[:axis], count, *old.shape[axis + 1 :])

@@ -41,7 +41,7 @@ class TrainingData(NamedTuple):
 
 @dataclass(frozen=True)
 class Inputs:
-    """Making one reads every file, so bad input stops a run before anything is written."""
+    """Holds a run's inputs. `check` reads every file, so bad input stops a run before it writes."""
 
     plan: RunPlan
     text: ParallelText
@@ -80,7 +80,7 @@ class Inputs:
                 fingerprints[f"text.{side}_vocab"] = digest.hexdigest()
         given = GivenModel.read(plan.model) if plan.model else None
         if role := plan.role:
-            stored = plan.run.fingerprints().get(role, "")  # That of the run's own copy.
+            stored = plan.run.fingerprints().get(role, "")  # Describes the run's own copy.
             fingerprints[role] = given.weights.fingerprint() if given else stored
         return cls(plan, text, links, held_out, dev, given, fingerprints)
 

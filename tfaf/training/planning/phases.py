@@ -28,7 +28,7 @@ _TEACHER_KEYS = ("forcing.teacher", "forcing.cache_attention")
 
 
 class Origin(enum.Enum):
-    """Where a network's weights come from."""
+    """Says where a network's weights come from."""
 
     RANDOM = enum.auto()
     GIVEN = enum.auto()  # The model of --teacher or --init_from
@@ -48,14 +48,14 @@ class Phase:
 
     @property
     def loss_terms(self) -> dict[str, float]:
-        """The weight that each term has in this phase, by its key in `train`."""
+        """Returns the weight that each term has in this phase, by its key in `train`."""
         names = {key: key.removeprefix("train.") for key in LOSS_TERMS}
         train = self.config.train
         return {name: getattr(train, name) * self.reads(key) for key, name in names.items()}
 
     @property
     def references(self) -> dict[str, type[Reference]]:
-        """What is loaded with each batch, by its field of `Batch`.
+        """Returns what is loaded with each batch, by its field of `Batch`.
 
         A teacher that is not cached has no entry, since it runs inside the training step.
         """
@@ -74,14 +74,14 @@ class Phase:
         return WordLinks in self.references.values()
 
     def gains_from_cache(self, updates_per_epoch: int) -> bool:
-        """Tells whether it would compute the same attention of its teacher more than once."""
+        """Tells whether the phase would compute the same teacher's attention more than once."""
         train, forcing = self.config.train, self.config.forcing
         is_fixed = forcing.teacher == "frozen" and not train.subword_sampling
         repeats = self.epochs != 1 and (train.max_steps or math.inf) > updates_per_epoch
         return self.method.forces_teacher(forcing) and is_fixed and repeats
 
     def reads(self, key: str) -> bool:
-        """Whether a setting can affect this phase's weights."""
+        """Tells whether a setting can affect this phase's weights."""
         method = self.method
         if is_among(key, method.ignores) or (key in _TEACHER_KEYS and not self.teacher):
             return False
@@ -96,7 +96,7 @@ class Phase:
         return True
 
     def declares(self, key: str) -> bool:
-        """Whether its method is known to read a setting, and not only presumed to."""
+        """Tells whether the phase's method is known to read a setting, and not only presumed to."""
         return self.method.reads is not None and self.reads(key)
 
     @property
@@ -140,7 +140,7 @@ class Phases(NamedTuple):
     main: Phase
 
     def unread(self, keys: Iterable[str]) -> list[str]:
-        """Those of `keys` that affect no phase that trains."""
+        """Returns the `keys` that affect no phase that trains."""
         return [key for key in keys if not any(each.reads(key) for each in self if each.epochs)]
 
 
@@ -150,7 +150,7 @@ def plan_phases(
     given: Architecture | None = None,
     has_pretrained: bool = False,
 ) -> Phases:
-    """Refuses phases that cannot work.
+    """Plans pretraining and the main phase, and refuses phases that cannot work.
 
     Args:
         config: The run's settings.

@@ -52,17 +52,17 @@ class RunPlan:
         return replace(self, config=config, phases=phases)
 
     def remaining(self) -> list[Phase]:
-        """Pretraining ends for good once the main phase has started from it."""
+        """Returns the unfinished phases. Pretraining ends for good once the main phase starts."""
         phases = [self.phases.main] if "main" in self.run.phases() else self.phases
         return [p for p in phases if not p.is_finished(self.run.checkpoints(p.name).progress())]
 
     def weights_before(self, phase: Phase) -> Weights | None:
-        """The trained weights that this phase may start from or be taught by."""
+        """Returns the trained weights that this phase may start from or be taught by."""
         earlier = self.run.initial if phase.name == "pretrain" else self.run.checkpoints("pretrain")
         return earlier.weights(self.config.train.teacher_checkpoint) if earlier.exist() else None
 
     def warnings(self) -> Iterator[str]:
-        """What the user may not expect of this plan."""
+        """Yields warnings of what the user may not expect of this plan."""
         (pretrain, main), run = self.phases, self.run
         progress = run.checkpoints("pretrain").progress()
         if progress.step and "main" in run.phases() and not pretrain.is_finished(progress):
@@ -72,7 +72,7 @@ class RunPlan:
             )
         if run.trained_phases():
             return
-        if self.config.student.kind:  # It is meant to differ from its teacher.
+        if self.config.student.kind:  # Such a student is meant to differ from its teacher.
             yield from self._unread_settings()
             return
         if self.given and (differences := ", ".join(self.config.differences_from(self.given))):
@@ -87,7 +87,7 @@ class RunPlan:
         yield from self._unread_settings()
 
     def _unread_settings(self) -> Iterator[str]:
-        """Among those that the user has set, which shows only against the preset."""
+        """Warns of settings that differ from the preset but are not used."""
         if self.preset is None:
             return
         usual = flatten((load_config(self.preset) if self.preset else Config()).model_dump())
@@ -110,7 +110,7 @@ def plan_run(
     init_from: Name | None = None,
     distills: bool = False,
 ) -> RunPlan:
-    """Writes nothing. `settings` is a finished `Config`, a preset or a file.
+    """Plans a run, and writes nothing. `settings` is a finished `Config`, a preset or a file.
 
     With `distills`, settings that describe no student are laid over those of one.
     """
@@ -139,7 +139,7 @@ def plan_run(
 def _find_given(
     run: RunDirectory, teacher: Name | None, init_from: Name | None, distills: bool
 ) -> tuple[Role | None, StoredModel | None]:
-    """A run with its own copy keeps the role when the flag or the model is gone."""
+    """Finds the given model and role. A run's own copy keeps the role without flag or model."""
     if teacher and init_from:
         raise UserError(
             "give --teacher or --init_from, not both; with train.pretrain_epochs=0, the model of "

@@ -26,7 +26,7 @@ _ENCODED_FROM = "encoded-from.json"
 
 
 def prepare_run(inputs: Inputs) -> None:
-    """Each part appears whole or not at all, so this can be cut off and repeated."""
+    """Begins or resumes a run. Each part appears whole or not at all, so a retry is safe."""
     plan, run = inputs.plan, inputs.plan.run
     name_for_tensorflow(run.tensorboard)
     if plan.resumes:
@@ -137,7 +137,7 @@ def _require_checkpoints(run: RunDirectory, phases: Sequence[Phase]) -> None:
 
 
 def _was_saved(run: RunDirectory, phase: str) -> bool:
-    """Whether the log goes on past the moment of the phase's first checkpoint."""
+    """Tells whether the log goes on past the moment of the phase's first checkpoint."""
     log = MetricsLog(run.metrics_path)
     if not (rows := [row for row, _ in log.rows_of(phase)]):
         return False

@@ -34,7 +34,10 @@ _MASKED = -1e9  # The score of a position without weight, as in the layers.
 
 @dataclass
 class Reference:
-    """A source of attention to force. A subclass defines `weights`, or else `load`."""
+    """Supplies attention to force. A subclass defines `weights`, or else `load`.
+
+    A run makes one from its `config`, its encoded `corpus`, its `tokenizers` and its `cache`.
+    """
 
     config: Config
     corpus: EncodedCorpus
@@ -45,18 +48,18 @@ class Reference:
 
     @property
     def heads(self) -> int:
-        """With one, the same attention serves every forced head."""
+        """Returns how many heads `load` gives. A single one serves every forced head."""
         return 1
 
     def prepare(self, teacher: Weights | None) -> None:
-        """Runs on one host, each time that the phase begins or resumes."""
+        """Prepares on one host, given any `teacher`, each time that the phase begins or resumes."""
 
     def weights(self, source_ids: np.ndarray, target_ids: np.ndarray) -> np.ndarray:
-        """One pair's attention, `[target, source]`. Both sentences have their end token."""
+        """Returns weights `[target, source]` for `source_ids` and `target_ids`, with end tokens."""
         raise NotImplementedError
 
     def load(self, batch: PlannedBatch) -> np.ndarray:
-        """Scores before the softmax, `[batch, heads, target, source]`."""
+        """Returns the scores of `batch` before the softmax, `[batch, heads, target, source]`."""
         rows, sources, targets = batch.shape
         weights = np.zeros((rows, targets, sources), np.float32)
         for place, row in enumerate(batch.rows):
@@ -66,7 +69,7 @@ class Reference:
 
 
 class WordLinks(Reference):
-    """The user's links, or else the aligner's."""
+    """Supplies the user's links, or else the aligner's."""
 
     description = "word links"
 
@@ -83,7 +86,7 @@ class WordLinks(Reference):
 
 
 class CachedAttention(Reference):
-    """A frozen teacher's attention for every training pair, computed once.
+    """Supplies a frozen teacher's attention for every training pair, computed once.
 
     It is stored without padding, as float32 scores. A label beside it says what it was computed
     from.
@@ -131,13 +134,13 @@ class CachedAttention(Reference):
 
     @functools.cached_property
     def _stored(self) -> tuple[int, np.ndarray, RaggedFile]:
-        """The length of the source prefix, and each pair's shape and scores."""
+        """Returns the length of the source prefix, and each pair's shape and scores."""
         prefix = json.loads((self.cache / "attention.json").read_bytes())["prefix"]
         shapes = self._block_shapes(prefix)
         return prefix, shapes, RaggedFile(self.cache / "attention", np.float32, shapes.prod(axis=1))
 
     def _block_shapes(self, prefix: int) -> np.ndarray:
-        """Each pair's heads, target length and source length."""
+        """Returns each pair's heads, target length and source length."""
         source, target = self.corpus.lengths.T.astype(np.int64)
         return np.stack([np.full_like(source, self.heads), target, prefix + source], axis=1)
 
@@ -177,6 +180,6 @@ class CachedAttention(Reference):
 
 
 def _as_scores(weights: np.ndarray) -> np.ndarray:
-    """Weights `[batch, target, source]` as scores for all heads."""
+    """Turns weights `[batch, target, source]` into scores for all heads."""
     scores: np.ndarray = np.log(weights, np.full_like(weights, _MASKED), where=weights > 0)
     return scores[:, None]

@@ -56,11 +56,11 @@ _FREE_TO_CHANGE = (
 
 
 class Parent(NamedTuple):
-    """A model whose tokenizers, and maybe whose network, a run must have."""
+    """Describes a model whose tokenizers, and maybe whose network, a run must have."""
 
     name: str
     config: Config
-    architecture: Architecture  # It decides, since a teacher need not be built as `config` says.
+    architecture: Architecture  # Overrules `config`, since a teacher may be built otherwise.
     role: Role
 
     @classmethod
@@ -69,7 +69,7 @@ class Parent(NamedTuple):
 
 
 def has_begun(run: RunDirectory, model: StoredModel | None = None) -> bool:
-    """Whether the run has taken a step, or holds a given model that `model` does not replace."""
+    """Tells whether a run has taken a step, or holds a given model not replaced by `model`."""
     has_copy = run.given_role() and (run.phases() or run.initial.exist())
     return bool(run.trained_phases() or (has_copy and not model))
 
@@ -82,7 +82,7 @@ def config_for(
     model: StoredModel | None = None,
     distills: bool = False,
 ) -> Config:
-    """The settings for a run's or a study's folder, given `--config` and `--set`.
+    """Returns the settings for a run's or a study's folder, given `--config` and `--set`.
 
     A folder that has begun goes on under its stored settings, whatever has become of its preset.
     Only the user's own file and overrides are laid over them.
@@ -193,7 +193,7 @@ def _cannot_differ(against: Mapping[str, Any], parent: Parent, kind: str | None)
 
 
 def preset_for(name: str | os.PathLike[str] | None, teacher: StoredModel | None = None) -> str:
-    """The preset under a new run's settings. Under `distill`, pass its teacher."""
+    """Returns the preset under a new run's settings. Under `distill`, pass its teacher."""
     if not teacher:
         return preset_behind(name or DEFAULT_PRESET)
     can_be_cut = ModelConfig.of_architecture(teacher.architecture()).type == "transformer"
@@ -205,7 +205,7 @@ def _preset_config(preset: str) -> Config:
 
 
 def preset_behind(name: str | os.PathLike[str]) -> str:
-    """The preset that `name` is or extends. Empty if there is none, or if a file is amiss."""
+    """Returns the preset that `name` is or extends, or "" if there is none or a file is amiss."""
     link, folder, seen = os.fspath(name), Path(), set()
     while link not in presets():
         path = (folder / Path(link).expanduser()).resolve()

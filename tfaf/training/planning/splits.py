@@ -34,7 +34,7 @@ TRANSLATIONS = "translations.tsv"  # In a student's run: sources, and its teache
 
 
 def find_split(config: Config, name: SplitName, run: Path | None = None) -> ParallelText | None:
-    """The user's files for a split, or else the named corpus's, which are fetched if need be.
+    """Finds the user's files for a split, or else the named corpus's, fetching them if need be.
 
     With neither, the dev set is the one that `data.holdout` sets aside.
     """
@@ -49,7 +49,7 @@ def find_split(config: Config, name: SplitName, run: Path | None = None) -> Para
 
 
 def find_held_out(config: Config, run: Path | None = None) -> dict[str, ParallelText]:
-    """The dev set, then the test set, as far as there are any."""
+    """Finds the dev set, then the test set, as far as there are any."""
     found = {"dev": find_split(config, "dev", run), "test": find_split(config, "test")}
     return {name: text for name, text in found.items() if text}
 
@@ -59,7 +59,7 @@ def find_extra_tests(config: Config) -> dict[str, ParallelText]:
 
 
 def find_training_text(config: Config, run: Path | None = None) -> TrainingText:
-    """The user's own pairs."""
+    """Finds the user's own training pairs, and refuses settings that name none."""
     if text := _training_text(config, run):
         return text
     other = "data.monolingual" if config.student.kind else "try --config=demo"
@@ -70,7 +70,7 @@ def find_training_text(config: Config, run: Path | None = None) -> TrainingText:
 
 
 def find_taught_text(config: Config, run: Path, resumes: bool) -> ParallelText:
-    """What a run trains on: the user's pairs, its teacher's translations, or both."""
+    """Finds what a run trains on: the user's pairs, its teacher's translations, or both."""
     begun = run if resumes else None
     if not (translations := _translations(config, run)):
         return find_training_text(config, begun)
@@ -80,7 +80,7 @@ def find_taught_text(config: Config, run: Path, resumes: bool) -> ParallelText:
 
 
 def sources_to_translate(config: Config) -> Iterator[str]:
-    """Each once, and none that the dev or test set has."""
+    """Yields each source for the teacher once, and none that the dev or test set has."""
     own, data = _training_text(config, None), config.data
     if own and own.files.alignments:
         raise UserError("the teacher's translations have no alignments; leave out your own")
@@ -133,7 +133,7 @@ def _training_text(config: Config, run: Path | None) -> TrainingText | None:
 
 
 def _translations(config: Config, run: Path | None) -> TrainingText | None:
-    """They give a dev set only if the user has no pairs to give one."""
+    """Finds the teacher's translations, which give a dev set only if the user has no pairs."""
     if not (run and config.needs_translations):
         return None
     if not (run / TRANSLATIONS).is_file():
@@ -155,7 +155,7 @@ def _rules(config: Config) -> Rules:
 
 
 def _first_test(config: Config, run: Path | None) -> tuple[ParallelText, ...]:
-    """The pairs that the test set took out of the training text when the run began."""
+    """Returns the pairs that the test set took out of the training text when the run began."""
     if run and (run / EXCLUDED).is_file():
         return (ParallelText(Split(tsv=run / EXCLUDED, columns=(1, 2))),)
     return _given(config_of_first_test(run, config) if run else config, "test")
@@ -175,7 +175,7 @@ def _given(config: Config, name: SplitName) -> tuple[ParallelText, ...]:
 
 
 def _own(config: Config, files: Split) -> ParallelText:
-    """A table without `columns` is read in the direction of the training text."""
+    """Opens the user's files. A table without `columns` takes the training text's direction."""
     for path in (*files.text_paths, files.alignments):
         if path and path.is_fifo():
             raise UserError(f"{path} is a pipe, and data is read several times; save it first")
@@ -188,7 +188,7 @@ def _own(config: Config, files: Split) -> ParallelText:
 
 
 def _direction(config: Config) -> list[str]:
-    """The languages of the first corpus that names them. One whose sides the user chose leads."""
+    """Returns the languages of the first corpus that names them. User-chosen sides come first."""
     data = config.data
     if data.corpus and not data.train:  # Such as multi30k_ende.
         return ["en", data.corpus.partition("_en")[2][:2] or "fr"]

@@ -30,7 +30,7 @@ _FAILURES = {"cut_off", "repeating", "empty"}
 
 
 def translate_sources(plan: RunPlan) -> None:
-    """Goes on after the last whole chunk, unless the teacher, the search or the text is another."""
+    """Translates on from the last whole chunk, unless the teacher, search or text has changed."""
     assert plan.model
     run, config, teacher = plan.run, plan.config, plan.model
     vocabulary = load_vocabularies(teacher.vocabulary, teacher.config.text).source
@@ -73,7 +73,7 @@ def _has_translations(run: Path, digest: str) -> bool:
 
 
 def _keep_whole_chunks(path: Path, total: int) -> int:
-    """A chunk that a kill has cut is made again, so that every sentence has the same batch."""
+    """Drops a chunk that a kill cut, so that sentences keep their batches. Counts the rows left."""
     with path.open("ab+") as file:
         file.seek(0)
         ends = [0, *itertools.accumulate(len(line) for line in file if line.endswith(b"\n"))]
@@ -83,7 +83,7 @@ def _keep_whole_chunks(path: Path, total: int) -> int:
 
 
 def _rows(translator: Translator, sources: list[str], plan: RunPlan) -> Iterator[str]:
-    """A translation that failed is left empty, which keeps its pair out of training."""
+    """Yields the table's rows. A failed translation is left empty, so training skips its pair."""
     search = plan.config.search.model_dump(include={"beam_size", "length_penalty", *PLAIN})
     results = translator.search_in_detail(sources, flag_long_lines=True, **search)
     for source, result in zip(sources, results, strict=True):

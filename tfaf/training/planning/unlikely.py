@@ -21,7 +21,7 @@ UNLIKELY = "unlikely.json"  # In a run: their numbers, so that it needs the mode
 def find_unlikely(
     data: DataConfig, given: tuple[ParallelText, ...], run: Path | None
 ) -> tuple[int, ...]:
-    """Counted from 0 through the corpora, one after another."""
+    """Returns the unlikely pairs' numbers, counted from 0 through all corpora in order."""
     if not data.filter_model:
         return ()
     if run and (run / UNLIKELY).is_file():
@@ -36,7 +36,7 @@ def find_unlikely(
 def _scores(
     model: str, given: tuple[ParallelText, ...], max_length: int, content: str
 ) -> dict[int, float]:
-    """The mean log-probability of a token, for each pair that is short enough to train on."""
+    """Returns the mean log-probability of a token, for each pair short enough to train on."""
     translator, scores = Translator.load(model), {}
     longest = min(2 * max_length, MAX_TOKENS)  # The run's own tokens may be longer than these.
 
