@@ -50,17 +50,17 @@ class Scorer:
 
     @property
     def tokenised(self) -> bool:
-        """Whether the text is scored in the corpus's own tokenisation, which raises the scores."""
+        """Tells whether text is scored in the corpus's own tokenisation, which raises scores."""
         return self._tokenised or self._settings.tokenize == "none"
 
     def counts(self, translations: Sequence[str]) -> significance.Counts:
-        """What each sentence adds to BLEU: `[sentences, 10]`."""
+        """Returns what each sentence adds to BLEU: `[sentences, 10]`."""
         pairs = zip(self._finish(translations), self._references, strict=True)
         scores = (self._bleu.corpus_score([own], [[reference]]) for own, reference in pairs)
         return np.array([[s.sys_len, s.ref_len, *s.counts, *s.totals] for s in scores], np.float64)
 
     def tokens(self, translations: Sequence[str]) -> list[list[str]]:
-        """Each line as BLEU splits it."""
+        """Splits each line into tokens as BLEU does."""
         return self._split(self._finish(translations))
 
     @functools.cached_property
@@ -68,7 +68,7 @@ class Scorer:
         return self._split(self._references)
 
     def pairwise_bleu(self, samples: Sequence[Sequence[str]]) -> float:
-        """The mean BLEU over all ordered pairs of sampled translations of the whole set."""
+        """Returns the mean BLEU over all ordered pairs of sampled translations of the whole set."""
         finished = [self._finish(sample) for sample in samples]
         return statistics.fmean(
             metric.corpus_score(hypothesis, None).score
@@ -77,7 +77,7 @@ class Scorer:
         )
 
     def p_value(self, control: Sequence[str], system: Sequence[str]) -> float:
-        """Two-sided: how often equally good systems would differ by as much BLEU."""
+        """Returns how often equally good systems would differ by as much BLEU, either way."""
         return significance.p_value(self.counts(control), self.counts(system))
 
     def _metric(self, references: Sequence[str]) -> BLEU:
@@ -98,7 +98,7 @@ class Scorer:
 
 
 def tokenizer_for(lines: Iterable[str]) -> str:
-    """`zh` for Chinese, `char` for other scripts without spaces, and `13a` for the rest."""
+    """Returns `zh` for Chinese, `char` for other scripts without spaces, and `13a` for the rest."""
     letters = collections.Counter(filter(str.isalpha, "".join(lines)))
     han, unspaced = (
         sum(count for letter, count in letters.items() if script.match(letter))

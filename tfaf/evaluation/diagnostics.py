@@ -24,7 +24,7 @@ class LengthGroup(BaseModel):
 
 
 def length_ratio(counts: Counts) -> float | None:
-    """None where the references are all blank."""
+    """Returns the translations' length over the references', or None if those are all blank."""
     written, wanted = counts[:, :2].sum(axis=0)
     return float(written / wanted) if wanted else None
 
@@ -49,7 +49,7 @@ def by_length(sources: Sequence[str], counts: Counts) -> list[LengthGroup]:
 
 
 def repetition(translations: Sequence[Tokens], references: Sequence[Tokens]) -> float:
-    """The share of translations that repeat more phrases than their reference does."""
+    """Returns the share of translations that repeat more phrases than their reference does."""
 
     def repeats(tokens: Tokens) -> int:
         phrases = _phrases(tokens, PHRASE_TOKENS)
@@ -60,7 +60,7 @@ def repetition(translations: Sequence[Tokens], references: Sequence[Tokens]) -> 
 
 
 def lost_source(translations: Sequence[Tokens], references: Sequence[Tokens]) -> float:
-    """The share of translations that are as like another sentence's reference as like their own.
+    """Returns the share of translations that match another reference as well as their own.
 
     The decoys are the references nearest in length, which share as many words by chance.
     """

@@ -9,7 +9,7 @@ from tfaf.text.readers.links import Link, WordLinks, read_checked_links, read_li
 
 
 class LinkScores(NamedTuple):
-    """In percent."""
+    """Holds the scores of word links, in percent."""
 
     precision: float
     recall: float
@@ -32,7 +32,7 @@ def score_links(found: Iterable[Iterable[Link]], gold: Iterable[WordLinks]) -> L
 
 
 def score_file(links: Path, gold: Path) -> LinkScores:
-    """Scores any aligner's Pharaoh file. Blank lines at the end of `gold` are ignored."""
+    """Scores the Pharaoh file `links` against the file `gold`, ignoring its last blank lines."""
     found, expected = [row.possible for row in read_links(links)], list(read_links(gold))
     if len(expected) < len(found) or any(row.possible for row in expected[len(found) :]):
         raise UserError(
@@ -45,7 +45,7 @@ def score_file(links: Path, gold: Path) -> LinkScores:
 def read_gold(
     path: Path, pairs: Iterable[tuple[str, ...]], encoding: str = "utf-8"
 ) -> list[WordLinks]:
-    """Refuses links that cannot be those of `pairs`."""
+    """Reads gold links, and refuses any that do not fit the sentences of `pairs`."""
     return _with_sure_links(list(read_checked_links(path, pairs, encoding)), path)
 
 

@@ -17,7 +17,7 @@ FOLLOWING_TOKENS = 5
 
 
 class ExposureBias:
-    """`network` turns `(source_ids, target_ids)` into logits under teacher forcing."""
+    """Measures a `network` that maps `(source_ids, target_ids)` to teacher-forced logits."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -26,7 +26,7 @@ class ExposureBias:
         )
 
     def __call__(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> float | None:
-        """The rise of the loss, in nats a token. None if no pair has text on both sides.
+        """Returns the loss's rise in nats a token, or None if no pair has text on both sides.
 
         Every model with the same vocabulary has its wrong tokens in the same places.
         """
@@ -49,7 +49,7 @@ class ExposureBias:
     def _losses_and_rivals(
         self, source_ids: tf.Tensor, read_ids: tf.Tensor, target_ids: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each target token's loss after the history `read_ids`, and the likeliest wrong token."""
+        """Returns each token's loss after the history `read_ids`, and the likeliest wrong token."""
         logits = self._network((source_ids, read_ids))
         ids = tf.range(tf.shape(logits)[-1])
         is_rival = (ids >= len(CONTROL_NAMES)) & (ids != target_ids[..., None])

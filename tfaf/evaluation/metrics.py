@@ -20,7 +20,7 @@ _SAMPLING_KEYS = ("temperature", "top_k", "top_p")
 
 
 class Evaluator:
-    """Traces its graphs once, however many sets it scores and however the weights change."""
+    """Scores a translator, and traces its graphs once for all sets and all changes of weights."""
 
     def __init__(self, translator: Translator, batch_size: int = DEFAULT_BATCH_SIZE) -> None:
         self.translator, self._batch_size = translator, batch_size
@@ -35,11 +35,10 @@ class Evaluator:
     ) -> Evaluation:
         """Scores one set's translations. The search is plain unless `options` say otherwise."""
         options = PLAIN | options
-        search = SearchOptions.resolve(
-            self.translator.config.search, **_main_search(options, samples)
-        )
+        main = _main_search(options, samples)
+        search = SearchOptions.resolve(self.translator.config.search, **main)
         sources, protect = held_out.sources, search.protect
-        best = [found[0] for found in self._search(sources, **_main_search(options, samples))]
+        best = [found[0] for found in self._search(sources, **main)]
         translations = [hypothesis.text for hypothesis in best]
         loss = -self._per_token("log_probability", sources, held_out.targets, protect)
         entropy = exposure_bias = None
@@ -110,7 +109,7 @@ def text_scores(scorer: Scorer, held_out: HeldOut, translations: list[str]) -> S
 
 
 def _main_search(options: dict[str, Any], samples: int) -> dict[str, Any]:
-    """Without `sample`, the sampling options apply only to the samples for pairwise BLEU."""
+    """Drops the sampling options if they apply only to the samples for pairwise BLEU."""
     if samples and not options.get("sample"):
         return {key: value for key, value in options.items() if key not in _SAMPLING_KEYS}
     return options

@@ -17,7 +17,7 @@ Finite = Annotated[float | None, AfterValidator(_finite_or_none)]
 
 
 class Scores(BaseModel):
-    """The fields are the keys of `tfaf evaluate --json`."""
+    """Holds a model's figures, under the keys of `tfaf evaluate --json`."""
 
     bleu: float
     chrf: float
@@ -46,7 +46,7 @@ class Evaluation(BaseModel):
 
 
 class Measure(NamedTuple):
-    """One of the numbers in `Scores`."""
+    """Names and formats one of the numbers in `Scores`."""
 
     key: str
     label: str

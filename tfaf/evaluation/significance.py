@@ -19,7 +19,7 @@ _DRAWS_AT_ONCE = 250  # Bounds the memory that a large test set takes.
 
 
 class Difference(NamedTuple):
-    """A system's BLEU minus its control's: the mean over seeds, and its confidence interval."""
+    """Holds a system's BLEU minus its control's: the mean over seeds, and a confidence interval."""
 
     mean: float
     low: float
@@ -31,7 +31,7 @@ class Difference(NamedTuple):
 
 
 def bleu_of(counts: Counts) -> Floats:
-    """sacrebleu's BLEU with its default smoothing, for many corpora at once."""
+    """Computes sacrebleu's BLEU with its default smoothing, for many corpora at once."""
     length, reference_length = counts[..., 0], counts[..., 1]
     matches, totals = counts[..., 2:6], counts[..., 6:]
     smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, axis=-1))
@@ -42,7 +42,7 @@ def bleu_of(counts: Counts) -> Floats:
 
 
 def p_value(control: Counts, system: Counts, draws: int = DRAWS) -> float:
-    """The two-sided paired randomisation test, on counts `[sentences, 10]`.
+    """Runs the two-sided paired randomisation test, on counts `[sentences, 10]`.
 
     If two systems are equally good, it does not matter which of them wrote which translation of a
     sentence. So this swaps translations at random, and counts the gaps as large as the real gap.
@@ -85,7 +85,7 @@ def difference(control: Counts, system: Counts, draws: int = DRAWS) -> Differenc
 
 
 def student_quantile(freedom: int) -> float:
-    """The t that holds `CONFIDENCE` of Student's distribution between -t and t."""
+    """Returns the t that holds `CONFIDENCE` of Student's distribution between -t and t."""
     # With t = sqrt(freedom) * tan(angle), the density is proportional to a power of the cosine.
     angles = np.linspace(0, math.pi / 2, 10_001)
     mass = np.cumsum(np.cos((angles[:-1] + angles[1:]) / 2) ** (freedom - 1))
@@ -93,7 +93,7 @@ def student_quantile(freedom: int) -> float:
 
 
 def _bootstrap_weights(sentences: int, draws: int) -> Iterator[Floats]:
-    """How often each sentence is drawn, `[draws, sentences]`, in portions."""
+    """Yields how often each sentence is drawn, `[draws, sentences]`, in portions."""
     generator = np.random.default_rng(0)
     for size in _portions(draws):
         drawn = generator.integers(0, sentences, (size, sentences))

@@ -29,14 +29,14 @@ class Panel(NamedTuple):
 
 
 class Alignment(NamedTuple):
-    """The source, and a given target, close with the end token as a word of its own."""
+    """Holds a source and its panels. The source and a given target close with an end-token word."""
 
     source: list[str]
     panels: list[Panel]
 
 
 class Words(NamedTuple):
-    """A text's tokens, grouped at its spaces. In a script without spaces the pieces stay apart."""
+    """Groups a text's tokens at its spaces. In a script without spaces the pieces stay apart."""
 
     ids: Sequence[int]
     labels: list[str]
@@ -44,7 +44,7 @@ class Words(NamedTuple):
 
     @classmethod
     def of_ids(cls, tokenizer: Tokenizer, ids: Sequence[int]) -> "Words":
-        """A control token is a word by itself, wherever it stands."""
+        """Groups ids into words. A control token is a word by itself, wherever it stands."""
         pieces = []
         for is_control, group in itertools.groupby(ids, lambda index: index < len(CONTROL_NAMES)):
             if is_control:
@@ -57,7 +57,7 @@ class Words(NamedTuple):
 
     @classmethod
     def of_text(cls, tokenizer: Tokenizer, line: str | Hypothesis) -> "Words":
-        """Labels are as typed, also where the model sees lower case or the unknown token."""
+        """Labels words as typed, also where the model sees lower case or the unknown token."""
         if isinstance(line, str):
             text, ids = clean(line), encode_lines(tokenizer, [line])[0]
             spans = spans_of_text(tokenizer.vocabulary, text)
@@ -70,7 +70,7 @@ class Words(NamedTuple):
 
     @classmethod
     def _of_pieces(cls, ids: Sequence[int], pieces: list[tuple[str, Spans]]) -> "Words":
-        """Each piece is a text and the spans of its tokens."""
+        """Groups ids into words, given pieces that are each a text and the spans of its tokens."""
         labels, sizes = [], []
         for text, spans in pieces:
             words = _split_unspaced(text, spans) or [(0, 0)]
@@ -86,7 +86,7 @@ def _control(index: int) -> tuple[str, Spans]:
 
 
 def _split_unspaced(text: str, tokens: Spans) -> list[tuple[int, int]]:
-    """The spans of the words. In a script without spaces, each token is one, with its accents."""
+    """Returns the words' spans. In an unspaced script each token, with its accents, is a word."""
     cuts = {
         start
         for start in tokens[:, 0].tolist()
@@ -102,13 +102,13 @@ def _split_unspaced(text: str, tokens: Spans) -> list[tuple[int, int]]:
 
 
 def merge_subwords(weights: np.ndarray, source: Words, target: Words) -> np.ndarray:
-    """A source word gets the sum of its tokens' weights, a target word the mean of its tokens'."""
+    """Sums weights over each source word's tokens, and averages them over each target word's."""
     mean = target.membership / target.membership.sum(axis=1, keepdims=True)
     return np.asarray(mean @ weights @ source.membership.T)
 
 
 class OwnAttention:
-    """The weights that a model puts into its contexts while it writes a given target."""
+    """Computes the weights that a model puts into its contexts while it writes a given target."""
 
     def __init__(self, graph: TextGraph) -> None:
         self._tokenizers = graph.tokenizers

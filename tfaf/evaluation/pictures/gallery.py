@@ -43,7 +43,7 @@ def draw_pairs(
     targets: Sequence[str] | Sequence[Hypothesis],
     count: int,
 ) -> list[Entry]:
-    """The first `count` pairs whose source is not blank, and that are not too long to draw."""
+    """Draws the first `count` pairs whose source is not blank, and that are not too long."""
     chosen: list[int] = []
     too_long: list[int] = []
     for line, source in enumerate(sources, 1):
@@ -70,7 +70,7 @@ def draw_pairs(
 def write_gallery(
     folder: Path, links: Sequence[Sequence[Link]], targets: Sequence[str], entries: Sequence[Entry]
 ) -> None:
-    """No file takes its place before all are written. Pictures of an earlier input then go."""
+    """Puts all files in place once all are written, then deletes an earlier input's pictures."""
     files = {f"{entry.line:04d}.png": entry.picture for entry in entries} | {
         LINKS_FILE: pharaoh_lines(links).encode(),
         "targets.txt": "".join(f"{row}\n" for row in targets).encode(),
@@ -85,7 +85,7 @@ def write_gallery(
 
 
 def alignment_page(entries: Sequence[Entry]) -> str:
-    """One self-contained page on which words light up what they attended to."""
+    """Returns one self-contained page on which words light up what they attended to."""
     rows = [
         {
             "line": line,

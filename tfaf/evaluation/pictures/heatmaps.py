@@ -36,7 +36,7 @@ _in_no_font: set[str] = set()
 
 
 def heatmap_figure(alignment: Alignment) -> Figure:
-    """The panels side by side: target words down, source words across."""
+    """Draws the panels side by side: target words down, source words across."""
     panels = alignment.panels
     columns = min(len(alignment.source), MAX_LABELS)
     rows = min(max(len(panel.target) for panel in panels), MAX_LABELS)
@@ -67,7 +67,7 @@ def card_figure(source: Sequence[str], panel: Panel) -> Figure:
 
 
 def to_png(figure: Figure, title: str | None = None) -> bytes:
-    """`title` goes into the file's metadata."""
+    """Renders a figure as PNG, with `title` in the file's metadata."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         # `families_for` says once what Matplotlib would say for each letter.
@@ -104,7 +104,7 @@ def _labels(words: Sequence[str], length: int) -> tuple[range, list[str]]:
 
 
 def families_for(text: str) -> list[str]:
-    """Font families that together have the letters of `text`. Warns once if none has some."""
+    """Returns font families that cover the letters of `text`. Warns once of letters in no font."""
     if not _chosen:
         _chosen[DEFAULT_FAMILY] = FT2Font(font_manager.findfont(DEFAULT_FAMILY))
     missing = {letter for letter in text if letter.isprintable()} - _in_no_font
@@ -124,7 +124,7 @@ def families_for(text: str) -> list[str]:
 
 
 def _best_font(letters: set[str]) -> FT2Font | None:
-    """Looks at the files, since Matplotlib's cached list lacks any font installed after it."""
+    """Finds the font file with most of `letters`. Matplotlib's cached list lacks newer fonts."""
     best, best_merit = None, (0, True)
     for path in sorted(font_manager.findSystemFonts()):
         with contextlib.suppress(OSError, RuntimeError):  # FreeType cannot read it.

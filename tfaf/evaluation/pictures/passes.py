@@ -25,7 +25,7 @@ from tfaf.translation.translator import Translator
 
 
 class PassComparison:
-    """Both passes without dropout. A Transformer's panels are means over the forced heads."""
+    """Runs both passes without dropout. A Transformer's panels are means over the forced heads."""
 
     def __init__(
         self, student: Seq2Seq, teacher: Seq2Seq, tokenizers: Tokenizers, forcing: ForcingConfig
@@ -86,7 +86,7 @@ class PassComparison:
 def stored_pass_comparison(
     model: StoredModel, translator: Translator
 ) -> Callable[[str, str | Hypothesis], Alignment] | None:
-    """None unless the model was forced by a teacher, which only its state files hold."""
+    """Returns a comparison with the teacher that forced a model, if its state files hold one."""
     config, graph = model.config, translator.graph
     checkpoints = RunDirectory(model.path).checkpoints("main")
     if model.phase != "main" or not checkpoints.can_resume():
