@@ -22,7 +22,7 @@ class Loaded(NamedTuple):
 
 @contextlib.contextmanager
 def fastest_translator(name: str, scratch: Path) -> Iterator[Loaded]:
-    """That is CTranslate2 if it can be, through an export that lies in `scratch` meanwhile."""
+    """Yields a CTranslate2 translator from a temporary export in `scratch`, else TensorFlow's."""
     translator = Translator.load(name)
     # With this name, a run removes the folder if a kill leaves it behind.
     with tempfile.TemporaryDirectory(".partial", ".", scratch) as folder:
@@ -35,7 +35,7 @@ def fastest_translator(name: str, scratch: Path) -> Iterator[Loaded]:
 
 
 def _export(translator: Translator, folder: str) -> tuple[Path, str] | None:
-    """On some processors, products in int8 are too coarse for a very narrow model."""
+    """Exports in int8, or else float32: some CPUs' int8 is too coarse for a very narrow model."""
     for quantization in ("int8", None):
         options = {"format": CTRANSLATE2, "quantization": quantization, "replace_unknown": False}
         try:

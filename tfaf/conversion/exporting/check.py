@@ -1,4 +1,4 @@
-"""Checks translations inside a graph, as `engines.coverage` and `inference.check` do outside."""
+"""Checks translations in a graph, as `translation.check` and `engines.coverage` do outside one."""
 
 import tensorflow as tf
 
@@ -15,9 +15,7 @@ def has_gaps(vocabularies: Vocabularies, source_ids: tf.Tensor, found: Found) ->
     """Tells for each hypothesis, `[batch, count]`, whether it left words out or made some up."""
     read, _ = _words(vocabularies.source, source_ids[:, None])
     written, has_letters = _words(vocabularies.target, found.ids)
-    to_words = tf.matmul(
-        found.attention, read, transpose_b=True
-    )  # [..., target tokens, source words]
+    to_words = tf.matmul(found.attention, read, transpose_b=True)  # [..., target, source words]
     covered = tf.reduce_sum(to_words * has_letters[..., None], axis=-2)
     sizes = tf.reduce_sum(written, axis=-1, keepdims=True)
     squares = tf.square(tf.math.divide_no_nan(written @ to_words, sizes))

@@ -64,7 +64,7 @@ def write_ctranslate2(graph: TextGraph, folder: Path, quantization: str | None) 
         spec.decoder.projection.weight = _rows(decoder.output_kernel)
     if decoder.output_bias is not None:
         spec.decoder.projection.bias = decoder.output_bias.numpy()
-    if len(start_ids := graph.network.target_start_ids):  # The others go with each request.
+    if len(start_ids := graph.network.target_start_ids):  # Each request forces the later ids.
         spec.config.decoder_start_token = graph.tokenizers.target.token(start_ids[0])
     spec.config.layer_norm_epsilon = NORM_EPSILONS[settings.norm]
     spec.register_source_vocabulary(token_names(graph.tokenizers.source.vocabulary))
@@ -82,7 +82,7 @@ def ctranslate2_agrees(
     greedy: Sequence[LineResult],
     quantized: bool,
 ) -> bool:
-    """It must score the model's greedy translations alike, and unless quantized, find them too."""
+    """Tells whether the export scores `greedy` alike and, unless quantized, finds the same ids."""
     engine = CTranslate2Engine(folder, graph.tokenizers.vocabularies)
     encoded = zip(encode_lines(graph.tokenizers.source, lines), greedy, strict=True)
     cases = [(ids, result.hypotheses[0]) for ids, result in encoded if len(ids) > 1]
@@ -98,14 +98,14 @@ def ctranslate2_agrees(
 
 
 def _aligning_heads(settings: ModelConfig, forcing: ForcingConfig) -> tuple[int, list[int]]:
-    """CTranslate2 reports the attention of one layer, so it gets the last one that aligns."""
+    """Returns the last aligning layer and its heads, since CTranslate2 reports only one layer."""
     heads = forcing.aligning_heads(settings.attention_layout)
     layer = heads[-1] // settings.heads
     return layer, [head % settings.heads for head in heads if head // settings.heads == layer]
 
 
 def _move_heads_first(attention: Any, chosen: list[int], heads: int) -> None:
-    """CTranslate2 averages a layer's first heads. The order of heads changes no other result."""
+    """Moves `chosen` to the front, where CTranslate2 averages heads. No other result changes."""
     queries, keys_and_values, output = attention.linear
     order = [*chosen, *(head for head in range(heads) if head not in chosen)]
     rows = np.arange(len(queries.weight)).reshape(heads, -1)[order].ravel()
@@ -135,7 +135,7 @@ def _set_stack(spec: Any, stack: Any, settings: ModelConfig) -> None:
 
 
 def _set_attention(spec: Any, attention: Any, fused: Sequence[list[str]]) -> None:
-    """`fused` names the projections that each of CTranslate2's input layers holds."""
+    """Copies an attention layer. `fused` names the projections in each CTranslate2 input layer."""
     _set_norm(spec.layer_norm, attention.norm)
     spec.queries_scale = float(attention.head_size**-0.5)
     for linear, names in zip(spec.linear, [*fused, ["output"]], strict=True):
@@ -163,5 +163,5 @@ def _set_linear(spec: Any, sublayer: Any, *names: str) -> None:
 
 
 def _rows(*kernels: Any) -> np.ndarray:
-    """Kernels `[inputs, outputs]` as one matrix `[outputs, inputs]`."""
+    """Joins kernels `[inputs, outputs]` into one matrix `[outputs, inputs]`."""
     return np.ascontiguousarray(np.concatenate([kernel.numpy().T for kernel in kernels]))

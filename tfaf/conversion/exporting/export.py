@@ -80,7 +80,7 @@ def export(
 
 @contextlib.contextmanager
 def _without_tf32() -> Iterator[None]:
-    """Recent GPUs round float32 products to 10 bits, so a correct export would fail its check."""
+    """Turns off TF32, whose 10-bit products on recent GPUs would fail a correct export's check."""
     before = tf.config.experimental.tensor_float_32_execution_enabled()
     tf.config.experimental.enable_tensor_float_32_execution(False)
     try:

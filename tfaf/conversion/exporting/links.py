@@ -16,7 +16,7 @@ _ASCII_BYTE = re.compile("<0x([0-7][0-9A-F])>")
 
 
 def word_numbers_of_text(tokenizer: Tokenizer, text: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-    """For `ids`, `[batch, length]`, which `text` was encoded to.
+    """Returns the word number of each of `ids`, `[batch, length]`, which encode `text`.
 
     Each word is encoded by itself, since a tokenizer's own marks for spaces may also stand in the
     middle of a typed word.
@@ -31,7 +31,7 @@ def word_numbers_of_text(tokenizer: Tokenizer, text: tf.Tensor, ids: tf.Tensor) 
 
 
 def word_numbers_of_ids(tokenizer: Tokenizer, ids: tf.Tensor) -> tf.Tensor:
-    """For `ids` that a search wrote, in the text that they decode to."""
+    """Returns the word number of each of a search's `ids`, in the text that they decode to."""
     if isinstance(tokenizer, WhitespaceTokenizer):
         return tf.where(_is_text(ids), tf.range(tf.shape(ids)[1]), NO_WORD)
     pieces = [_piece_text(tokenizer.token(index)) for index in range(tokenizer.size)]
@@ -48,7 +48,7 @@ def word_numbers_of_ids(tokenizer: Tokenizer, ids: tf.Tensor) -> tf.Tensor:
 def most_attended_words(
     weights: tf.Tensor, source_words: tf.Tensor, target_words: tf.Tensor
 ) -> tf.Tensor:
-    """For each target word, the source word whose tokens got most weight from its tokens.
+    """Finds for each target word the source word whose tokens got most weight from its tokens.
 
     Takes `weights` `[batch, target, source]` and both sides' word numbers. Returns
     `[batch, words]`, with `NO_WORD` after the last word and where the source is blank.

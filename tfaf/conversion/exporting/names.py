@@ -10,7 +10,7 @@ _APART = "\x07"  # Stands in for `EDGE` while `Matches` needs that.
 
 
 class GraphNames(tf.Module):
-    """Does what `Names.pieces` does. A SavedModel must hold it, for the sake of its table."""
+    """Finds names as `Names.pieces` does. A SavedModel must hold this module for its table."""
 
     def __init__(self, names: Names) -> None:
         super().__init__()

@@ -51,7 +51,7 @@ _MARKUP = "|".join(
 
 
 class Sentences(NamedTuple):
-    """The pieces of all lines in their order, each `[pieces]`. A break is a piece by itself.
+    """Holds all lines' pieces in order, in tensors `[pieces]`. A break is a piece by itself.
 
     `head` and `tail` are copied, and have a sign in place of each item. `read` has a mark.
     """
@@ -72,7 +72,7 @@ class Read(NamedTuple):
 
 
 class GraphReader:
-    """Does what `translation.reading.Reader` does, as far as RE2 and string operations can."""
+    """Reads lines as `translation.reading.Reader` does, as far as RE2 and string operations can."""
 
     def __init__(
         self, source: Tokenizer, protection: Protection | None, language: str | None
@@ -158,7 +158,7 @@ class GraphReader:
         return list(tf.unstack(tf.where(is_read, parts, tf.stack([pieces, blank, blank])), 3))
 
     def _as_read(self, marks: Matches, first_items: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-        """A word that touches the mark of an opening tag tends to be copied, so it gets a space."""
+        """Writes numbered marks. An opening tag's gets a space, or the next word may be copied."""
         space = tf.where(is_opening_tag(tf.gather(items, first_items + marks.numbers)), " ", "")
         read = marks.replaced("[" + tf.strings.as_string(marks.numbers + 1) + "]" + space)
         if self._protection and self._protection.spelling:

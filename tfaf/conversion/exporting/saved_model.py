@@ -65,7 +65,7 @@ def _requests(lines: Sequence[str]) -> dict[str, dict[str, tf.Tensor]]:
 
 
 def _write_warmup(path: Path, line: str) -> None:
-    """A TFRecord of `PredictionLog`. Serving would refuse more lines than its max_batch_size."""
+    """Writes `PredictionLog` records of one line, as Serving refuses more than max_batch_size."""
     with tf.io.TFRecordWriter(name_for_tensorflow(path)) as writer:
         for signature, inputs in _requests([line]).items():
             request = _field(_MODEL_SPEC, _field(_SIGNATURE_NAME, signature.encode()))
@@ -76,7 +76,7 @@ def _write_warmup(path: Path, line: str) -> None:
 
 
 def _field(number: int, content: bytes) -> bytes:
-    """A string or a message in the wire format of protocol buffers."""
+    """Encodes a string or a message in the wire format of protocol buffers."""
     length_delimited = 2
     return _varint(number << 3 | length_delimited) + _varint(len(content)) + content
 

@@ -24,7 +24,7 @@ _LEAST_ROWS = 8
 
 
 class Searched(NamedTuple):
-    """Each is `[sentences, count]`, or has one more axis that is padded with zeros."""
+    """Holds results `[sentences, count]`. The last three have a further axis, padded with zeros."""
 
     text: tf.Tensor
     scores: tf.Tensor
@@ -49,7 +49,7 @@ def search_sentences(
         own_lengths, own_limits = tf.gather(lengths, rows), tf.gather(limits, rows)
         found = graph.search(source_ids, options, own_limits)
         found = Found(*(part[:, : options.n_best] for part in found))
-        is_blank = (own_lengths == 0)[:, None]  # A blank for a blank is certain.
+        is_blank = (own_lengths == 0)[:, None]  # A blank source gives a blank, with score 0.
         written = tf.math.count_nonzero(found.ids, axis=-1, dtype=tf.int32)
         is_cut_off = (written >= max_output_lengths(own_lengths, own_limits)[:, None]) & ~is_blank
         return Searched(

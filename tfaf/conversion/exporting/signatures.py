@@ -23,7 +23,7 @@ _SPACES = r"[\s\pZ]+"
 
 
 class Signatures:
-    """Both signatures call one function, so that the search is traced and stored once."""
+    """Builds both signatures on one function, so that the search is traced and stored once."""
 
     def __init__(self, graph: TextGraph, options: SearchOptions, language: str) -> None:
         self._graph, self._options = graph, options

@@ -8,7 +8,7 @@ EDGE = "\x05"  # It stands on both sides of a match. Control characters are take
 
 
 class Matches(NamedTuple):
-    """Strings `[rows]`, cut at the matches of a pattern."""
+    """Holds strings `[rows]`, cut at the matches of a pattern."""
 
     texts: tf.Tensor  # [matches], in the order of the rows and of their text
     rows: tf.Tensor  # [matches]

@@ -15,7 +15,7 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
 class Written(NamedTuple):
-    """Each is `[pieces]`. A piece of text is its head, its body and its tail."""
+    """Holds the head, the body and the tail of each piece of text, in tensors `[pieces]`."""
 
     head: tf.Tensor
     body: tf.Tensor
@@ -81,7 +81,7 @@ def _with_items(
     All of a sentence's marks are added at its end, and then only the first copy of each is kept.
     """
     starts, total = tf.cumsum(counts, exclusive=True), tf.reduce_sum(counts)
-    owners = tf.repeat(tf.range(tf.size(counts)), counts)  # Of each mark that is due.
+    owners = tf.repeat(tf.range(tf.size(counts)), counts)  # The sentence of each expected mark.
     numbers = tf.range(total) - tf.gather(starts, owners)
     due = tf.gather(items, tf.gather(first_items, owners) + numbers)
     spare = f"{_APPENDIX} [" + tf.strings.as_string(numbers + 1) + "]"
@@ -108,7 +108,7 @@ def _with_items(
 
 
 def _escaped(read: Read, sentences: Sentences, translations: tf.Tensor) -> tf.Tensor:
-    """A line with tags is taken for XML, except in any character that it writes bare."""
+    """Escapes XML characters in lines with tags, except any that the source line writes bare."""
     lines = tf.size(read.masked)
     owners = tf.repeat(tf.range(lines), count(read.masked, SIGN))
     is_tag = tf.cast(contains(read.items, r"<[\w/!][^<]*>"), tf.int32)

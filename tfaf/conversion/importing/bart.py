@@ -92,7 +92,7 @@ class Bart(Family):
         tokens: Mapping[str, str],
         languages: Languages,
     ) -> Text:
-        """The source starts with its language, and the decoder with `</s>` and the target's.
+        """Starts the source with its language, and the decoder with `</s>` and the target's.
 
         `tokens` has each language's token by its code, and `ids` has their rows too.
         """
@@ -108,7 +108,7 @@ class Bart(Family):
 
 
 def fairseq_ids(model: ModelProto) -> dict[str, int]:
-    """fairseq's four control tokens, and then the pieces that are text."""
+    """Numbers fairseq's four control tokens, and then the pieces that are text."""
     pieces = (each.piece for each in model.pieces if each.type not in (each.CONTROL, each.UNKNOWN))
     return {token: row for row, token in enumerate(["<s>", "<pad>", "</s>", "<unk>", *pieces])}
 

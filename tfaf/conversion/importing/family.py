@@ -9,13 +9,9 @@ import pydantic
 from tfaf.conversion.importing.sources import Repository
 from tfaf.conversion.importing.subwords import Side
 from tfaf.conversion.importing.tensors import Tensors
+from tfaf.translation.engines.protection import Languages as Languages
 
 NamedArrays = Iterator[tuple[str, np.ndarray]]
-
-
-class Languages(NamedTuple):
-    source: str | None
-    target: str | None
 
 
 class Text(NamedTuple):
@@ -26,7 +22,7 @@ class Text(NamedTuple):
 
 
 class Family(pydantic.BaseModel):
-    """The fields of `config.json`, with the defaults of transformers.
+    """Holds the fields of `config.json`, with the defaults of transformers.
 
     A literal lists the values that our Transformer supports.
     """
@@ -36,16 +32,16 @@ class Family(pydantic.BaseModel):
 
     @property
     def output_scale(self) -> float:
-        """The factor between the decoder's last states and the output layer."""
+        """Returns the factor between the decoder's last states and the output layer."""
         return 1.0
 
     def settings(self) -> dict[str, Any]:
-        """The `model.*` settings, apart from what only the tensors tell."""
+        """Returns the `model.*` settings, apart from what only the tensors tell."""
         raise NotImplementedError
 
     def text(self, repository: Repository, languages: Languages) -> Text:
         raise NotImplementedError
 
     def layers(self, tensors: Tensors, text: Text) -> NamedArrays:
-        """All arrays but the embeddings and the output kernel, under our names."""
+        """Yields all arrays but the embeddings and the output kernel, under our names."""
         raise NotImplementedError

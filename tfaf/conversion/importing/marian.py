@@ -40,7 +40,7 @@ class Marian(Bart):
         return bias
 
     def text(self, repository: Repository, languages: Languages) -> Text:
-        """A model with several target languages reads a token such as `>>fra<<` first."""
+        """Reads the tokenizers. With several targets, a token such as `>>fra<<` opens a source."""
         tokenizer, added = repository.read_json("tokenizer_config.json"), added_tokens(repository)
         ids = repository.read_json("vocab.json", required=True)
         tokens = {t[2:-2]: t for t in ids | added if re.fullmatch(r">>\S+<<", t)}
@@ -80,5 +80,5 @@ def _moses_rewrites(language: str | None) -> list[Rewrite]:
 
 
 def _only_language(side: str, given: str | None, stated: str | None) -> str | None:
-    """A stated code of more than two letters may be a group of languages, so it decides nothing."""
+    """Checks `given` against a `stated` code of two letters. A longer code may name a group."""
     return choose_language(side, given, [stated]) if stated and len(stated) == 2 else given

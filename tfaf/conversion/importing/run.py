@@ -52,9 +52,14 @@ def import_model(
     target_language: str | None = None,
     revision: str | None = None,
 ) -> Path:
-    """Stores a model, named as on Hugging Face or by its folder, as a run. Example:
+    """Stores a published model as a run, and returns the run's folder.
 
-    tfaf.import_model("Helsinki-NLP/opus-mt-en-fr", "runs/opus")
+    Args:
+        name: The model's name on Hugging Face, such as `Helsinki-NLP/opus-mt-en-fr`, or its folder.
+        run_dir: A new or empty folder.
+        overrides: Settings as `load_config` takes them. The network's own cannot change.
+        source_language, target_language: The codes to choose, if the model has several languages.
+        revision: A branch, a tag or a commit on Hugging Face.
     """
     require_empty(run_dir)
     repository = Repository(os.fspath(name), revision)
@@ -121,7 +126,7 @@ def convert(name: str, family: Family, tensors: Tensors, text: Text) -> Arrays:
 
 
 def _tables(family: Family, tensors: Tensors, text: Text) -> Arrays:
-    """The embeddings and the output kernel. Equal tables are stored once.
+    """Returns the embeddings and the output kernel. Equal tables are stored once.
 
     Where the config ties the tables, a file may still hold stale copies, which are not used.
     """

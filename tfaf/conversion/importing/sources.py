@@ -16,7 +16,7 @@ _ALL_BUT_WEIGHTS = [CONFIG, CARD, "*token*.json", "*vocab.json", "*.index.json",
 
 
 class Repository:
-    """All its files come from one commit. The weights are downloaded only on request."""
+    """Reads a model's files, all from one commit. The weights are downloaded only on request."""
 
     def __init__(self, name: str, revision: str | None = None) -> None:
         self.name, self.folder = name, Path(name).expanduser()
@@ -28,7 +28,7 @@ class Repository:
             raise UserError(f"{name} is a folder, which has no revisions; leave out --revision")
 
     def fetch(self, *names: str) -> list[Path]:
-        """The paths of those files that the model has."""
+        """Downloads the named files if need be, and returns the paths of the ones that exist."""
         if self.commit:
             self._download(self.commit, [CONFIG, *names])  # The hub warns if nothing matches.
         return [self.folder / name for name in names if (self.folder / name).is_file()]
@@ -44,7 +44,7 @@ class Repository:
             raise UserError(f"the {name} of {self.name} is damaged; get it again") from None
 
     def licence(self) -> str | None:
-        """As the header of the model's card states it."""
+        """Returns the licence that the header of the model's card states, if any."""
         try:
             card = (self.folder / CARD).read_text("utf-8-sig")
             header = yaml.safe_load(re.split(r"(?m)^---\s*$", card)[1])

@@ -32,7 +32,7 @@ class Side(NamedTuple):
 
 
 def read_subwords(repository: Repository, name: str) -> ModelProto:
-    """Since version 5, transformers saves some tokenizers as `tokenizer.json` alone."""
+    """Reads a SentencePiece model, or `tokenizer.json`, which transformers 5 may save alone."""
     path = repository.folder / name
     try:
         if path.is_file():
@@ -41,7 +41,7 @@ def read_subwords(repository: Repository, name: str) -> ModelProto:
             path, model = path.with_name("tokenizer.json"), _from_json(converted)
         else:
             raise UserError(f"{path} is missing; copy it from the model's first publisher")
-        if not model.HasField("normalizer_spec"):  # It comes last, so the file is cut.
+        if not model.HasField("normalizer_spec"):  # A cut file lacks this last field.
             raise DecodeError
         SentencePieceProcessor(model_proto=model.SerializeToString())
     except (DecodeError, RuntimeError, ValueError, KeyError, TypeError):
@@ -50,7 +50,7 @@ def read_subwords(repository: Repository, name: str) -> ModelProto:
 
 
 def added_tokens(repository: Repository) -> dict[str, int]:
-    """Each with its id, from the three places in which transformers has kept them."""
+    """Returns the added tokens' ids, from the three places in which transformers has kept them."""
     converted = repository.read_json("tokenizer.json").get("added_tokens", [])
     listed = repository.read_json("tokenizer_config.json").get("added_tokens_decoder", {})
     return {
@@ -89,7 +89,7 @@ def add_words(
 
 
 def renumbered(model: ModelProto, ids: Mapping[str, int], controls: Sequence[int]) -> Side:
-    """For a model whose ids are SentencePiece's. `controls` are the rows of our control tokens."""
+    """Reorders a model with SentencePiece's ids. `controls` are the rows of our control tokens."""
     others = [
         p for p in model.pieces if ids[p.piece] not in controls and p.piece not in CONTROL_NAMES
     ]
@@ -112,7 +112,7 @@ def mapped(
     opening: Sequence[int],
     rewrites: Sequence[Rewrite] = (),
 ) -> Side:
-    """For a model that lists its ids. Every row is kept, so that probabilities stay the same.
+    """Maps a model that lists its ids. Every row is kept, so that probabilities stay the same.
 
     The network reads the rows of `opening` first. A missing `<s>` copies the row of `<pad>`.
     """

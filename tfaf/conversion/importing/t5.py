@@ -58,7 +58,7 @@ class T5(Family):
         }
 
     def text(self, repository: Repository, languages: Languages) -> Text:
-        """Rows that no subword has, such as the sentinels of pretraining, are left out."""
+        """Reads the tokenizer, without rows that no subword has, such as pretraining sentinels."""
         languages, prefixes = self._tasks(languages)
         model = read_subwords(repository, "spiece.model")
         ids = {piece.piece: index for index, piece in enumerate(model.pieces)}
@@ -93,7 +93,7 @@ class T5(Family):
                 yield f"{ours}/{kernel}_kernel", weight.T * scale
 
     def _tasks(self, languages: Languages) -> tuple[Languages, tuple[str, ...]]:
-        """T5 names its directions as `translation_en_to_fr`, each with its prefix."""
+        """Returns the languages and the prefixes of matching tasks, as `translation_en_to_fr`."""
         tasks = {
             Languages(*name.removeprefix("translation_").partition("_to_")[::2]): task["prefix"]
             for name, task in self.task_specific_params.items()

@@ -35,7 +35,7 @@ class Tensors:
         return name in self._readers
 
     def read(self, *names: str) -> np.ndarray:
-        """The first that is there, as float32. A file keeps only one name of a shared table."""
+        """Reads the first of `names` that exists, as float32. A shared table keeps one name."""
         if not (name := next(filter(self.__contains__, names), None)):
             raise UserError(
                 f"{self._name} lacks the tensor {names[0]}; name a whole translation model"
@@ -48,7 +48,7 @@ class Tensors:
 
 
 def _weight_files(repository: Repository) -> list[Path]:
-    """Pickled files are downloaded only if there are no safetensors."""
+    """Fetches the weight files. Pickled files are downloaded only if there are no safetensors."""
     for name in (SAFETENSORS, PICKLE):
         if whole := repository.fetch(name):
             return whole
