@@ -28,7 +28,7 @@ class Faults(NamedTuple):
 
     @property
     def size(self) -> float:
-        """Roughly how many words are wrong. A translation that passes the check has 0."""
+        """Estimates how many words are wrong. A translation that passes the check has 0."""
         gaps = self.left_out.size + self.invented.size
         return gaps + self.repeats + _CUT_OFF_WORDS * self.cut_off
 

@@ -147,7 +147,7 @@ def _hours_of_day(text: str) -> list[str]:
 
 
 def _value(number: str) -> str:
-    """The same in every script, and for 1,000 and 1 000."""
+    """Returns a number's digits, the same in every script, and for 1,000 and 1 000."""
     return "".join(str(int(digit)) for digit in number if digit.isdecimal()).lstrip("0")
 
 

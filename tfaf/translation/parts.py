@@ -38,7 +38,7 @@ class Line:
 
 @dataclass
 class Part:
-    """A sentence or a clause, which is searched by itself. Places count in its masked line."""
+    """Holds a sentence or a clause that is searched by itself. Places count in its masked line."""
 
     line: Line = field(repr=False)
     start: int

@@ -112,13 +112,12 @@ class Pipeline:
 
     def _search(self, parts: Sequence[Part]) -> None:
         """Gives each part its translations. When mending, the one with least faults comes first."""
-        parts = [part for part in parts if len(part.source.ids) > 1]
+        if not (parts := [part for part in parts if len(part.source.ids) > 1]):
+            return
         sources = [part.source for part in parts]
         limit = BatchLimit.for_search(self.batch_size, self.options.beam_size)
         lengths = [len(source.ids) for source in sources]
-        found = (
-            in_batches(self.engine.searcher(self.options), sources, lengths, limit) if parts else []
-        )
+        found = in_batches(self.engine.searcher(self.options), sources, lengths, limit)
         for part, candidates in zip(parts, found, strict=True):
             part.found = [Translation(self._text(part, each), each) for each in candidates]
             if self.options.mends and len(candidates) > 1 and self._faults(part).size:
@@ -147,7 +146,7 @@ class Pipeline:
         return found.faults
 
     def _can_be_mended(self, part: Part) -> bool:
-        """A translation that the user's own limit has ended must not grow past that limit."""
+        """Tells whether a part has faults. One ended by the user's limit must not grow past it."""
         faults = self._faults(part)
         return faults.size > 0 and not (faults.cut_off and self.options.max_output_length)
 
@@ -200,7 +199,7 @@ class Pipeline:
         return middle_cut(part.text, self._language, self._faults(part).loops, avoided=terms)
 
     def _is_better(self, clauses: list[Part], whole: Part) -> bool:
-        """Short clauses pass the check more easily, so their length must bear it out."""
+        """Tells whether clauses beat the whole. Short ones pass easily, so length must agree."""
         growth = sum(len(each.found[0].text) for each in clauses) / max(len(whole.found[0].text), 1)
         faults = self._faults(whole)
         only_left_out = faults.size == faults.left_out.size

@@ -100,7 +100,7 @@ class Reader:
         return part
 
     def _remembered(self, text: str, escapes: str = "") -> str | None:
-        """A memory has plain text, unless an entry has tags and so is XML like its line."""
+        """Looks `text` up in the memory, whose entries are plain text, or XML if they have tags."""
         if not self.memory:
             return None
         escapes = "&<>" if self.escaped else escapes
@@ -118,7 +118,7 @@ class Reader:
         return [run.span() for run in runs if prefers_sentence_case(self.vocabulary, run[0])]
 
     def _in_small_letters(self, masked: Masked, capitals: list[tuple[int, int]]) -> str:
-        """A glossary's abbreviations, such as WHO, keep their capitals."""
+        """Lowers the stretches in capitals, except a glossary's abbreviations, such as WHO."""
         if not capitals:
             return masked.text
         letters, small = list(masked.text), sentence_case(masked.text)

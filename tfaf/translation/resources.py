@@ -17,7 +17,7 @@ _Pairs = Iterable[tuple[str, str]]
 
 
 class Memory:
-    """Known translations. Of two for one source, the later counts, as a correction does."""
+    """Holds known translations. Of two for one source, the later counts, as a correction does."""
 
     def __init__(self, pairs: _Pairs) -> None:
         self._targets = {clean(source): target.strip() for source, target in pairs if clean(target)}

@@ -133,15 +133,16 @@ class Translator:
 
     @property
     def network(self) -> "Seq2Seq":
-        """The Keras model."""
+        """Returns the Keras model."""
         return self.graph.network
 
     @property
     def graph(self) -> "TextGraph":
+        """Returns the network and the tokenizers as operations on padded ids."""
         return self._graph_engine.graph
 
     def translate(self, lines: Iterable[str], **options: Any) -> list[str]:
-        """The best translation of each line, in order. Takes the keywords of `search`."""
+        """Returns the best translation of each of `lines`. `options` are `search`'s keywords."""
         return [hypotheses[0].text for hypotheses in self.search(lines, **options)]
 
     def search(
@@ -187,6 +188,7 @@ class Translator:
         """Yields what `search` does, with each hypothesis's warnings, and more on request.
 
         Args:
+            lines, batch_size, window, **options: As in `search`.
             token_scores: Give each token's log-probability.
             alignments: Link each target word to the source word that it attended to most.
             flag_long_lines: Give a line over the limits an `error`, where otherwise it raises.
@@ -228,7 +230,13 @@ class Translator:
         batch_size: int = DEFAULT_BATCH_SIZE,
         protect: bool = True,
     ) -> list[float]:
-        """The natural log-probability of each target given its source, end token included."""
+        """Returns the natural log-probability of each target, end token included.
+
+        Args:
+            sources, targets: The sentences, with one target for each source.
+            batch_size: The most pairs that are scored at a time.
+            protect: Mask tags and placeholders, as a search does.
+        """
         rows = self.likelihoods(paired(sources, targets), batch_size, protect)
         return [row.log_probability for row in rows]
 
@@ -238,7 +246,11 @@ class Translator:
         batch_size: int = DEFAULT_BATCH_SIZE,
         protect: bool = True,
     ) -> Iterator[Likelihood]:
-        """Scores a hypothesis of one sentence by its own ids, since its text may have others."""
+        """Yields the log-probability, entropy and token count of each of `pairs`.
+
+        A hypothesis of one sentence is scored by its own ids, since its text may have others.
+        `batch_size` and `protect` are as in `score`.
+        """
         for first, window in windows(pairs, batch_size):
             encoded = self._encode_pairs(
                 [(s, _unless_joined(t)) for s, t in window], first, protect
@@ -254,8 +266,10 @@ class Translator:
     ) -> Iterator[tuple[Link, ...]]:
         """Yields each pair's links `(source word, target word)`, counted from 0 between spaces.
 
-        Each target word is linked to the source word that it attended to most. With `posterior`,
-        attention is weighed by how well each source word explains the target word.
+        Args:
+            sources, targets: The pairs. A target word links to the source word it attended to most.
+            batch_size: The most pairs that are aligned at a time.
+            posterior: Weigh attention by how well each source word explains the target word.
         """
         given: list[tuple[str, Any]] = paired(sources, targets)
         pairs = [(source, self._as_written(target)) for source, target in given]
@@ -267,7 +281,7 @@ class Translator:
             yield from map(self._links, *zip(*window, strict=True), weights)
 
     def save(self, run_dir: str | os.PathLike[str]) -> Path:
-        """Stores the model in a new folder as a run, which every command takes as `--model`."""
+        """Stores the model in the new folder `run_dir`, which every command takes as `--model`."""
         from tfaf.models.weights import named_variables, read_variables
         from tfaf.storage.checkpoints import Weights
         from tfaf.storage.portable import describing
@@ -317,7 +331,7 @@ class Translator:
         return list(map(Pair, source_ids, target_ids))
 
     def _as_written(self, target: str | Hypothesis | DetailedHypothesis) -> str | Hypothesis:
-        """A hypothesis whose text has gained tags or terms is aligned by that text."""
+        """Returns what to align: a hypothesis, or its text if that has gained tags or terms."""
         target = _unless_joined(target)
         if not isinstance(target, Hypothesis):
             return target

@@ -36,7 +36,7 @@ _TYPED_GAP = regex.compile(f"(?r){GAP}+")  # It is matched backwards.
 
 
 class Draft(NamedTuple):
-    """One translation of one part, with its placeholders and terms but without its tags."""
+    """Holds one translation of one part, with its placeholders and terms but without its tags."""
 
     part: Part
     found: Translation
@@ -86,10 +86,9 @@ def draft(
         warnings += _unlisted(words, part, found)
     if has_letters:
         _as_a_clause(words, part, vocabularies.target)
-        if mends and not part.continues and part.text[0].isupper() and words[0].text.islower():
-            words[0].text = (
-                words[0].text if vocabularies.target.lowercase else words[0].text.capitalize()
-            )
+        opens = mends and not part.continues and part.text[0].isupper()
+        if opens and words[0].text.islower() and not vocabularies.target.lowercase:
+            words[0].text = words[0].text.capitalize()
     moved = restore_placeholders(words, part.placeholders, part.text, part.start)
     warnings += map(doubts.moved_placeholder, moved)
     offset = part.start + len(part.opening)
@@ -197,9 +196,8 @@ def _restore_capitals(words: list[Word], part: Part) -> None:
         first = 0 if start <= part.start else own.min(initial=len(words))
         last = len(words) if part.end <= end + 1 else own.max(initial=-1)
         for word in words[first : last + 1]:
-            word.text = (
-                word.text if word.is_placeholder and not word.text.isalpha() else word.text.upper()
-            )
+            if word.text.isalpha() or not word.is_placeholder:
+                word.text = word.text.upper()
 
 
 def _translates(word: Word, start: int, end: int) -> bool:

@@ -26,7 +26,7 @@ PHRASE_WORDS, TOLERATED_REPEATS = 3, 2
 
 
 class Gap(NamedTuple):
-    """The run of words that lacks most attention."""
+    """Locates the run of words that lacks most attention."""
 
     size: float = 0.0  # In words. It is 0 if the run is tolerated.
     start: int = 0  # In tokens.
@@ -59,7 +59,7 @@ def _words(vocabulary: Vocabulary, ids: np.ndarray) -> np.ndarray:
 
 
 def _gap(attention: np.ndarray, words: np.ndarray, threshold: Threshold) -> Gap:
-    """A word with more than enough attention makes up for at most one that has none."""
+    """Finds the worst gap. A word with spare attention makes up for at most one that has none."""
     sums = np.concatenate([[0], np.cumsum(np.maximum(1 - attention / threshold.enough, -1))])
     rises = sums - np.minimum.accumulate(sums)
     end = int(rises.argmax())

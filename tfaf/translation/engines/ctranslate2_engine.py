@@ -25,13 +25,13 @@ Ids = Sequence[int]
 
 
 def token_names(vocabulary: Vocabulary) -> list[str]:
-    """CTranslate2 knows tokens by name, so a word that reads as a control token gets a space."""
+    """Names the tokens for CTranslate2. A word that reads as a control token gets a space."""
     words = vocabulary.tokens[len(CONTROL_NAMES) :]
     return [*CONTROL_NAMES, *(f"{word} " if word in CONTROL_NAMES else word for word in words)]
 
 
 def position_count(settings: ModelConfig) -> int:
-    """The most tokens on a side. Unless positions are relative, CTranslate2 needs their table."""
+    """Returns the most tokens on a side: the size of the table, unless positions are relative."""
     return 2**31 if settings.positions == "relative" else max(settings.max_positions, 1024)
 
 
@@ -123,7 +123,7 @@ class CTranslate2Engine:
         return found
 
     def _attention(self, pairs: list[Pair]) -> list[np.ndarray]:
-        """Only a search reports attention, so this is a search that must write the target."""
+        """Forces a search to write each target, since only a search reports attention."""
         sources, targets = zip(*pairs, strict=True)
         found = self._translate(sources, targets, max(map(len, targets)), beam_size=1)
         rows = zip(found, targets, strict=True)
@@ -159,7 +159,7 @@ class CTranslate2Engine:
         return Candidate(ids, score, weights[: len(ids) - 1, :-1])
 
     def _ended_and_scored(self, source: Ids, found: list[Candidate]) -> list[Candidate]:
-        """At the limit, the last token gives way to the end token, as in our own search."""
+        """Puts the end token in place of the last token, as our search does, and scores again."""
         distinct = {(*each.ids[:-1], END_ID): each.attention for each in found}
         scores = self._token_scores([Pair(source, ids) for ids in distinct])
         return list(map(Candidate, distinct, map(sum, scores), distinct.values()))

@@ -16,7 +16,7 @@ class Sentence(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """One of a search's results for a sentence."""
+    """Holds one of a search's results for a sentence."""
 
     ids: tuple[int, ...]  # With the end token.
     score: float
@@ -25,7 +25,7 @@ class Candidate(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """The ids of a source and of its translation, each with the end token."""
+    """Holds the ids of a source and of its translation, each with the end token."""
 
     source: Sequence[int]
     target: Sequence[int]
@@ -36,7 +36,7 @@ class Pair(NamedTuple):
 
 
 class Likelihood(NamedTuple):
-    """Sums over a sentence's tokens, the end token included."""
+    """Holds sums over a sentence's tokens, the end token included."""
 
     log_probability: float
     entropy: float  # NaN for a CTranslate2 export, which does not give it.
@@ -48,7 +48,7 @@ PairWork = Callable[[list[Pair]], list[T]]
 
 
 class Engine(Protocol):
-    """Each method prepares a function of one batch, which several threads may then call."""
+    """Prepares functions of one batch, which several threads may then call."""
 
     max_tokens: int  # Of a source, without the end token.
 

@@ -41,7 +41,7 @@ class TextGraph:
         return found._replace(attention=self.network.without_prefix(found.attention))
 
     def likelihood(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> list[tf.Tensor]:
-        """The fields of `Likelihood`, each `[batch]`."""
+        """Returns the fields of `Likelihood`, each `[batch]`."""
         logits = self.network((source_ids, target_ids))
         log_probs = tf.nn.log_softmax(logits)
         entropies = -tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=-1)
@@ -50,20 +50,20 @@ class TextGraph:
             sum_over_tokens(entropies, target_ids),
             sum_over_tokens(tf.ones_like(entropies), target_ids),
         )
-        # A blank for a blank is certain, as it is in a search.
+        # A blank source has a blank translation with probability 1, as it does in a search.
         blank = (source_ids[:, 0] == END_ID) & (target_ids[:, 0] == END_ID)
         return [tf.where(blank, 0.0, each) for each in sums]
 
     def attention(
         self, source_ids: tf.Tensor, target_ids: tf.Tensor, posterior: bool = False
     ) -> tf.Tensor:
-        """What the network attends to while writing `target_ids`: `[batch, target, source]`."""
+        """Returns the attention `[batch, target, source]` while writing `target_ids`."""
         if posterior:
             return posterior_attention(self.network, source_ids, target_ids, self.forcing)
         return self.network.alignment(source_ids, target_ids, self.forcing)
 
     def token_scores(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
-        """The log-probability of each target token, `[batch, target]`; 0 for padding."""
+        """Returns the log-probability of each target token, `[batch, target]`; 0 for padding."""
         log_probs = tf.nn.log_softmax(self.network((source_ids, target_ids)))
         blank = (source_ids[:, :1] == END_ID) & (target_ids[:, :1] == END_ID)
         scores = tf.gather(log_probs, target_ids, batch_dims=2)

@@ -31,7 +31,10 @@ def max_source_tokens(beam_size: int) -> int:
 
 
 def max_output_length(source_tokens: int, limit: int | None) -> int:
-    """The result counts the end token, and the arguments do not. A blank can only end."""
+    """Returns a translation's most tokens with the end token, which the arguments do not count.
+
+    The translation of a blank can only end.
+    """
     own = 3 * source_tokens + 9 if source_tokens else 0
     return min(own, limit or own) + 1
 

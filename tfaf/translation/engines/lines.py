@@ -33,7 +33,7 @@ CONCURRENT_BATCHES = usual_lanes()  # One search leaves cores idle between its m
 
 
 def checked_text(lines: Sequence[str], first: int) -> list[str]:
-    """`first` is the first line's number. Bytes are read as UTF-8."""
+    """Refuses lines that are not text, numbering them from `first`. Bytes are read as UTF-8."""
     for number, line in enumerate(lines, first):
         if not isinstance(line, str | bytes):
             raise UserError(f"line {number} is {type(line).__name__}; pass strings")
@@ -67,7 +67,7 @@ def why_too_many_tokens(ids: Sequence[int], beam_size: int, most: int = MAX_TOKE
 def encode_lines(
     tokenizer: "Tokenizer | Vocabulary", lines: Sequence[str], first: int = 1
 ) -> list[Sequence[int]]:
-    """Each line's ids with the end token. `first` is the first line's number, for a refusal."""
+    """Returns each line's ids with the end token. A refusal numbers the lines from `first`."""
     vocabulary = tokenizer if isinstance(tokenizer, Vocabulary) else tokenizer.vocabulary
     texts = checked_text(lines, first)
     rows = encode(vocabulary, ["" if why_too_many_characters(text) else text for text in texts])
@@ -96,7 +96,7 @@ def paired(sources: Iterable[T], targets: Iterable[U]) -> list[tuple[T, U]]:
 def windows(
     items: Iterable[T], batch_size: int, size: int | None = None, first: int = 1
 ) -> Iterator[tuple[int, list[T]]]:
-    """Windows of items, each with the number of its first. Mistakes are raised at the call."""
+    """Returns windows of items, each with its first's number. Mistakes are raised at the call."""
     check_batch_size(batch_size)
     size = size or WINDOW_BATCHES * batch_size
     if size < 1:

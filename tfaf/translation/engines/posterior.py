@@ -16,7 +16,7 @@ from tfaf.models.objectives.losses import output_losses, reference_history
 def posterior_attention(
     network: Seq2Seq, source_ids: tf.Tensor, target_ids: tf.Tensor, forcing: ForcingConfig
 ) -> tf.Tensor:
-    """Weights `[batch, target, source]`.
+    """Returns the posterior attention weights, `[batch, target, source]`.
 
     The likelihood is taken to first order around the decoder's own attention, so one backward pass
     stands in for a pass for each source position.

@@ -15,14 +15,14 @@ class Hypothesis(NamedTuple):
 
 
 class Doubt(NamedTuple):
-    """A reason to distrust a translation. docs/checking.md lists the kinds."""
+    """Gives a reason to distrust a translation. docs/checking.md lists the kinds."""
 
     kind: str
     message: str
 
 
 class DetailedHypothesis(NamedTuple):
-    """A hypothesis with its warnings, and with the other details if they were asked for."""
+    """Holds a hypothesis with its warnings, and with the other details if they were asked for."""
 
     text: str
     score: float
@@ -33,7 +33,7 @@ class DetailedHypothesis(NamedTuple):
 
     @property
     def confidence(self) -> float:
-        """The geometric mean of the tokens' probabilities, from 0 to 1."""
+        """Returns the geometric mean of the tokens' probabilities, from 0 to 1."""
         return math.exp(self.score / len(self.ids))
 
 
@@ -72,5 +72,5 @@ def json_row(
 
 
 def _json_number(score: float) -> float | None:
-    """JSON has neither NaN nor infinity."""
+    """Rounds a score, or returns None for NaN and infinity, which JSON lacks."""
     return round(score, 6) if math.isfinite(score) else None
