@@ -14,7 +14,7 @@ os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
-from tests.helpers import STORED  # noqa: E402
+from tests.helpers import FORMAT_1, STORED  # noqa: E402
 
 
 def pytest_collection_modifyitems(items):
@@ -76,6 +76,11 @@ def stored_translator(translators, monkeypatch):
 def stored_run(tmp_path):
     """A finished run that a test may change."""
     return shutil.copytree(STORED / "words", tmp_path / "stored")
+
+
+@pytest.fixture
+def format_1_run(tmp_path):
+    return shutil.copytree(FORMAT_1 / "words", tmp_path / "stored")
 
 
 @pytest.fixture

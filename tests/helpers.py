@@ -15,8 +15,9 @@ from tfaf.data.demo import demo_corpus
 from tfaf.storage.run import RunDirectory
 
 DATA = Path(__file__).with_name("data")
-STORED = DATA / "format-1"
-STORED_TRANSFORMER = DATA / "format-2" / "transformer"
+STORED = DATA / "format-4"  # Only the tests of migration read the older formats.
+STORED_TRANSFORMER = STORED / "transformer"
+FORMAT_1 = DATA / "format-1"
 TFAF = [sys.executable, "-m", "tfaf"]
 DEMO = demo_corpus()
 DEV_SOURCES = [source for source, _ in DEMO["dev"]]

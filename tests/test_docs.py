@@ -136,9 +136,9 @@ def sandbox(tmp_path, monkeypatch, stand_ins):
     provide("corpus.csv")
     load = package.Translator.load
 
-    def load_once(name):
+    def load_once(name, *device):
         mark = Path(str(name).partition(":")[0], STANDS_FOR)
-        return stand_ins[mark.read_text()] if mark.exists() else load(name)
+        return stand_ins[mark.read_text()] if mark.exists() else load(name, *device)
 
     monkeypatch.setattr(package.Translator, "load", load_once)
     # Products in int8 are too coarse for so narrow a model on some processors.

@@ -7,6 +7,7 @@ import pytest
 
 from tests.helpers import (
     DEMO,
+    FORMAT_1,
     STORED,
     STORED_TRANSFORMER,
     assert_same_arrays,
@@ -21,7 +22,7 @@ from tfaf.experiment import runner
 from tfaf.storage.run import RunDirectory
 from tfaf.training.planning import translations
 
-OLD = STORED / "study"
+OLD = FORMAT_1 / "study"
 PAIRS = {"source": str(OLD / "t.en"), "target": str(OLD / "t.fr")}
 PLAIN_SEARCH = "|search:plain"
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import STORED, assert_same_arrays, random_batch, small_model, small_transformer
+from tests.helpers import FORMAT_1, assert_same_arrays, random_batch, small_model, small_transformer
 from tfaf import AttentionForcingModel, Batch
 from tfaf.models.objectives.attention_forcing import reference_scores
 from tfaf.models.weights import named_variables, read_variables
@@ -45,9 +45,9 @@ def test_every_variable_has_a_name():
 
 @pytest.mark.parametrize("name", ["seq2seq", "forced"])
 def test_a_keras_file_of_the_first_release_loads_and_trains_on(name):
-    recorded = json.loads((STORED / "keras/expected.json").read_text())
+    recorded = json.loads((FORMAT_1 / "keras/expected.json").read_text())
     source, target = (np.array(recorded[side], np.int32) for side in ("source", "target"))
-    model = keras.saving.load_model(STORED / f"keras/{name}.keras")
+    model = keras.saving.load_model(FORMAT_1 / f"keras/{name}.keras")
     np.testing.assert_allclose(model((source, target)), recorded[name]["logits"], atol=1e-5)
     losses = model.fit(source, target, epochs=2, verbose=0, shuffle=False).history["loss"]
     np.testing.assert_allclose(losses, recorded[name]["next_losses"], rtol=1e-4)

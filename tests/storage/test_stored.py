@@ -4,8 +4,9 @@ import json
 import shutil
 
 import pytest
+import tensorflow as tf
 
-from tests.helpers import DATA, STORED, STORED_TRANSFORMER, latest, log_rows
+from tests.helpers import DATA, STORED, latest, log_rows
 from tfaf import Translator, UserError, train
 from tfaf.config.search_options import PLAIN
 from tfaf.storage.formats import FORMAT
@@ -15,6 +16,14 @@ RECORDED = {
     path.parent.name: json.loads(path.read_text(encoding="utf-8"))
     for path in sorted(DATA.glob("format-*/translations.json"))
 }
+RESUMED = json.loads((DATA / "resumed.json").read_text(encoding="utf-8"))
+
+
+def assert_translates(model, sources, expected):
+    found = [row[0] for row in Translator.load(model).search(sources, protect=False, **PLAIN)]
+    texts, scores = zip(*expected, strict=True)
+    assert tuple(each.text for each in found) == texts
+    assert [each.score for each in found] == pytest.approx(scores, abs=1e-3)
 
 
 def test_each_format_has_an_example():
@@ -27,23 +36,23 @@ def test_each_format_has_an_example():
 )
 def test_a_stored_model_gives_the_translations_that_it_gave(folder, name):
     recorded = RECORDED[folder]
-    translator = Translator.load(DATA / folder / name)
-    found = [row[0] for row in translator.search(recorded["sources"], protect=False, **PLAIN)]
-    texts, scores = zip(*recorded["models"][name], strict=True)
-    assert tuple(each.text for each in found) == texts
-    assert [each.score for each in found] == pytest.approx(scores, abs=1e-3)
+    assert_translates(DATA / folder / name, recorded["sources"], recorded["models"][name])
 
 
-@pytest.mark.parametrize("stored", [STORED / "words", STORED / "subwords", STORED_TRANSFORMER])
-def test_a_stored_run_can_be_trained_further(stored, tmp_path):
-    run = shutil.copytree(stored, tmp_path / "run")
+@pytest.mark.parametrize("name", RESUMED["models"])
+def test_a_stored_run_trains_further_as_it_did_in_its_last_release(name, tmp_path):
+    run = shutil.copytree(DATA / name, tmp_path / "run")
     before = latest(run).progress
     changes = {"train.epochs": before.epoch + 1, "train.max_steps": before.step + 2}
     changes["train.lanes"] = 1  # Each lane is traced by itself.
-    assert train(config_for(run, "demo", changes), run).trained
+    assert train(config_for(run, None, changes), run).trained
     assert latest(run).arrays["adam/iterations"] == before.step + 2
-    assert log_rows(run)[:-2] == log_rows(stored)
-    assert log_rows(run)[-1]["dev_bleu"] > before.milestones[-1][1] - 10
+    assert log_rows(run)[:-2] == log_rows(DATA / name)
+    assert_translates(f"{run}:main:latest", RESUMED["sources"], RESUMED["models"][name])
+
+
+def test_a_ctranslate2_export_of_format_2_is_not_mended():
+    assert not Translator.load(DATA / "format-2/ctranslate2").config.search.repair
 
 
 @pytest.mark.parametrize(
@@ -60,3 +69,10 @@ def test_a_newer_format_is_refused(name, manifest, tmp_path):
 def test_a_bad_name_is_refused(name):
     with pytest.raises(UserError, match="export"):
         Translator.load(f"{STORED}/{name}")
+
+
+def test_a_stored_run_and_its_export_carry_names():
+    line = "My sister sees Nakamura."
+    served = tf.saved_model.load(str(STORED / "names-export/1")).signatures["serving_default"]
+    assert "Nakamura" in Translator.load(STORED / "names").translate([line])[0]
+    assert b"Nakamura" in served(text=tf.constant([line]))["translation"].numpy()[0]

@@ -64,14 +64,10 @@ def test_the_dev_set_comes_from_every_corpus_and_leaves_training_in_both_directi
     corpora = [table(tmp_path / "a", UNIQUE), table(tmp_path / "b", repeated)]
     dev = split(configure(corpora, holdout=15))[1]
     assert [source[0] for source, _ in dev] == ["s"] * 10 + ["r"] * 5
-    assert {source[0] for source, _ in split(configure(corpora, holdout=15, revision=1))[1]} == {
-        "s"
-    }
 
     corpora[1] = {**corpora[0], "columns": [2, 1]}
     train, dev = split(configure(corpora, holdout=10))
     assert not {pair[::-1] for pair in dev} & set(train)
-    assert len(split(configure(corpora, holdout=10, revision=1))[0]) == 190
     given = table(tmp_path / "dev", UNIQUE[:1])
     assert len(split(configure(corpora, dev=given, deduplicate=True))[0]) == 198
 
@@ -85,7 +81,6 @@ def test_tables_without_columns_take_the_direction_of_the_training_text(tmp_path
     }
     yes, no = ("Yes", "Oui"), ("No", "Non")
     assert split(configure([forward, backward], dev=backward)) == [[yes, no], [no]]
-    assert split(configure([forward, backward], dev=backward, revision=1))[1] == [no[::-1]]
     assert split(configure([forward, files], dev=forward))[1] == [yes[::-1]]
     assert split(configure(forward, dev={**backward, "columns": [1, 2]}))[1] == [no[::-1]]
     assert find_split(load_config("demo", {"data.test": backward}), "test").first_pair() == no

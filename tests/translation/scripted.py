@@ -41,7 +41,7 @@ class Scripted(Translator):
     max_tokens = 500
 
     def __init__(self, answer, vocabularies=SUBWORDS):
-        self.config, self.vocabularies, self._engine = CONFIG, vocabularies, self
+        self._use(self, vocabularies, CONFIG)
         self._answer = answer if callable(answer) else answer.__getitem__
         self.asked = []
 

@@ -148,7 +148,9 @@ def first_difference(
     rows = iter(range(len(encoded.lengths)))
     for corpus in text.corpora():
         for number, pair in enumerate(corpus.pairs(), 1):
-            read = vocabularies[0].names.mask_pair(*pair) if vocabularies[0].names else pair
+            read = (
+                vocabularies[0].names.mask_pair(pair[0], pair[1]) if vocabularies[0].names else pair
+            )
             ids = [
                 each.encode([side]).values for each, side in zip(vocabularies, read, strict=True)
             ]

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tfaf.errors import UserError
 from tfaf.files import name_for_saved_model
 from tfaf.models import Seq2Seq
-from tfaf.models.weights import assign_variables, named_variables
+from tfaf.models.restoring import restore_network
 from tfaf.storage.checkpoints import Weights
 from tfaf.storage.names import StoredModel
 from tfaf.storage.run import RunDirectory
@@ -26,6 +26,4 @@ def read_weights(model: StoredModel) -> Weights:
 
 
 def build_network(weights: Weights, dtype: Any = "float32") -> Seq2Seq:
-    network = Seq2Seq(**weights.architecture, dtype=dtype)
-    assign_variables(named_variables(network), weights.arrays)
-    return network
+    return restore_network(weights.architecture, weights.arrays, dtype)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.helpers import small_model
 from tests.lines import LINES, assert_nothing_is_lost
 from tests.text.markup.test_masking import KEPT
+from tests.text.markup.test_names import CARRYING
 from tests.translation.scripted import CONFIG, SUBWORDS
 from tfaf import Seq2Seq
 from tfaf.config.search_options import SearchOptions
@@ -17,6 +18,7 @@ from tfaf.conversion.exporting.reading import GraphReader
 from tfaf.conversion.exporting.signatures import DETAILED, Signatures
 from tfaf.conversion.exporting.writing import without_inventions, write
 from tfaf.models.search import Found
+from tfaf.text.markup.masking import mask
 from tfaf.text.markup.sentences import sentences_of
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.translation.engines.coverage import find_gaps
@@ -158,3 +160,12 @@ def test_a_loop_and_a_translation_without_words_are_flagged():
     written = ["x y x y x y x y", "x y x y x y x y", "x y z", "- -", ""]
     flags = has_bad_text(tf.constant(read), tf.constant(written))
     assert flags.numpy().tolist() == [True, False, False, True, False]
+
+
+def test_the_graph_carries_the_names_that_python_does():
+    lines = ["We see Ito, London and Éloïse-Marie in 2031.", "We see 2 cats at 31,500.75 or {Ito}."]
+    protection = protection_for(CARRYING, SearchOptions())
+    reader = GraphReader(Tokenizers.of(CARRYING).source, protection, "en")
+    read = [each.decode() for each in reader.read(tf.constant(lines)).sentences.read.numpy()]
+    assert read[0] == mask(lines[0], protection).text == "We see [1], London and [2]-[3] in [4]."
+    assert read[1] == "We see 2 cats at [1],[2].[3] or [4]."

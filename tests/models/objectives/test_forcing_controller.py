@@ -1,11 +1,13 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import small_model
+from tests.helpers import assert_same_arrays, random_batch, small_model
 from tfaf import AttentionForcingModel, Losses
 from tfaf.config.method_settings import ForcingConfig
 from tfaf.models.objectives.forcing_controller import ForcingController, count_ratios
+from tfaf.models.weights import named_variables, read_variables
 
 
 def observe(controller, applied=True, **totals):
@@ -50,3 +52,51 @@ def test_histories_that_equal_their_reference_take_nothing_from_the_cap(equal):
     observe(model, sentences=1000, **totals)
     own_history = differs & (ratios < float(model.governor.k()))
     assert 0.22 <= own_history.mean() <= 0.25
+
+
+def guarded(share, sentences=1000, k=3.0, **settings):
+    """Returns a controller that has seen `share` of the sentences pass the rule, and the ratios."""
+    controller = ForcingController(ForcingConfig(k=k, **settings))
+    ratios = np.linspace(1, 1 + 2 / share, sentences, dtype=np.float32)
+    ones = np.ones(sentences, np.float32)
+    observe(controller, sentences=sentences, ratio_counts=count_ratios(ratios, ones, ones))
+    return controller, ratios
+
+
+def test_the_guard_lets_a_quarter_pass_while_most_would():
+    controller, ratios = guarded(0.8)
+    assert controller.runs_away()
+    assert 0.22 <= np.mean(ratios < float(controller.k())) <= 0.25
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"share": 0.5},
+        {"share": 1.0, "sentences": 3},
+        {"share": 0.8, "guard": False},
+        {"share": 0.8, "k": np.inf},
+    ],
+)
+def test_the_guard_leaves_k_alone_otherwise(case):
+    assert float(guarded(**case)[0].k()) == case.get("k", 3)
+
+
+@pytest.mark.parametrize(("k", "is_healthy"), [(1.0, True), (3.0, False)])
+def test_the_guard_changes_no_bit_of_a_healthy_run_and_holds_back_a_runaway(k, is_healthy):
+    """An untrained student's attention hardly depends on its history, so its ratios are near 1."""
+    results = []
+    for guard in (True, False):
+        student, teacher = (small_model(seed, bidirectional=False) for seed in (0, 1))
+        model = AttentionForcingModel(student, teacher, k=k - 0.002, guard=guard)
+        model.compile(keras.optimizers.Adam(0.001), jit_compile=False)
+        update = tf.function(model.update, autograph=False)
+        steps = [update(tuple(map(tf.constant, random_batch(40, seed)))) for seed in range(6)]
+        taken = sum(float(step["pass_a_differs"]) for step in steps) / 240
+        results.append((taken, read_variables(named_variables(student))))
+    (taken, weights), (unguarded_taken, unguarded_weights) = results
+    if is_healthy:
+        assert 0 < taken < 0.5
+        assert_same_arrays(weights, unguarded_weights)
+    else:
+        assert taken < 0.5 < 0.9 < unguarded_taken

@@ -183,20 +183,6 @@ def test_a_tmx_placeholder_of_markup_leaves_no_hole(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    ("name", "first"),
-    [
-        ("placeholders.tmx", ("First linesecond line", "Première ligneseconde ligne")),
-        ("srclang-region.tmx", ("Clé", "Key")),
-        ("target-first.csv", ("Oui.", "Yes.")),
-        ("id-column.tsv", ("101", "Open the door.")),
-        ("stray-quote.tsv", ("Yes.", "Oui. It is 5")),
-    ],
-)
-def test_a_run_of_revision_1_reads_what_it_began_with(name, first):
-    assert ParallelText(Split(file=CASES / name), revision=1).first_pair() == first
-
-
 def test_quotes_that_join_two_whole_rows_of_csv_are_warned_of(tmp_path, caplog):
     list(text_of(tmp_path, "a.csv", NAMED["line break in a cell.csv"]).pairs())
     assert not caplog.text

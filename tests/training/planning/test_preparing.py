@@ -113,28 +113,28 @@ def test_guided_pretraining_has_read_its_links(tmp_path):
             train(then, run.path)
 
 
-def test_format_1_weights_are_enough_and_are_never_overwritten(stored_run, contents):
+def test_format_1_weights_are_enough_and_are_never_overwritten(format_1_run, contents):
     names = ["", ":pretrain", ":pretrain:average", ":pretrain:latest"]
-    expected = [read_weights(find_model(f"{stored_run}{name}")) for name in names]
-    delete(stored_run, "*/state-*")
-    before = contents(stored_run)
+    expected = [read_weights(find_model(f"{format_1_run}{name}")) for name in names]
+    delete(format_1_run, "*/state-*")
+    before = contents(format_1_run)
     for name, weights in zip(names, expected, strict=True):
-        found = read_weights(find_model(f"{stored_run}{name}"))
+        found = read_weights(find_model(f"{format_1_run}{name}"))
         assert found.architecture.items() >= weights.architecture.items()
         assert_same_arrays(found.arrays, weights.arrays)
-    config = RunDirectory(stored_run).config()
-    assert not train(config, stored_run).trained
+    config = RunDirectory(format_1_run).config()
+    assert not train(config, format_1_run).trained
     with pytest.raises(UserError, match=r"no state file.*--init_from"):
-        train(override(config, ["train.epochs=2"]), stored_run)
-    assert contents(stored_run) == before
+        train(override(config, ["train.epochs=2"]), format_1_run)
+    assert contents(format_1_run) == before
 
 
-def test_the_log_names_the_best_of_format_1_weights(stored_run):
-    delete(stored_run, "*/state-*")
-    log = stored_run / "metrics.jsonl"
+def test_the_log_names_the_best_of_format_1_weights(format_1_run):
+    delete(format_1_run, "*/state-*")
+    log = format_1_run / "metrics.jsonl"
     log.write_text(log.read_text().replace('"dev_bleu": 40.', '"dev_bleu": 90.')[:-20])
-    with np.load(stored_run / "checkpoints/pretrain/weights-00000240.npz") as best:
-        found = read_weights(find_model(f"{stored_run}:pretrain"))
+    with np.load(format_1_run / "checkpoints/pretrain/weights-00000240.npz") as best:
+        found = read_weights(find_model(f"{format_1_run}:pretrain"))
         assert_same_arrays({"header": best["header"], **found.arrays}, dict(best))
 
 
@@ -180,8 +180,18 @@ def test_a_deduplicated_run_takes_a_new_test_set_and_keeps_its_text(tmp_path, ca
     assert 'is "{}" → "{}".'.format(*DEMO["train"][6]) in caplog.text  # The first six are dev.
 
 
-def test_a_released_run_keeps_its_rules_under_a_programs_new_settings(stored_run):
-    run = RunDirectory(stored_run)
-    assert run.config().data.revision == 1
-    train(override(run.config(), ["data.revision=2", "train.epochs=2"]), stored_run)
-    assert (run.config().data.revision, run.config().train.epochs) == (1, 2)
+def test_an_older_run_keeps_its_settings_under_a_programs_newer_preset(format_1_run):
+    run = RunDirectory(format_1_run)
+    newer = ["forcing.guard=true", "text.carry_names=true", "train.pretrain_epochs=auto"]
+    expected = override(run.config(), ["train.epochs=2"])
+    train(override(expected, newer), format_1_run)
+    assert run.config() == expected
+    assert not expected.forcing.guard
+
+
+def test_a_resume_names_the_first_pair_that_is_read_differently(tmp_path):
+    config = tiny_config(tmp_path)
+    run, targets = begun(config, tmp_path / "run"), [target for _, target in DEMO["train"][:43]]
+    write_lines(tmp_path / "train.fr", [*targets[:16], targets[0], *targets[17:]])
+    with pytest.raises(UserError, match=f'from pair 17 of .*train.fr on.*→ "{targets[0]}"'):
+        train(config, run.path)

@@ -41,11 +41,11 @@ def test_a_run_goes_on_after_its_preset_has_changed(tmp_path):
         config_for(run.path, "paper")
 
 
-def test_a_format_1_run_goes_on_under_its_preset_but_not_under_another_corpus(stored_run):
-    assert config_for(stored_run, "demo") == RunDirectory(stored_run).config()
+def test_a_format_1_run_goes_on_under_its_preset_but_not_under_another_corpus(format_1_run):
+    assert config_for(format_1_run, "demo") == RunDirectory(format_1_run).config()
     with pytest.raises(UserError, match="did not begin with the corpus of multi30k_enfr"):
-        config_for(stored_run, "multi30k_enfr")
-    assert config_for(stored_run, "multi30k_enfr", ["data.corpus=demo"]).data.corpus == "demo"
+        config_for(format_1_run, "multi30k_enfr")
+    assert config_for(format_1_run, "multi30k_enfr", ["data.corpus=demo"]).data.corpus == "demo"
 
 
 def test_a_run_that_has_not_begun_takes_the_preset_as_it_is(tmp_path):
@@ -105,10 +105,10 @@ def test_a_run_finds_its_data_whether_or_not_that_moved_with_it(tmp_path, caplog
         config_for(alone, None)
 
 
-def test_a_format_1_run_keeps_its_absolute_paths(stored_run, tmp_path):
-    run, data = RunDirectory(stored_run), load_config(tiny_settings(tmp_path / "data")).data
+def test_a_format_1_run_keeps_its_absolute_paths(format_1_run, tmp_path):
+    run, data = RunDirectory(format_1_run), load_config(tiny_settings(tmp_path / "data")).data
     run.config_path.write_text(dump_config(run.config().model_copy(update={"data": data})))
-    moved = shutil.move(stored_run, tmp_path / "data/moved")
+    moved = shutil.move(format_1_run, tmp_path / "data/moved")
     assert config_for(moved, None).data == data
     renamed = shutil.move(tmp_path / "data", tmp_path / "renamed")
     with pytest.raises(UserError, match="if the data has moved"):

@@ -66,9 +66,8 @@ def export(
             language = language_code(languages_of(config.text, None, None).source)
             warmup_line = max(lines, key=len)
             write_extras(variables=write_saved_model(graph, served, language, folder, warmup_line))
-            expected = list(
-                translator.search_in_detail(lines, **search | PLAIN | {"protect": False})
-            )
+            unprotected: dict[str, Any] = search | PLAIN | {"protect": False}
+            expected = list(translator.search_in_detail(lines, **unprotected))
             agrees = saved_model_agrees(folder, lines, expected)
         if not agrees:
             raise UserError(

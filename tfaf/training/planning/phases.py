@@ -126,7 +126,7 @@ class Phase:
         if self.name == "main":
             rate = train.main_learning_rate or (rate if self.starts_untrained else rate / 2)
             warmup = warmup if train.main_warmup_steps is None else train.main_warmup_steps
-        rate *= train.decay ** max(0, epoch + 1 - train.decay_after) / 2**stalls
+        rate *= train.decay ** max(0, epoch + 1 - train.decay_after) * 0.5**stalls
         if train.after_warmup == "linear" and train.max_steps:
             rate *= min(1.0, (train.max_steps - step) / max(train.max_steps - warmup, 1))
         if not warmup:

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from tests.helpers import DEMO
+from tests.translation.scripted import SUBWORDS
+from tfaf.data.encoded import pad
+from tfaf.data.sampling import SubwordSampler
+from tfaf.translation.engines.lines import encode
+
+SIDES = list(zip(*DEMO["train"][:8], strict=True))
+
+
+def spelt(vocabulary, ids):
+    return "".join(vocabulary.tokens[index] for index in ids if index)
+
+
+@pytest.mark.parametrize("keeps_shape", [False, True])
+def test_the_text_stays_and_each_half_gets_the_scores_of_its_subword(keeps_shape):
+    rows = [encode(*each) for each in zip(SUBWORDS, SIDES, strict=True)]
+    ids = [pad(side, 9, max(map(len, side)) + 1) for side in rows]
+    scores = (1000 * ids[1][:, None, :, None] + ids[0][:, None, None]).astype(np.float32)
+    generator = np.random.default_rng(0)
+    *split, moved = SubwordSampler(SUBWORDS, 0.5).sample([*ids, scores], generator, keeps_shape)
+    for vocabulary, old, new in zip(SUBWORDS, ids, split, strict=True):
+        assert [spelt(vocabulary, row) for row in new] == [spelt(vocabulary, row) for row in old]
+        assert np.count_nonzero(new) > np.count_nonzero(old)
+        assert (new.shape == old.shape) == keeps_shape
+    for row, _, target, source in np.argwhere(split[1][:, None, :, None] * split[0][:, None, None]):
+        wholes = reversed(divmod(int(moved[row, 0, target, source]), 1000))
+        halves = split[0][row, source], split[1][row, target]
+        for vocabulary, half, whole in zip(SUBWORDS, halves, wholes, strict=True):
+            assert vocabulary.tokens[half] in vocabulary.tokens[whole]
