@@ -22,6 +22,7 @@ train:
   learning_rate: 0.002
   teacher_checkpoint: average
   label_smoothing: 0.1
+  subword_sampling: auto
   guided_alignment: 0.3
   keep: best
 forcing:  # For train.method=aaf and for experiments.

@@ -90,7 +90,7 @@ class Config(Section):
                 "forcing.cache_attention needs a teacher that does not change; "
                 "set forcing.teacher=frozen or forcing.cache_attention=false"
             )
-        if forcing.cache_attention is True and self.train.subword_sampling:
+        if forcing.cache_attention is True and self.train.subword_sampling not in (0, "auto"):
             raise ValueError(
                 "forcing.cache_attention needs subwords that do not change; "
                 "set train.subword_sampling=0 or forcing.cache_attention=false"

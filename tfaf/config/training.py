@@ -50,8 +50,8 @@ class TrainConfig(Section):
     )
     clip_norm: float | None = setting(1.0, "The largest global gradient norm.", gt=0)
     label_smoothing: float = setting(0.0, "Probability spread over all tokens.", ge=0, lt=1)
-    subword_sampling: float = setting(
-        0.0, "The probability that a subword is split in two when it is trained on.", ge=0, lt=1
+    subword_sampling: Annotated[float, Field(ge=0, lt=1)] | Literal["auto"] = setting(
+        0.0, "The chance that training splits a subword in two. `auto` is 0.2 under 10,000 pairs."
     )
     guided_alignment: float = setting(
         0.0, "Weight of the KL from word links to the attention.", ge=0

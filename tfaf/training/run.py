@@ -129,16 +129,11 @@ def _train_phase(
 
 def _with_cache_decided(phase: Phase, data: TrainingData, cluster: Cluster) -> Phase:
     """Settles `forcing.cache_attention=auto`. The chief decides for all hosts."""
-    config, train = phase.config, phase.config.train
+    config, lengths = phase.config, data.corpus.lengths
     if config.forcing.cache_attention != "auto":
         return phase
-    lengths = data.corpus.lengths
-    updates = (
-        lengths[:, 1].sum() // train.batch_tokens
-        if train.batch_tokens
-        else len(lengths) // train.batch_size
-    )
     cache = CachedAttention(config, data.corpus, data.tokenizers, data.cache)
-    is_wanted = cluster.is_chief and phase.gains_from_cache(updates + 1) and cache.has_room()
+    gains = phase.gains_from_cache(len(lengths), int(lengths[:, 1].sum()))
+    is_wanted = cluster.is_chief and gains and cache.has_room()
     decided = {"forcing.cache_attention": bool(cluster.largest(is_wanted))}
     return dataclasses.replace(phase, config=override(config, decided))

@@ -78,7 +78,7 @@ class Trainer:
             field: kind(config, data.corpus, data.tokenizers, data.cache)
             for field, kind in phase.references.items()
         }
-        rate = train.subword_sampling
+        rate = phase.sampling_rate(len(data.corpus.lengths))
         self._sampler = SubwordSampler(data.tokenizers.vocabularies, rate) if rate else None
         # Rows of padding cost as much as pairs do, so no batch is larger than the corpus.
         self._batch_size = min(train.batch_size, len(data.corpus.lengths))

@@ -25,6 +25,7 @@ _MAIN_PHASE_KEYS = (
     "train.guided_methods",
 )
 _TEACHER_KEYS = ("forcing.teacher", "forcing.cache_attention")
+_SAMPLING_RATE, _SMALL_CORPUS = 0.2, 10_000  # For `subword_sampling: auto`.
 
 
 class Origin(enum.Enum):
@@ -73,11 +74,19 @@ class Phase:
     def reads_links(self) -> bool:
         return WordLinks in self.references.values()
 
-    def gains_from_cache(self, updates_per_epoch: int) -> bool:
-        """Tells whether the phase would compute the same teacher's attention more than once."""
+    def sampling_rate(self, pairs: int) -> float:
+        """Returns the chance that a subword is split, for a corpus of so many pairs."""
+        if (rate := self.config.train.subword_sampling) != "auto":
+            return rate
+        is_cached = self.references.get("reference") is CachedAttention  # For whole subwords.
+        return _SAMPLING_RATE if pairs < _SMALL_CORPUS and not is_cached else 0.0
+
+    def gains_from_cache(self, pairs: int, tokens: int) -> bool:
+        """Tells whether its teacher would attend more than once to a corpus of this size."""
         train, forcing = self.config.train, self.config.forcing
-        is_fixed = forcing.teacher == "frozen" and not train.subword_sampling
-        repeats = self.epochs != 1 and (train.max_steps or math.inf) > updates_per_epoch
+        updates = tokens / train.batch_tokens if train.batch_tokens else pairs / train.batch_size
+        is_fixed = forcing.teacher == "frozen" and not self.sampling_rate(pairs)
+        repeats = self.epochs != 1 and (train.max_steps or math.inf) > math.ceil(updates)
         return self.method.forces_teacher(forcing) and is_fixed and repeats
 
     def reads(self, key: str) -> bool:
