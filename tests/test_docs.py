@@ -1,7 +1,8 @@
 """Runs the examples of the README and the docs, and follows their links.
 
-Commands that would train or never end have only their flags and settings checked. Tiny models and
-files stand in for a reader's own. docs/contributing.md says how to write an example.
+Outside the tutorial, commands that would train or never end have only their flags and settings
+checked. Tiny models and files stand in for a reader's own. docs/contributing.md says how to write
+an example.
 """
 
 import contextlib
@@ -21,12 +22,14 @@ import tfaf as package
 from tests.helpers import DATA, DEMO, STORED, STORED_TRANSFORMER, write_lines
 from tests.serving.servers import running
 from tfaf.cli import main
+from tfaf.cli.train import run as really_train
 from tfaf.config import load_config
 from tfaf.config.methods import METHODS
 from tfaf.translation.engines.lines import encode_lines
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 BLOCK = re.compile(r"^(?P<indent> *)```(?P<kind>\w*)\n(?P<code>.*?)^ *```$", re.M | re.S)
 ONLY_CHECKED = ("train", "experiment", "distill", "serve")
 TINY_T5 = DATA / "t5" / "relu-tied"
@@ -60,14 +63,17 @@ FILES = {
     ],
 }
 # What makes an example's training take seconds.
-BRIEF_TRAINING = {
+TINY_MODEL = {
     **{f"model.{part}_size": 8 for part in ("embedding", "encoder", "decoder")},
+    "model.bidirectional": False,
+    "train.max_steps": 1,
+}
+BRIEF_TRAINING = {
+    **TINY_MODEL,
     "data.train.file": "corpus.csv",
     "data.dev.file": "corpus.csv",
     "data.corpus": None,
     "text.vocab_size": 320,
-    "model.bidirectional": False,
-    "train.max_steps": 1,
 }
 
 
@@ -163,25 +169,53 @@ def check_settings(values):
         load_config(values.config or "small", values.set)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_the_examples_run(page, sandbox, tfaf, translators, monkeypatch):
-    for block in blocks_of(page):
-        if block.file:
-            Path(block.file).write_text(block.code, "utf-8")
-        if block.kind == "yaml":
-            provide(block.code)
-            LAST_SETTINGS.write_text(block.code, "utf-8")
-            load_config(LAST_SETTINGS)
-        elif block.kind == "sh":
-            for typed, arguments in commands_of(block.code):
-                provide(" ".join(arguments))
-                monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(typed.encode())))
-                if arguments[0] == "import":  # Without the network, and from a tiny model.
-                    arguments = [re.sub("^--from=.*", f"--from={TINY_T5}", a) for a in arguments]
-                tfaf(*arguments)
-        elif block.kind == "python":
-            provide(block.code)
-            run_python(block.code, page, translators["subwords"])
+@pytest.fixture
+def follow(sandbox, tfaf, translators, monkeypatch):
+    """Runs a page's examples in order. Its `train` commands also get `training_flags`."""
+
+    def run_command(typed, arguments, training_flags):
+        provide(" ".join(arguments))
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(typed.encode())))
+        if arguments[0] == "import":  # Without the network, and from a tiny model.
+            arguments = [re.sub("^--from=.*", f"--from={TINY_T5}", a) for a in arguments]
+        tfaf(*arguments, *(training_flags if arguments[0] == "train" else ()))
+
+    def run_examples(page, training_flags=()):
+        for block in blocks_of(page):
+            if block.file:
+                Path(block.file).write_text(block.code, "utf-8")
+            if block.kind == "yaml":
+                provide(block.code)
+                LAST_SETTINGS.write_text(block.code, "utf-8")
+                load_config(LAST_SETTINGS)
+            elif block.kind == "sh":
+                for typed, arguments in commands_of(block.code):
+                    run_command(typed, arguments, training_flags)
+            elif block.kind == "python":
+                provide(block.code)
+                run_python(block.code, page, translators["subwords"])
+
+    return run_examples
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p != TUTORIAL], ids=lambda page: page.stem)
+def test_the_examples_run(page, follow):
+    follow(page)
+
+
+def test_the_tutorial_trains_a_model_and_calls_its_export(follow, monkeypatch, capsys):
+    monkeypatch.setattr("tfaf.cli.train.run", really_train)
+    write_lines(Path("pairs.tsv"), ["\t".join(pair) for pair in DEMO["dev"][:30]])
+    settings = {**TINY_MODEL, "text.vocab_size": 400, "train.lanes": 1, "search.beam_size": 1}
+    follow(TUTORIAL, [f"--set={key}={value}" for key, value in settings.items()])
+    printed = capsys.readouterr().out
+
+    run = Path("runs/tutorial")
+    assert not (run / STANDS_FOR).exists()
+    assert "dev_bleu" in (run / "metrics.jsonl").read_text("utf-8")
+    assert list(run.glob("tensorboard/pretrain/events.*"))
+    assert Path("export/1/saved_model.pb").is_file()
+    assert printed.count("\n") == 1  # The Python example's translation.
 
 
 def test_the_example_for_ctranslate2_gives_it_the_tokens_that_tfaf_does(sandbox, tfaf):
