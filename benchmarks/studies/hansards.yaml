@@ -1,7 +1,6 @@
 # A recurrent model at the paper's scale, with TED talks as the other domain.
-extends: small
+extends: fixed-small.yaml
 data:
-  protect: false  # As it was measured.
   train: {source: data/hansards/train.en.gz, target: data/hansards/train.fr.gz}
   dev: {source: data/hansards/dev.en, target: data/hansards/dev.fr}
   test: {source: data/hansards/test.en, target: data/hansards/test.fr}

@@ -9,6 +9,7 @@ train:
   max_steps: 100
   precision: mixed_bfloat16
   main_learning_rate: 0.001
+search: {beam_size: 1}
 experiment:
   seeds: [1]
   methods: [tf]

@@ -5,7 +5,7 @@ data:
   train: {source: data/ted-envi/train.en.gz, target: data/ted-envi/train.vi.gz}
 text: {lowercase: true}
 train: {lanes: 1, precision: mixed_bfloat16}
-forcing: {k: 3.0, cache_attention: true}
+forcing: {k: 3.0, guard: false}
 evaluation: {tokenize: none}
 experiment:
   methods: [tf, aaf]

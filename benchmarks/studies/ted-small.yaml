@@ -1,7 +1,6 @@
 # The default preset on little data. Its control has no guidance, and one epoch more.
-extends: small
+extends: fixed-small.yaml
 data:
-  protect: false  # As it was measured.
   corpus: iwslt15_envi
   train: {source: data/ted-envi/train.en.gz, target: data/ted-envi/train.vi.gz}
 text: {lowercase: true}

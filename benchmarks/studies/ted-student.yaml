@@ -1,8 +1,7 @@
 # New, narrow students of the model that --teacher names. An arm whose updates cost more has fewer
 # of them, so that all arms train for about the same time.
-extends: small
+extends: fixed-small.yaml
 data:
-  protect: false  # The text is already tokenised.
   corpus: iwslt15_envi
   train: {source: data/ted-envi/train.en.gz, target: data/ted-envi/train.vi.gz}
 text: {lowercase: true}

@@ -1,7 +1,7 @@
 # The small Transformer on little data, in about the time that ted-small.yaml takes.
 extends: transformer_tiny
 data:
-  protect: false  # As it was measured.
+  protect: false
   corpus: iwslt15_envi
   train: {source: data/ted-envi/train.en.gz, target: data/ted-envi/train.vi.gz}
 text: {lowercase: true}
@@ -12,3 +12,4 @@ train:
   average_epochs: 3
   precision: mixed_bfloat16
 evaluation: {tokenize: none, language: vi}
+search: {beam_size: 1}

@@ -1,7 +1,6 @@
 # A recurrent model on little data. The dev and test sets are the corpus's, tst2012 and tst2013.
-extends: small
+extends: fixed-small.yaml
 data:
-  protect: false  # As it was measured.
   corpus: iwslt15_envi
   train: {source: data/ted-envi/train.en.gz, target: data/ted-envi/train.vi.gz}
 text: {lowercase: true}

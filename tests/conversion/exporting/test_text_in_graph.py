@@ -18,8 +18,9 @@ from tfaf.conversion.exporting.reading import GraphReader
 from tfaf.conversion.exporting.signatures import DETAILED, Signatures
 from tfaf.conversion.exporting.writing import without_inventions, write
 from tfaf.models.search import Found
-from tfaf.text.markup.masking import mask
+from tfaf.text.markup.masking import Protection, mask
 from tfaf.text.markup.sentences import sentences_of
+from tfaf.text.markup.spelling import Spelling
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.translation.engines.coverage import find_gaps
 from tfaf.translation.engines.engine import Candidate, Sentence
@@ -99,6 +100,7 @@ def test_all_that_is_not_read_is_copied(line, asked, through):
     [
         ("{a} sees {b}.", "[2] voit [1] [ 2 ] [9].", "{b} voit {a}.", False),
         ("{a} sees {b}.", "Il voit [2].", "Il voit {b} {a}.", True),
+        ("{a} has {b}.", "[1002] est à [1].", "{b} est à {a}.", False),
         ("%s sees %d", "[2] voit [1]", "%s voit %d", False),
         ("A <b>cat</b> sits", "Un [2] chat [1] <", "Un <b>chat</b> &lt;", False),
         ("One. Two.", "猫。", "猫。猫。", False),
@@ -167,5 +169,12 @@ def test_the_graph_carries_the_names_that_python_does():
     protection = protection_for(CARRYING, SearchOptions())
     reader = GraphReader(Tokenizers.of(CARRYING).source, protection, "en")
     read = [each.decode() for each in reader.read(tf.constant(lines)).sentences.read.numpy()]
-    assert read[0] == mask(lines[0], protection).text == "We see [1], London and [2]-[3] in [4]."
-    assert read[1] == "We see 2 cats at [1],[2].[3] or [4]."
+    assert read[0] == mask(lines[0], protection).text == "We see [1], London and [2]-[3] in [1004]."
+    assert read[1] == "We see 2 cats at [1001],[1002].[1003] or [4]."
+
+
+def test_a_number_with_an_unknown_digit_is_one_item(tokenizers):
+    protection = Protection(plain=False, spelling=Spelling(lambda each: set(each) - {"4"}))
+    line, reader = "I am 147 or 12.", GraphReader(tokenizers.source, protection, "en")
+    (read,) = reader.read(tf.constant([line])).sentences.read.numpy()
+    assert read.decode() == mask(line, protection).text == "I am [1] or 12."

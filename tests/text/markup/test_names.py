@@ -36,8 +36,8 @@ def test_names_are_not_carried_where_the_training_text_transliterates_them():
 def test_a_training_pair_gets_the_same_marks_on_both_sides_and_may_change_a_numbers_format():
     source, target = "Ito paid Abe [1] 31,500.75, not Ng.", "Abe a reçu 31 500,75 [1] d'Ito."
     assert NAMES.model_copy(update={"known": {"paid", "not"}}).mask_pair(source, target, False) == (
-        "[2] paid [3] [1] [4],[5].[6], not Ng.",
-        "[3] a reçu [4] [5],[6] [1] d'[2].",
+        "[2] paid [3] [1] [1004],[1005].[1006], not Ng.",
+        "[3] a reçu [1004] [1005],[1006] [1] d'[2].",
     )
 
 
@@ -46,7 +46,7 @@ def test_training_teaches_several_marks():
 
 
 def test_each_sentence_numbers_its_own_marks():
-    answers = {"We see [1] in [2].": "En [2], on voit [1]."}
+    answers = {"We see [1] in [1002].": "En [1002], on voit [1]."}
     found = best(Scripted(answers, CARRYING), "We see Ito in 2031. We see Abe in 1066.")
     assert found.text == "En 2031, on voit Ito. En 1066, on voit Abe."
 

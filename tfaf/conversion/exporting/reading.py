@@ -18,6 +18,7 @@ from tfaf.conversion.exporting.strings import (
 )
 from tfaf.text.markup import patterns
 from tfaf.text.markup.masking import Protection
+from tfaf.text.markup.names import FOR_A_NUMBER
 from tfaf.text.markup.sentences import CUT, GAP, QUOTES, TAG_SIGN, WORD_SIGN, sentence_rules
 from tfaf.text.markup.spelling import Spelling
 from tfaf.text.vocabulary.tokenizers import Tokenizer, lower, squeeze_spaces
@@ -159,8 +160,11 @@ class GraphReader:
 
     def _as_read(self, marks: Matches, first_items: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
         """Writes numbered marks. An opening tag's gets a space, or the next word may be copied."""
-        space = tf.where(is_opening_tag(tf.gather(items, first_items + marks.numbers)), " ", "")
-        read = marks.replaced("[" + tf.strings.as_string(marks.numbers + 1) + "]" + space)
+        items, numbers = tf.gather(items, first_items + marks.numbers), marks.numbers + 1
+        if self.names:
+            numbers += tf.where(tf.strings.regex_full_match(items, "[0-9]+"), FOR_A_NUMBER, 0)
+        space = tf.where(is_opening_tag(items), " ", "")
+        read = marks.replaced("[" + tf.strings.as_string(numbers) + "]" + space)
         if self._protection and self._protection.spelling:
             for own, plain in self._protection.spelling.replacements.items():
                 read = tf.strings.regex_replace(read, own, plain)
@@ -198,4 +202,5 @@ def _carried(spelling: Spelling) -> str:
     spellable = r"\pZ\p{Cc}\p{Cf}" + "".join(rf"\x{{{r[0][1]:x}}}-\x{{{r[-1][1]:x}}}" for r in runs)
     word = rf"{patterns.LETTER}*[^\PL{patterns.UNSPACED}{spellable}]{patterns.LETTER}*"
     formula = rf"(?:{patterns.NUMBER})?[^\P{{Sm}}{spellable}](?:{patterns.NUMBER})?"
-    return rf"{patterns.CURRENCY_SIGN}|{word}|{formula}|[^\pM{spellable}][\pM\x{{200d}}]*"
+    number = rf"[0-9]*[^\D{spellable}][0-9]*"
+    return rf"{patterns.CURRENCY_SIGN}|{word}|{formula}|{number}|[^\pM{spellable}][\pM\x{{200d}}]*"

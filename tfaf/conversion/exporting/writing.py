@@ -7,6 +7,7 @@ import tensorflow as tf
 from tfaf.conversion.exporting.reading import BREAK_SIGN, SIGN, Read, Sentences, is_opening_tag
 from tfaf.conversion.exporting.strings import Matches, contains, count, cut_off_end, cut_off_start
 from tfaf.text.markup import patterns
+from tfaf.text.markup.names import FOR_A_NUMBER
 from tfaf.text.markup.sentences import GAP, UNSPACED_END
 
 _MARK = r" ?\[ ?[0-9]{1,6} ?\]"
@@ -90,6 +91,7 @@ def _with_items(
     found = Matches.of(words + appendix + full_stop, f"{_APPENDIX}?{_MARK}")
 
     number = tf.strings.to_number(tf.strings.regex_replace(found.texts, "[^0-9]", ""), tf.int32) - 1
+    number -= tf.where(number >= tf.gather(counts, found.rows), FOR_A_NUMBER, 0)
     is_due = (number >= 0) & (number < tf.gather(counts, found.rows))
     marks = tf.where(is_due, tf.gather(starts, found.rows) + number, -1)
     slots = tf.math.unsorted_segment_min(tf.range(tf.size(marks)), marks, total)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from tfaf.text.markup.names import Names
+from tfaf.text.markup.names import Names, next_mark
 from tfaf.text.markup.spans import Role, Span, find_line_breaks, find_spans
 from tfaf.text.markup.spelling import Spelling
 from tfaf.text.readers.lines import SPACES, clean
@@ -97,11 +97,12 @@ def mask(
     taken = set(_NUMBER.findall(decode(" ".join(between))))  # No number may be taken for a mark.
     text, tags = _Writer(), []
     placeholders: list[Placeholder] = []
+    places = itertools.count(1)
 
     def add_placeholder(own: str, origin: int) -> None:
-        continues = placeholders and len(placeholders) not in firsts
-        last = int(placeholders[-1].number) if continues else 0
-        number = next(n for n in map(str, itertools.count(last + 1)) if n not in taken)
+        nonlocal places
+        places = itertools.count(1) if len(placeholders) in firsts else places
+        number = next_mark(places, taken, bool(protection.names) and own.isdecimal())
         text.add(f"[{number}]", origin)
         placeholders.append(Placeholder(own, number, len(text.origins) - len(number) - 2))
 

@@ -18,8 +18,10 @@ from tfaf.text.markup.patterns import LETTER
 Kind = Literal["number", "capitalised", "lower_case"]
 
 WORD_OR_NUMBER = rf"{LETTER}{{2,}}|[0-9]+"
+# This is added to the mark of a number, since "I am Ito" is translated otherwise than "I am 47".
+FOR_A_NUMBER = 1000
 # A new vocabulary has one token for each of these, with and without a space before it.
-MARKS = tuple(f"[{number}]" for number in range(1, 10))
+MARKS = tuple(f"[{base + place}]" for base in (0, FOR_A_NUMBER) for place in range(1, 10))
 FREQUENT = 10  # The model writes a word itself if the training text has it this often.
 # A kind is carried if at least this share of its words that occur only once are copied. Such words
 # stand in for unseen ones, which the model would hardly ever translate rightly.
@@ -87,8 +89,7 @@ class Names(pydantic.BaseModel, frozen=True):
             return source, target
         spare = collections.Counter(_units(target))
         taken = set(regex.findall("[0-9]+", f"{source} {target}"))
-        first = 1 + varies * zlib.crc32(source.encode()) % 3
-        marks = (f"[{number}]" for number in itertools.count(first) if str(number) not in taken)
+        places = itertools.count(1 + varies * zlib.crc32(source.encode()) % 3)
         waiting: dict[str, list[str]] = collections.defaultdict(list)
 
         def in_source(found: "regex.Match[str]") -> str:
@@ -96,13 +97,19 @@ class Names(pydantic.BaseModel, frozen=True):
             if not (spare[unit] and self.carries(unit)):
                 return unit
             spare[unit] -= 1
-            waiting[unit].append(next(marks))
+            waiting[unit].append(f"[{next_mark(places, taken, unit.isdecimal())}]")
             return waiting[unit][-1]
 
         def in_target(found: "regex.Match[str]") -> str:
             return str(waiting[found[0]].pop(0) if waiting[found[0]] else found[0])
 
         return _UNIT_OR_MARK.sub(in_source, source), _UNIT_OR_MARK.sub(in_target, target)
+
+
+def next_mark(places: Iterator[int], taken: Collection[str], for_a_number: bool) -> str:
+    """Returns the next mark's digits, passing over any that the text has as a number."""
+    marks = (str(place + FOR_A_NUMBER * for_a_number) for place in places)
+    return next(mark for mark in marks if mark not in taken)
 
 
 def words_in(text: str) -> set[str]:

@@ -14,7 +14,7 @@ SENTENCE_PUNCTUATION = '.,;:!?…؟۔।॥։።。、，！？"“”„«»'
 
 _ALWAYS_CARRIED = regex.compile(f"(?!{TOKENISED_ENTITY}){ENTITY}|{CURRENCY_SIGN}")
 # A symbol takes the numbers that touch it along, as in 3×4.
-_UNIT = regex.compile(rf"{ENTITY}|{LETTER}+|(?:{NUMBER})?\p{{Sm}}(?:{NUMBER})?|\X")
+_UNIT = regex.compile(rf"{ENTITY}|{LETTER}+|(?:{NUMBER})?\p{{Sm}}(?:{NUMBER})?|[0-9]+|\X")
 
 
 class Spelling:
