@@ -11,9 +11,10 @@ from tfaf.config.reference import settings_reference
 
 
 @pytest.mark.parametrize("name", presets())
-def test_each_preset_loads_searches_greedily_and_can_be_stored(name, tmp_path):
+def test_each_preset_loads_and_can_be_stored(name, tmp_path):
     config = load_config(name, ["forcing.k=inf", "data.dev.tsv=été #1.tsv"])
-    assert config.search.beam_size == 1
+    is_for_own_text = name == "small" or name.startswith("transformer") or "finetune" in name
+    assert config.search.beam_size == (4 if is_for_own_text else 1)
     assert config.forcing.k == math.inf
     assert config.data.dev.tsv == Path.cwd() / "été #1.tsv"
     (tmp_path / "stored.yaml").write_text(dump_config(config), encoding="utf-8")

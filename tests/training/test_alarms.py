@@ -7,15 +7,21 @@ from tfaf.training.alarms import Alarms
 
 
 @pytest.mark.parametrize(
-    ("method", "differs", "warnings"), [("aaf", 40, 1), ("aaf", 15, 0), ("vaf", 50, 0)]
+    ("settings", "figures", "warning"),
+    [
+        ({"guard": False}, {"pass_a_differs": 40}, "running away"),
+        ({"guard": False}, {"pass_a_differs": 15}, None),
+        ({"method": "vaf"}, {"pass_a_differs": 50}, None),
+        ({}, {"pass_a_differs": 12, "guarded": 50}, "the guard has lowered k"),
+        ({}, {"pass_a_differs": 12, "guarded": 0}, None),
+    ],
 )
-def test_a_runaway_share_is_reported_once(method, differs, warnings, caplog):
-    objective = AttentionForcingModel(small_model(0), small_model(1), method).objective
+def test_a_runaway_share_is_reported_once(settings, figures, warning, caplog):
+    objective = AttentionForcingModel(small_model(0), small_model(1), **settings).objective
     alarms = Alarms(Progress(), 12, objective.alarm())
-    totals = {"applied": 1, "nll": 900, "tokens": 400, "sentences": 50, "pass_a_differs": differs}
     for _ in range(200):
-        alarms.watch_step(totals)
-    assert caplog.text.count("running away") == warnings
+        alarms.watch_step({"applied": 1, "nll": 900, "tokens": 400, "sentences": 50, **figures})
+    assert [warning in message for message in caplog.messages] == [True] * bool(warning)
 
 
 def test_failures_under_float16_are_blamed_on_it():

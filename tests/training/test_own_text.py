@@ -1,15 +1,22 @@
 """Text and settings that a user brings, through the train command."""
 
+import shutil
+
 import pytest
 
 from tests.helpers import (
     TINY_TRANSFORMER,
+    assert_same_arrays,
     latest,
     log_rows,
+    tiny_config,
     tiny_settings,
     write_lines,
 )
+from tfaf import train
 from tfaf.storage.run import RunDirectory
+from tfaf.training.loop import Chief
+from tfaf.training.validation import DevScores, Validator
 
 pytestmark = pytest.mark.usefixtures("without_examples")
 
@@ -53,3 +60,22 @@ def test_a_transformer_warms_up_and_validates_every_so_many_steps(tfaf, tmp_path
     assert rates == pytest.approx([4 / 8, 6 / 8, 1, (8 / 12) ** 0.5])
     arrays = latest(tmp_path / "run", "pretrain").weights().arrays
     assert len([name for name in arrays if name.endswith("embedding")]) == 1
+
+
+def test_auto_epochs_follow_the_dev_scores_and_resume_exactly(tmp_path, monkeypatch, caplog):
+    changes = {"train__pretrain_epochs": "auto", "train__epochs": 0, "train__batch_size": 43}
+    config, save = tiny_config(tmp_path, **changes), Chief.save
+    monkeypatch.setattr(Validator, "validate", lambda *_: (DevScores(5.0, 2.0), []))
+
+    def copy_after_the_first_stall(chief):
+        save(chief)
+        if latest(tmp_path / "whole", "pretrain").progress.step == 11:
+            shutil.copytree(tmp_path / "whole", tmp_path / "resumed")
+
+    monkeypatch.setattr(Chief, "save", copy_after_the_first_stall)
+    with caplog.at_level("INFO", "tfaf"):
+        runs = [train(config, tmp_path / name).run_dir for name in ("whole", "resumed")]
+    rates = [row["learning_rate"] for row in log_rows(runs[0]) if "learning_rate" in row]
+    assert rates == [0.02] * 9 + [0.01] * 8
+    assert "stopped improving, so pretrain ends" in caplog.text
+    assert_same_arrays(*(latest(run, "pretrain").arrays for run in runs))

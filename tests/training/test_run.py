@@ -82,6 +82,7 @@ def test_a_signal_saves_and_a_resume_or_an_extension_is_exact(
     whole, tmp_path, monkeypatch, without_examples
 ):
     config, expected = whole
+    shorter = override(config, ["train.epochs=1", "forcing.cache_attention=true"])
     stops = {("tf", 5): signal.SIGINT, ("aaf", 2): signal.SIGTERM}
 
     def send(trainer, _):
@@ -91,8 +92,8 @@ def test_a_signal_saves_and_a_resume_or_an_extension_is_exact(
     after_each_step(monkeypatch, send)
     for where in ("pretrain step 5", "main step 2"):
         with pytest.raises(Interrupted, match=f"saved at {where}"):
-            train(override(config, ["train.epochs=1"]), tmp_path / "run")
-    train(override(config, ["train.epochs=1"]), tmp_path / "run")
+            train(shorter, tmp_path / "run")
+    train(shorter, tmp_path / "run")
     moved = shutil.move(tmp_path / "run", tmp_path / "moved")
     shutil.rmtree(moved / "cache")
     assert train(config, moved).trained
@@ -124,18 +125,21 @@ def test_changed_data_is_refused_and_moved_data_is_not(whole, tmp_path):
 def test_a_given_teacher_is_copied_and_cached_attention_gives_the_same_student(
     whole, tmp_path, without_examples
 ):
-    config = override(whole[0], ["forcing.cache_attention=true", "train.pretrain_epochs=0"])
+    config = override(whole[0], ["forcing.cache_attention=false", "train.pretrain_epochs=0"])
     with pytest.raises(UserError, match="needs a trained teacher"):
         train(config, tmp_path / "run")
     teacher = shutil.copytree(whole[1], tmp_path / "teacher")
     train(config, tmp_path / "run", teacher)
-    cached, live = (latest(run).weights().arrays for run in (tmp_path / "run", whole[1]))
-    # Adam magnifies float16's rounding in single weights, so whole arrays are compared.
-    for name, first in latest(whole[1]).weights("teacher").arrays.items():
-        gap, moved = (np.linalg.norm(live[name] - other) for other in (cached[name], first))
-        assert gap < 0.02 * moved, name
-    lengths = np.fromfile(tmp_path / "run/cache/pairs/lengths", np.int32).reshape(-1, 2)
-    assert (tmp_path / "run/cache/attention").stat().st_size == 2 * lengths.prod(axis=1).sum()
+    live, cached = (latest(run).weights().arrays for run in (tmp_path / "run", whole[1]))
+    assert_same_arrays(live, cached, tolerance=1e-4)
+    shares = (
+        [row.get("pass_a_share") for row in log_rows(r)] for r in (tmp_path / "run", whole[1])
+    )
+    assert [*filter(None, next(shares))] == [*filter(None, next(shares))] != []
+    assert [(run / "cache/attention").exists() for run in (tmp_path / "run", whole[1])] == [
+        False,
+        True,
+    ]
     with pytest.raises(UserError, match="--teacher is not what it started with"):
         train(config, tmp_path / "run", f"{teacher}:average")
     shutil.rmtree(teacher)

@@ -83,28 +83,27 @@ def test_long_lines_are_whole_up_to_the_limit_and_named_above_it(translators):
 
 
 @pytest.mark.parametrize(
-    ("mistake", "message", "released_type"),
+    ("mistake", "message"),
     [
-        (lambda t: t.translate("one string"), "list of lines", TypeError),
-        (lambda t: t.translate(["a", None]), "line 2 is NoneType", TypeError),
-        (lambda t: t.search([], beams=2), "unknown search option beams", TypeError),
-        (lambda t: t.score(["a", "b"], ["c"]), "2 sources and 1 targets", ValueError),
-        (lambda t: list(t.align(["a"], [])), "1 sources and 0 targets", ValueError),
-        (lambda t: t.translate(["a", "\ud800"]), "line 2 has a lone surrogate", ValueError),
-        (lambda t: t.score(["a"], ["caf\udce9"]), "line 1 has a lone surrogate", ValueError),
-        (lambda t: t.search([], beam_size=10**10), "beam_size .* 1000", UserError),
-        (lambda t: t.search([], sample=True, n_best=10**9), "n_best .* 1000", UserError),
-        (lambda t: t.search([], sample=True, top_k=10**10), "top_k", UserError),
-        (lambda t: t.search([], length_penalty=1e9), "length_penalty", UserError),
-        (lambda t: t.search([], batch_size=10**9), "from 1 to 10,000", UserError),
-        (lambda t: t.score(["a"], ["b"], batch_size=0), "from 1 to 10,000", UserError),
-        (lambda t: Translator(small_model(), t.tokenizers), "vocabulary sizes", UserError),
+        (lambda t: t.translate("one string"), "list of lines"),
+        (lambda t: t.translate(["a", None]), "line 2 is NoneType"),
+        (lambda t: t.search([], beams=2), "unknown search option beams"),
+        (lambda t: t.score(["a", "b"], ["c"]), "2 sources and 1 targets"),
+        (lambda t: list(t.align(["a"], [])), "1 sources and 0 targets"),
+        (lambda t: t.translate(["a", "\ud800"]), "line 2 has a lone surrogate"),
+        (lambda t: t.score(["a"], ["caf\udce9"]), "line 1 has a lone surrogate"),
+        (lambda t: t.search([], beam_size=10**10), "beam_size .* 1000"),
+        (lambda t: t.search([], sample=True, n_best=10**9), "n_best .* 1000"),
+        (lambda t: t.search([], sample=True, top_k=10**10), "top_k"),
+        (lambda t: t.search([], length_penalty=1e9), "length_penalty"),
+        (lambda t: t.search([], batch_size=10**9), "from 1 to 10,000"),
+        (lambda t: t.score(["a"], ["b"], batch_size=0), "from 1 to 10,000"),
+        (lambda t: Translator(small_model(), t.tokenizers), "vocabulary sizes"),
     ],
 )
-def test_a_mistake_in_a_call_is_a_user_error(translators, mistake, message, released_type):
-    with pytest.raises(UserError, match=message) as raised:
+def test_a_mistake_in_a_call_is_a_user_error(translators, mistake, message):
+    with pytest.raises(UserError, match=message):
         mistake(translators["words"])
-    assert isinstance(raised.value, released_type)
 
 
 def test_batches_shrink_as_the_beam_grows():

@@ -117,7 +117,8 @@ def _count_words(sentences: Iterable[str], text: TextConfig) -> Vocabulary:
 
 def _learn_subwords(sentences: Iterable[str], text: TextConfig) -> Vocabulary:
     sample = list(fold_case(_sample(sentences, SUBWORD_SAMPLE), text.lowercase))
-    marks = [*MARKS, *(WORD_START + mark for mark in MARKS)] if text.carry_names else []
+    has_marks = text.carry_names and text.vocab_size >= _ENOUGH_PIECES
+    marks = [*MARKS, *(WORD_START + mark for mark in MARKS)] if has_marks else []
     try:
         try:
             model = _train_sentencepiece(sample, text.vocab_size, marks)

@@ -225,6 +225,7 @@ class AttentionForcingModel(TrainableModel):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
+        config = {"guard": False, **config}  # A file without the key trained without the guard.
         student, teacher = (
             keras.saving.deserialize_keras_object(config[role]) for role in ("student", "teacher")
         )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import DEV_SOURCES, write_lines
+from tests.helpers import DEV_SOURCES, STORED, write_lines
 from tfaf import Seq2Seq, Translator, UserError, load_config
 from tfaf.config.search_options import PLAIN, SearchOptions
 from tfaf.conversion.exporting import ctranslate2_export
@@ -162,3 +162,12 @@ def test_without_the_extra_it_says_what_to_install(transformers, tmp_path, monke
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
     with pytest.raises(UserError, match=r'pip install "\.\[ctranslate2\]"'):
         transformers["words"].export(tmp_path, format="ctranslate2")
+
+
+@pytest.mark.parametrize(
+    ("model", "device", "message"),
+    [("ctranslate2", "cuda", "finds no GPU"), ("transformer", "cpu", "only a CTranslate2 export")],
+)
+def test_a_device_that_cannot_be_used_is_refused(model, device, message, tfaf):
+    flags = [f"--model={STORED / model}", f"--device={device}"]
+    assert message in tfaf("translate", *flags, fails=True)

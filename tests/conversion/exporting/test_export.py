@@ -45,7 +45,7 @@ def exports(translators, tmp_path_factory):
         (folder / "first/7").mkdir(parents=True)
         flags = [f"--{name}={value}" for name, value in options.items()]
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Translator, "load", lambda _, kind=kind: translators[kind])
+            patch.setattr(Translator, "load", lambda *_, kind=kind: translators[kind])
             assert not run(
                 ["export", f"--model={STORED / kind}", f"--output_dir={folder}/first", *flags]
             )

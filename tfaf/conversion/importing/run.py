@@ -11,6 +11,7 @@ import pydantic
 from tfaf.config import Config, flatten, load_config, override
 from tfaf.config.loading import Overrides
 from tfaf.config.model import ModelConfig
+from tfaf.config.search import SearchConfig
 from tfaf.conversion.importing.family import Family, Languages, Text
 from tfaf.conversion.importing.m2m100 import M2M100
 from tfaf.conversion.importing.marian import Marian
@@ -77,6 +78,7 @@ def import_model(
             "text.vocab_size": max(len(text.source.rows), len(text.target.rows)),
             "text.source_language": text.languages.source,
             "text.target_language": text.languages.target,
+            "search": SearchConfig().model_dump(),
         },
     )
     config = _with_prefix(override(published, overrides), text.prefixes)
