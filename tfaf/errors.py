@@ -1,4 +1,10 @@
-"""The error that stands for a user's mistake."""
+"""What ends a command early: a user's mistake, or a signal."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 
 class UserError(Exception):
@@ -11,3 +17,30 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, signal_number: int, message: str = "interrupted") -> None:
         super().__init__(message)
         self.signal_number = signal_number
+
+
+@dataclass
+class StopRequest:
+    signal_number: int = 0
+
+
+@contextlib.contextmanager
+def deferred_signals() -> Iterator[StopRequest]:
+    """Turns SIGINT and SIGTERM into a request to stop when it is safe. A second acts at once."""
+    request = StopRequest()
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def note(number: int, _: object) -> None:
+        request.signal_number = number
+        restore()
+
+    previous = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield request
+    finally:
+        restore()

@@ -1,17 +1,14 @@
 """Translate over HTTP, with LibreTranslate's API and a page."""
 
-import contextlib
 import functools
 import importlib.util
 import logging
-import signal
-from collections.abc import Callable, Iterator
 
 from absl import flags
 
 from tfaf.cli import common
 from tfaf.config.search_options import DEFAULT_BATCH_SIZE, REPAIR_BEAM, SearchOptions
-from tfaf.errors import UserError
+from tfaf.errors import UserError, deferred_signals
 from tfaf.translation.engines.protection import languages_of
 
 logger = logging.getLogger(__name__)
@@ -72,26 +69,7 @@ def run(values: flags.FlagValues) -> None:
         access = access.on(listener.getsockname()[0], given_as=values.host)
         settings = Settings(source, target, values.max_characters, values.max_requests, access)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It logs each refusal.
-        with _stop_signal() as stopped:
+        batcher = Batcher(search, values.batch_size)
+        with deferred_signals() as stop:
             print(f"Serving on {url_of(listener)}", flush=True)
-            serve(listener, Batcher(search, values.batch_size), settings, stopped)
-
-
-@contextlib.contextmanager
-def _stop_signal() -> Iterator[Callable[[], bool]]:
-    """Yields a test for whether Ctrl-C or SIGTERM has come. A second one interrupts at once."""
-    received = []
-
-    def restore() -> None:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-    def note(number: int, _: object) -> None:
-        received.append(number)
-        restore()
-
-    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield lambda: bool(received)
-    finally:
-        restore()
+            serve(listener, batcher, settings, lambda: bool(stop.signal_number))

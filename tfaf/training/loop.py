@@ -3,12 +3,9 @@
 import contextlib
 import copy
 import logging
-import signal
-import threading
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tfaf.errors import Interrupted
+from tfaf.errors import Interrupted, StopRequest, deferred_signals
 from tfaf.models.weights import named_variables, read_variables
 from tfaf.storage.checkpoints import Progress
 from tfaf.storage.run import RunDirectory
@@ -22,33 +19,6 @@ from tfaf.training.validation import Validator
 from tfaf.training.window import Window
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class StopRequest:
-    signal_number: int = 0
-
-
-@contextlib.contextmanager
-def deferred_signals() -> Iterator[StopRequest]:
-    """Turns SIGINT and SIGTERM into a request to stop between steps. A second acts at once."""
-    request = StopRequest()
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-    def note(number: int, _: object) -> None:
-        request.signal_number = number
-        restore()
-
-    previous = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield request
-    finally:
-        restore()
 
 
 class Chief:
