@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from absl import flags
 
 from tfaf.config.keys import accepted_types, map_values
-from tfaf.config.loading import presets
-from tfaf.config.syntax import parse_assignment, parse_file
+from tfaf.config.loading import settings_files
+from tfaf.config.syntax import parse_assignment
 from tfaf.data.published import files_on_disk
 from tfaf.errors import UserError
 from tfaf.storage.names import model_parts
@@ -103,23 +103,10 @@ def _inputs(given: Mapping[str, Any]) -> Iterator[_Use]:
         yield from _named_in(parse_assignment(assignment), Path())
     # A run that is given its own stored settings resumes under them, and updates them.
     own = Path(os.path.realpath(given["run_dir"]), "config.yaml") if "run_dir" in given else None
-    for path, settings in _settings_files(given.get("config")):
+    for _, path, settings in settings_files(given.get("config")):
         if path != own:
             yield _Use(path, "--config")
             yield from _named_in(settings, path.parent)
-
-
-def _settings_files(name: object) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Yields the named settings file or preset, then each file that it extends."""
-    folder, seen = Path(), set()
-    while name is not None:
-        path = presets().get(str(name)) or folder / os.path.expanduser(str(name))
-        if not os.path.isfile(path) or (path := path.resolve()) in seen:
-            return  # The command itself says what is wrong.
-        seen.add(path)
-        settings = parse_file(path)
-        yield path, settings
-        name, folder = settings.get("extends"), path.parent
 
 
 def _named_in(settings: Mapping[str, Any], folder: Path) -> Iterator[_Use]:

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,22 @@ def load_config_over(
         settings = _read(os.fspath(name), Path(), base=settings)
     methods = [stored.train.method, *stored.experiment.methods, *(stored.model_extra or ())]
     return parse_config(merge(settings, _parse_overrides(overrides)), methods)
+
+
+def settings_files(name: str | None) -> Iterator[tuple[str, Path, dict[str, Any]]]:
+    """Yields the name, path and content of a settings file or preset, then of each that it extends.
+
+    It stops at a missing file or a loop, which `load_config` reports.
+    """
+    folder, seen = Path(), set()
+    while name is not None:
+        path = presets().get(str(name)) or folder / os.path.expanduser(str(name))
+        if not os.path.isfile(path) or (path := path.resolve()) in seen:
+            return
+        seen.add(path)
+        settings = parse_file(path)
+        yield str(name), path, settings
+        name, folder = settings.get("extends"), path.parent
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, Self
 
 from tfaf.config import Config, flatten, load_config, override
 from tfaf.config.keys import is_among
-from tfaf.config.loading import Overrides, load_config_over, presets
+from tfaf.config.loading import Overrides, load_config_over, presets, settings_files
 from tfaf.config.model import ModelConfig
-from tfaf.config.syntax import parse_file
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Architecture
 from tfaf.storage.migrations import load_stored_config, with_first_preset_values
@@ -206,16 +205,8 @@ def _preset_config(preset: str) -> Config:
 
 def preset_behind(name: str | os.PathLike[str]) -> str:
     """Returns the preset that `name` is or extends, or "" if there is none or a file is amiss."""
-    link, folder, seen = os.fspath(name), Path(), set()
-    while link not in presets():
-        path = (folder / Path(link).expanduser()).resolve()
-        if path in seen or not path.is_file():
-            return ""
-        if (parent := parse_file(path).get("extends")) is None:
-            return ""
-        seen.add(path)
-        link, folder = str(parent), path.parent
-    return link
+    names = (each for each, _, _ in settings_files(os.fspath(name)))
+    return next((each for each in names if each in presets()), "")
 
 
 def require_same_settings(run: RunDirectory, config: Config, trained: Sequence[Phase]) -> None:
