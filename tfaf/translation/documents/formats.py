@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tfaf.errors import UserError
 from tfaf.text.readers.archives import display_name, unpacked_name
-from tfaf.text.readers.lines import TEST_SET_ENDINGS, is_test_set
+from tfaf.text.readers.lines import TEST_SET_ENDINGS, is_test_set, read_text
 from tfaf.translation.documents.request import Request
 
 _ENDINGS = {
@@ -90,8 +90,11 @@ def translate_document(request: Request, format: str) -> str:
         raise UserError(
             f'{format} files need {error.name}; run pip install ".[documents]" in a clone of tfaf'
         ) from None
-    translated: str = module.translate_file(request)
-    return translated
+    if format == "xliff":  # Its parser reads bytes.
+        return str(module.translate_file(request))
+    # A BOM and CRLF are hidden from the module, and then put back.
+    saved = read_text(request.path, request.encoding, getattr(module, "DECLARED_ENCODING", None))
+    return saved.saved_alike(module.translate_text(saved.text, request))
 
 
 def _refusal(path: Path, kind: str, remedy: str) -> UserError:

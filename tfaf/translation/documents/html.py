@@ -24,6 +24,7 @@ _DESCRIPTIONS = names("description og:description og:title twitter:description t
 _CONTROLS = names("a button label")
 _CHARSET = re.compile(r"""(charset\s*=\s*["']?)(?!utf-8)[\w-]+""", re.IGNORECASE)
 _XML_ENCODING = r"""\A\s*<\?xml[^<>]*encoding\s*=\s*["']"""
+DECLARED_ENCODING = re.compile(rf"{_XML_ENCODING}([\w.-]+)".encode())
 _WORD_BREAK = re.compile(r"<wbr\s*/?>", re.IGNORECASE)
 
 
@@ -33,20 +34,17 @@ class _Piece(NamedTuple):
     end: int
 
 
-def translate_file(request: Request) -> str:
-    def edit(text: str) -> str:
-        page = Page(text, request.source_language)
-        tags = [event for event in page.events if event.kind == "start"]
-        translated = edited(text, page_edits(page, request))
-        translated = re.sub(rf"(?i)({_XML_ENCODING})(?!utf-8)[\w.-]+", r"\1UTF-8", translated)
-        is_page = any(tag.element.name == "html" for tag in tags)
-        has_charset = any(_states_charset(tag.element) for tag in tags)
-        # A page in ASCII needed no charset. Browsers would misread its new letters in UTF-8.
-        if is_page and text.isascii() and not has_charset:
-            return translated.encode("ascii", "xmlcharrefreplace").decode()
-        return translated
-
-    return request.edit_text(edit, re.compile(rf"{_XML_ENCODING}([\w.-]+)".encode()))
+def translate_text(text: str, request: Request) -> str:
+    page = Page(text, request.source_language)
+    tags = [event for event in page.events if event.kind == "start"]
+    translated = edited(text, page_edits(page, request))
+    translated = re.sub(rf"(?i)({_XML_ENCODING})(?!utf-8)[\w.-]+", r"\1UTF-8", translated)
+    is_page = any(tag.element.name == "html" for tag in tags)
+    has_charset = any(_states_charset(tag.element) for tag in tags)
+    # A page in ASCII needed no charset. Browsers would misread its new letters in UTF-8.
+    if is_page and text.isascii() and not has_charset:
+        return translated.encode("ascii", "xmlcharrefreplace").decode()
+    return translated
 
 
 def translate_fragment(text: str, translate: Translate) -> str:

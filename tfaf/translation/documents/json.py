@@ -31,25 +31,22 @@ class _Container:
         return self.path + (self.name if self.index is None else str(self.index))
 
 
-def translate_file(request: Request) -> str:
-    def edit(text: str) -> str:
-        try:
-            content = json.loads(text, parse_int=str)
-        except (ValueError, RecursionError) as error:
-            raise request.error("JSON", error) from None
-        pieces = _STRING.split(text)  # In valid JSON, every second piece is a string.
-        strings = dict(_strings(pieces, request))
-        outcomes = translate_strings(list(strings.values()), request)
-        for (place, string), outcome in zip(strings.items(), outcomes, strict=True):
-            if outcome.parts != string.parts:
-                translation = spelled(outcome.parts)
-                needs_escapes = bool(SURROGATE.search(translation))
-                pieces[place] = json.dumps(translation, ensure_ascii=needs_escapes)
-        if isinstance(content, dict) and (locale := content.get("@@locale")):
-            logger.warning(f"@@locale is still {locale}; set it to the translation's language")
-        return "".join(pieces)
-
-    return request.edit_text(edit)
+def translate_text(text: str, request: Request) -> str:
+    try:
+        content = json.loads(text, parse_int=str)
+    except (ValueError, RecursionError) as error:
+        raise request.error("JSON", error) from None
+    pieces = _STRING.split(text)  # In valid JSON, every second piece is a string.
+    strings = dict(_strings(pieces, request))
+    outcomes = translate_strings(list(strings.values()), request)
+    for (place, string), outcome in zip(strings.items(), outcomes, strict=True):
+        if outcome.parts != string.parts:
+            translation = spelled(outcome.parts)
+            needs_escapes = bool(SURROGATE.search(translation))
+            pieces[place] = json.dumps(translation, ensure_ascii=needs_escapes)
+    if isinstance(content, dict) and (locale := content.get("@@locale")):
+        logger.warning(f"@@locale is still {locale}; set it to the translation's language")
+    return "".join(pieces)
 
 
 def _strings(pieces: list[str], request: Request) -> Iterator[tuple[int, String]]:

@@ -29,43 +29,40 @@ class _Prose(NamedTuple):
     holder: str
 
 
-def translate_file(request: Request) -> str:
-    def edit(text: str) -> str:
-        parser, lines = markdown_parser(), Lines(text)
-        env: dict[str, Any] = {}
-        front = _TOML.match(text)
-        shown = "\n" * front[0].count("\n") + text[front.end() :] if front else text
-        tokens = parser.parse(shown, env)
-        blocks = list(_prose(tokens, text, lines))
+def translate_text(text: str, request: Request) -> str:
+    parser, lines = markdown_parser(), Lines(text)
+    env: dict[str, Any] = {}
+    front = _TOML.match(text)
+    shown = "\n" * front[0].count("\n") + text[front.end() :] if front else text
+    tokens = parser.parse(shown, env)
+    blocks = list(_prose(tokens, text, lines))
 
-        def translated(inlines: Sequence[tuple[_Prose, Token]]) -> Iterator[str | None]:
-            """Yields the new Markdown of each token, or None if it stays the same."""
-            segments = [
-                Segment(lines.where(block.start), read_parts(token.children or []))
-                for block, token in inlines
-            ]
-            outcomes = request.translated(segments)
-            for (_, token), segment, outcome in zip(inlines, segments, outcomes, strict=True):
-                is_same = outcome.parts == segment.parts
-                yield None if is_same else write_parts(outcome.parts, token.content, parser, env)
+    def translated(inlines: Sequence[tuple[_Prose, Token]]) -> Iterator[str | None]:
+        """Yields the new Markdown of each token, or None if it stays the same."""
+        segments = [
+            Segment(lines.where(block.start), read_parts(token.children or []))
+            for block, token in inlines
+        ]
+        outcomes = request.translated(segments)
+        for (_, token), segment, outcome in zip(inlines, segments, outcomes, strict=True):
+            is_same = outcome.parts == segment.parts
+            yield None if is_same else write_parts(outcome.parts, token.content, parser, env)
 
-        # Descriptions come first, so that an image takes its own along wherever it moves.
-        images = [(b, own) for b in blocks for own in b.token.children or [] if own.type == "image"]
-        described = set()
-        for (block, image), description in zip(images, translated(images), strict=True):
-            if description is not None:
-                image.meta["written"] = f"![{description}{image.meta['tail']}"
-                described.add(block.start)
-        edits = _html_edits(text, _not_html(tokens, lines), request)
-        for block, new in zip(blocks, translated([(b, b.token) for b in blocks]), strict=True):
-            if new is None and block.start in described:
-                parts = read_parts(block.token.children or [])
-                new = write_parts(parts, block.token.content, parser, env)
-            if new is not None:
-                edits.append(Edit(block.start, block.end, _in_place(new, block)))
-        return edited(text, edits)
-
-    return request.edit_text(edit)
+    # Descriptions come first, so that an image takes its own along wherever it moves.
+    images = [(b, own) for b in blocks for own in b.token.children or [] if own.type == "image"]
+    described = set()
+    for (block, image), description in zip(images, translated(images), strict=True):
+        if description is not None:
+            image.meta["written"] = f"![{description}{image.meta['tail']}"
+            described.add(block.start)
+    edits = _html_edits(text, _not_html(tokens, lines), request)
+    for block, new in zip(blocks, translated([(b, b.token) for b in blocks]), strict=True):
+        if new is None and block.start in described:
+            parts = read_parts(block.token.children or [])
+            new = write_parts(parts, block.token.content, parser, env)
+        if new is not None:
+            edits.append(Edit(block.start, block.end, _in_place(new, block)))
+    return edited(text, edits)
 
 
 def _prose(tokens: Sequence[Token], text: str, lines: Lines) -> Iterator[_Prose]:

@@ -19,7 +19,7 @@ from tfaf.translation.documents.strings import String, translate_strings
 
 logger = logging.getLogger(__name__)
 
-_CHARSET = re.compile(rb'(?m)^"Content-Type:[^"\n]*charset=(?!CHARSET|ASCII)([\w-]+)')
+DECLARED_ENCODING = re.compile(rb'(?m)^"Content-Type:[^"\n]*charset=(?!CHARSET|ASCII)([\w-]+)')
 _STRINGS = r'[ \t]*".*(?:\s*\n[ \t]*".*)*'
 _HEADER = re.compile(
     rf'^(?P<context>msgctxt{_STRINGS}\s*)?msgid\s*""\s*(?P<text>msgstr{_STRINGS})', re.M
@@ -32,31 +32,28 @@ _ENGLISH_FORMS = "nplurals=2; plural=(n != 1);"
 _FEW_NUMBERS = 5  # As for msgfmt, a form for fewer numbers than this need not show the number.
 
 
-def translate_file(request: Request) -> str:
-    def edit(text: str) -> str:
-        catalogue = parse_catalogue(text, request.path)
-        fields = _new_fields(catalogue, request)
-        rule = plural_rule((catalogue.metadata | fields).get("Plural-Forms", ""))
-        lines = text.split("\n")
-        starts = [max(entry.linenum - 1, 0) for entry in catalogue]
-        ends = [*starts[1:], len(lines)][: len(starts)]
-        blocks = ["\n".join(lines[start:end]) for start, end in zip(starts, ends, strict=True)]
-        gaps = [
-            dict(_gaps(entry, start + _msgid_line(block), rule, request))
-            for entry, start, block in zip(catalogue, starts, blocks, strict=True)
-        ]
-        strings = list(dict.fromkeys(gap for own in gaps for gap in own.values()))
-        shown = request.rewording(lambda own: own.replace(HIDDEN_BACKSLASH, "\\"))
-        outcomes = translate_strings([String.plain(*gap) for gap in strings], shown)
-        translated = dict(zip(strings, outcomes, strict=True))
-        for place, (entry, own) in enumerate(zip(catalogue, gaps, strict=True)):
-            if own:
-                forms = {form: translated[gap] for form, gap in own.items()}
-                blocks[place] = _filled(blocks[place], entry, forms)
-        above = lines[: starts[0]] if starts else lines
-        return _with_header("\n".join([*above, *blocks]), catalogue.metadata, fields)
-
-    return request.edit_text(edit, _CHARSET)
+def translate_text(text: str, request: Request) -> str:
+    catalogue = parse_catalogue(text, request.path)
+    fields = _new_fields(catalogue, request)
+    rule = plural_rule((catalogue.metadata | fields).get("Plural-Forms", ""))
+    lines = text.split("\n")
+    starts = [max(entry.linenum - 1, 0) for entry in catalogue]
+    ends = [*starts[1:], len(lines)][: len(starts)]
+    blocks = ["\n".join(lines[start:end]) for start, end in zip(starts, ends, strict=True)]
+    gaps = [
+        dict(_gaps(entry, start + _msgid_line(block), rule, request))
+        for entry, start, block in zip(catalogue, starts, blocks, strict=True)
+    ]
+    strings = list(dict.fromkeys(gap for own in gaps for gap in own.values()))
+    shown = request.rewording(lambda own: own.replace(HIDDEN_BACKSLASH, "\\"))
+    outcomes = translate_strings([String.plain(*gap) for gap in strings], shown)
+    translated = dict(zip(strings, outcomes, strict=True))
+    for place, (entry, own) in enumerate(zip(catalogue, gaps, strict=True)):
+        if own:
+            forms = {form: translated[gap] for form, gap in own.items()}
+            blocks[place] = _filled(blocks[place], entry, forms)
+    above = lines[: starts[0]] if starts else lines
+    return _with_header("\n".join([*above, *blocks]), catalogue.metadata, fields)
 
 
 def _new_fields(catalogue: Any, request: Request) -> dict[str, str]:

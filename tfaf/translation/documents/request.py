@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from tfaf.errors import UserError
 from tfaf.text.readers.archives import display_name
-from tfaf.text.readers.lines import read_text
 from tfaf.translation.documents.parts import Part, spelled
 from tfaf.translation.documents.segments import Outcome, TranslateWithWarnings, translate_segments
 from tfaf.translation.engines.results import Doubt
@@ -39,13 +38,6 @@ class Request:
     keep: Sequence[re.Pattern[str]] = ()  # The translator protects these by itself.
     remembered: Callable[[str], str | None] = lambda source: None  # By a translation memory.
     on_review: Callable[[Review], None] = lambda review: None
-
-    def edit_text(
-        self, edit: Callable[[str], str], declaration: re.Pattern[bytes] | None = None
-    ) -> str:
-        """Runs `edit` on the file's text. A BOM and CRLF are hidden from it, and then put back."""
-        saved = read_text(self.path, self.encoding, declaration)
-        return saved.saved_alike(edit(saved.text))
 
     def translated(self, segments: Sequence[Segment], escaped: bool = True) -> list[Outcome]:
         """Translates the segments, and reports those that have warnings."""

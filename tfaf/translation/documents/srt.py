@@ -14,16 +14,13 @@ _HEAD = re.compile(
 )
 
 
-def translate_file(request: Request) -> str:
-    def edit(text: str) -> str:
-        heads = list(_HEAD.finditer(text))
-        if text.strip() and not heads:
-            raise request.error("SRT", "it has no times such as 00:00:01,000 --> 00:00:02,000")
-        cues = []
-        for count, head in enumerate(heads, 1):
-            speech = text[head.end() : heads[count].start() if count < len(heads) else None]
-            start = head.end() + len(speech) - len(speech.lstrip())
-            cues.append(Cue(head["number"] or str(count), head["times"], start, speech.strip()))
-        return edited(text, cue_edits(cues, Spelling(str, str), request))
-
-    return request.edit_text(edit)
+def translate_text(text: str, request: Request) -> str:
+    heads = list(_HEAD.finditer(text))
+    if text.strip() and not heads:
+        raise request.error("SRT", "it has no times such as 00:00:01,000 --> 00:00:02,000")
+    cues = []
+    for count, head in enumerate(heads, 1):
+        speech = text[head.end() : heads[count].start() if count < len(heads) else None]
+        start = head.end() + len(speech) - len(speech.lstrip())
+        cues.append(Cue(head["number"] or str(count), head["times"], start, speech.strip()))
+    return edited(text, cue_edits(cues, Spelling(str, str), request))

@@ -13,17 +13,14 @@ _LANGUAGE = re.compile(r"WEBVTT.*\n(?:(?!.*-->).+\n)*?Language: *(\S+)")
 _SPELLING = Spelling(html.unescape, lambda text: html.escape(text, quote=False))
 
 
-def translate_file(request: Request) -> str:
-    def edit(text: str) -> str:
-        if not text.lstrip().startswith("WEBVTT"):
-            raise request.error("WebVTT", "its first line is not WEBVTT")
-        cues = [
-            Cue(str(number), found["times"], found.start("text") + 1, found["text"][1:])
-            for number, found in enumerate(_CUE.finditer(text), 1)
-        ]
-        edits = list(cue_edits(cues, _SPELLING, request))
-        if request.target_language and (language := _LANGUAGE.match(text)):
-            edits.append(Edit(*language.span(1), request.target_language))
-        return edited(text, edits)
-
-    return request.edit_text(edit)
+def translate_text(text: str, request: Request) -> str:
+    if not text.lstrip().startswith("WEBVTT"):
+        raise request.error("WebVTT", "its first line is not WEBVTT")
+    cues = [
+        Cue(str(number), found["times"], found.start("text") + 1, found["text"][1:])
+        for number, found in enumerate(_CUE.finditer(text), 1)
+    ]
+    edits = list(cue_edits(cues, _SPELLING, request))
+    if request.target_language and (language := _LANGUAGE.match(text)):
+        edits.append(Edit(*language.span(1), request.target_language))
+    return edited(text, edits)
