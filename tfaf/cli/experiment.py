@@ -41,7 +41,8 @@ def run(values: flags.FlagValues) -> None:
 
 def _find_teacher(name: str | None, folder: StudyFolder) -> StoredModel | None:
     """Finds the named teacher, or the study's own copy if that is unnamed or gone."""
-    copy = find_model(folder.given_teacher.path) if folder.began_with_given_teacher() else None
+    has_copy = folder.given_teacher.exists() and folder.begun_runs()
+    copy = find_model(folder.given_teacher.path) if has_copy else None
     try:
         return find_model(name, prefer="pretrain") if name else copy
     except UserError:

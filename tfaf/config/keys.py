@@ -57,7 +57,8 @@ def accepted_types(key: str) -> set[Any]:
     if len(parts) > 1 and parts[0] in method_sections():
         types = {method_sections()[parts.pop(0)]}
     for part in (part for part in parts if not part.isdecimal()):
-        section = next((kind for kind in types if _is_section(kind)), None)
+        classes = (kind for kind in types if isinstance(kind, type))
+        section = next((kind for kind in classes if issubclass(kind, Section)), None)
         if section is None or part not in section.model_fields:
             return set()
         types = set(_types_in(section.model_fields[part].annotation))
@@ -138,10 +139,6 @@ def _forget_other_forms(settings: dict[str, Any], key: str) -> None:
     if others and not split.get(name):
         for other in (*others, "columns"):
             split.pop(other, None)
-
-
-def _is_section(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, Section)
 
 
 def _types_in(annotation: Any) -> Iterator[Any]:

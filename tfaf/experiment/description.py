@@ -55,18 +55,14 @@ def changed_settings(arm: Arm) -> dict[str, Any]:
 
 
 def _arms(study: Study) -> str:
-    rows = [
-        [
-            text(result.arm.title),
-            text(result.arm.name),
-            _settings(changed_settings(result.arm)),
-            _forced(result.arm.phase),
-            _loss_terms(study, result.arm),
-            _start(study, result.arm),
-            _time(result),
-        ]
-        for result in study.results
-    ]
+    rows = []
+    for result in study.results:
+        arm = result.arm
+        terms = _settings({name: weight for name, weight in arm.phase.loss_terms.items() if weight})
+        is_given = arm.name == TEACHER and study.given_teacher
+        training = ["", ""] if is_given else [terms, _STARTS[arm.phase.first_weights]]
+        own = [_settings(changed_settings(arm)), _forced(arm.phase)]
+        rows.append([text(arm.title), text(arm.name), *own, *training, _time(result)])
     header = ["Training", "Folder", "Own settings", "Forced attention", "Further loss terms"]
     return table([*header, "Starts from", "Training time"], rows, 6)
 
@@ -76,16 +72,6 @@ def _forced(phase: Phase) -> str:
         return "the teacher's"
     reference = phase.references.get("reference")
     return text(reference.description or reference.__name__) if reference else ""
-
-
-def _loss_terms(study: Study, arm: Arm) -> str:
-    is_given = arm.name == TEACHER and study.given_teacher
-    return "" if is_given else _settings({k: w for k, w in arm.phase.loss_terms.items() if w})
-
-
-def _start(study: Study, arm: Arm) -> str:
-    is_given = arm.name == TEACHER and study.given_teacher
-    return "" if is_given else _STARTS[arm.phase.first_weights]
 
 
 def _time(result: ArmResult) -> str:

@@ -55,9 +55,6 @@ class StudyFolder:
         runs = map(RunDirectory, sorted(self.path.glob("seed-*/*/")))
         return [run for run in runs if run.trained_phases()]
 
-    def began_with_given_teacher(self) -> bool:
-        return self.given_teacher.exists() and bool(self.begun_runs())
-
     def store_config(self, config: Config) -> None:
         write_text(self.config_path, dump_config(config, relative_to=self.path))
 

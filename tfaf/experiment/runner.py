@@ -50,12 +50,12 @@ def run_experiment(
         to_train = results
         if folder.given_teacher.exists():
             given, *to_train = results
-            given.runs.append(_score_given_teacher(folder, given.arm, scorer))
+            logger.info("\n== the given teacher ==")
+            name, no_training = str(folder.given_teacher.path), Training.from_log([], "pretrain")
+            given.runs.append(scorer.score(name, given.arm.config, None, no_training))
         runs = list(itertools.product(dict.fromkeys(config.experiment.seeds), to_train))
         for number, (seed, result) in enumerate(runs, 1):
-            logger.info(
-                "\n== run %d of %d: seed %d, %s ==", number, len(runs), seed, result.arm.name
-            )
+            logger.info(f"\n== run {number} of {len(runs)}: seed {seed}, {result.arm.name} ==")
             _train(folder, result.arm, seed)
             if not folder.config_path.exists():  # A run has accepted these settings.
                 folder.store_config(config)
@@ -132,9 +132,3 @@ def _score(folder: StudyFolder, arm: Arm, seed: int, scorer: StudyScorer) -> Run
     checkpoint = arm.config.train.teacher_checkpoint if arm.name == TEACHER else "best"
     training = Training.from_log(MetricsLog(run.metrics_path).rows(), arm.phase.name)
     return scorer.score(f"{run.path}:{arm.phase.name}:{checkpoint}", arm.config, seed, training)
-
-
-def _score_given_teacher(folder: StudyFolder, arm: Arm, scorer: StudyScorer) -> RunResult:
-    logger.info("\n== the given teacher ==")
-    no_training = Training.from_log([], arm.phase.name)
-    return scorer.score(str(folder.given_teacher.path), arm.config, None, no_training)

@@ -74,7 +74,9 @@ class _Queue:
         with self._changed:
             self._queue.append(ticket := object())
             try:
-                while not (gone := abandoned()) and not self._is_due(ticket):
+                while not (gone := abandoned()):
+                    if self._queue[0] is ticket and self._running < self._places():
+                        break
                     self._changed.wait(PATIENCE_SECONDS)
             finally:
                 self._queue.remove(ticket)
@@ -88,9 +90,6 @@ class _Queue:
             with self._changed:
                 self._running -= 1
                 self._changed.notify_all()
-
-    def _is_due(self, ticket: object) -> bool:
-        return self._queue[0] is ticket and self._running < self._places()
 
 
 def search_in_turns(

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, cast
 
 from pydantic import BaseModel
 
@@ -13,8 +13,6 @@ from tfaf.config import Config
 from tfaf.text.readers.archives import file_on_disk
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 def paths_in(config: Config) -> dict[str, Path]:
@@ -39,20 +37,17 @@ def relocate(config: Config, folder: Path, first_folder: Path) -> Config:
             )
         return moved
 
-    return _with_paths(config, find)
+    return cast(Config, _with_paths(config, find))
 
 
-def _with_paths(value: T, replace: Callable[[str, Path], Path], key: str = "") -> T:
+def _with_paths(value: Any, replace: Callable[[str, Path], Path], key: str = "") -> Any:
     def inner(name: object, part: Any) -> Any:
         return _with_paths(part, replace, f"{key}.{name}".lstrip("."))
 
-    result: Any = value
-    if isinstance(value, Path):
-        result = replace(key, value)
-    elif isinstance(value, BaseModel):
-        result = value.model_copy(update={name: inner(name, part) for name, part in value})
-    elif isinstance(value, dict):
-        result = {name: inner(name, part) for name, part in value.items()}
-    elif isinstance(value, list | tuple):
-        result = type(value)(inner(index, part) for index, part in enumerate(value))
-    return result  # type: ignore[no-any-return]
+    if isinstance(value, BaseModel):
+        return value.model_copy(update={name: inner(name, part) for name, part in value})
+    if isinstance(value, dict):
+        return {name: inner(name, part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(inner(index, part) for index, part in enumerate(value))
+    return replace(key, value) if isinstance(value, Path) else value

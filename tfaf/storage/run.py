@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import enum
-import functools
 import os
 import shutil
 from collections.abc import Iterator
@@ -90,7 +89,9 @@ class RunDirectory:
         return self.manifest_path.is_file()
 
     def checkpoints(self, phase: str) -> Checkpoints:
-        recover = functools.partial(self._recover_header, phase)
+        def recover(steps: list[int], arrays: Arrays) -> Header:
+            return recover_header(self.config(), self.metrics_path, phase, steps, arrays)
+
         return Checkpoints(self.path / "checkpoints" / phase, recover)
 
     def phases(self) -> list[str]:
@@ -145,6 +146,3 @@ class RunDirectory:
         given = {name: value for name, value in fields.items() if value is not None}
         write_text(self.manifest_path, manifest_text(**given))
         write_text(self.config_path, dump_config(config, relative_to=home))
-
-    def _recover_header(self, phase: str, steps: list[int], arrays: Arrays) -> Header:
-        return recover_header(self.config(), self.metrics_path, phase, steps, arrays)

@@ -46,7 +46,7 @@ class Chief:
             alarms.watch_bleu(scores.bleu)
 
     def save(self) -> None:
-        self._progress.log_bytes = self.reporter.log_size()
+        self._progress.log_bytes = self.reporter.log.size()
         checkpoint = self._trainer.checkpoint(self._progress)
         if self._trainer.phase.is_finished(self._progress):
             # A finished phase needs neither a spare state nor the weights of `--init_from`.

@@ -33,8 +33,8 @@ class Reporter:
     ) -> None:
         phase = trainer.phase.name
         self._phase, self._trainer, self._progress = phase, trainer, progress
-        self._log = MetricsLog(run.metrics_path)
-        self._log.rewind(progress.log_bytes)
+        self.log = MetricsLog(run.metrics_path)
+        self.log.rewind(progress.log_bytes)
         before = run.checkpoints("pretrain").progress().step if phase == "main" else 0
         self._summaries = SummaryWriter(run.tensorboard / phase, first_step=before)
         settings = flatten(trainer.phase.config.model_dump(exclude={"experiment"}))
@@ -97,9 +97,6 @@ class Reporter:
             place = f"{self._phase} epoch {progress.epoch + 1}, step {progress.step}"
             logger.info("%s: dev BLEU %.2f, dev loss %.3f", place, *scores)
 
-    def log_size(self) -> int:
-        return self._log.size()
-
     def close(self) -> None:
         self._bar.close()
         self._summaries.close()
@@ -124,7 +121,7 @@ class Reporter:
 
     def _record(self, row: Row, tags: dict[str, str]) -> None:
         progress = self._progress
-        self._log.append(
+        self.log.append(
             {"phase": self._phase, "step": progress.step, "epoch": progress.epoch + 1, **row}
         )
         self._summaries.scalars(progress.step, row, tags)
