@@ -16,13 +16,7 @@ from tfaf.config.search import SearchConfig
 from tfaf.config.search_options import DEFAULT_BATCH_SIZE, SearchOptions
 from tfaf.errors import UserError
 from tfaf.files import text_output
-from tfaf.storage.exports import (
-    DEVICES,
-    check_ctranslate2_search,
-    check_device,
-    has_no_network,
-    is_ctranslate2,
-)
+from tfaf.storage import exports
 from tfaf.storage.names import StoredModel, find_model
 from tfaf.text.markup.sentences import language_code
 from tfaf.translation.engines.limits import MAX_BATCH_SIZE
@@ -93,7 +87,7 @@ def define_translation_flags(values: flags.FlagValues) -> None:
     text = "A regular expression for further placeholders. May be repeated."
     flags.DEFINE_multi_string("keep", [], text, values)
     text = "Where a CTranslate2 export runs. `auto` takes a GPU if there is one."
-    flags.DEFINE_enum("device", "auto", DEVICES, text, values)
+    flags.DEFINE_enum("device", "auto", exports.DEVICES, text, values)
     define_search_flags(values)
 
 
@@ -139,12 +133,12 @@ def load_translator(
     A command that does not need the network takes a CTranslate2 export too.
     """
     model, device = chosen_model(values), values.device if "device" in values else "auto"
-    check_device(model, device)
+    exports.check_device(model, device)
     search = SearchOptions.resolve(model.config.search, **(options or {}))
-    if is_ctranslate2(model):
+    if exports.is_ctranslate2(model):
         if needs_network:
-            raise has_no_network(model.path)
-        check_ctranslate2_search(search, model.config.text.tokenizer == "whitespace")
+            raise exports.has_no_network(model.path)
+        exports.check_ctranslate2_search(search, model.config.text.tokenizer == "whitespace")
     else:
         import_tensorflow_quietly()
     return Translator.load(model, device)

@@ -5,13 +5,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, ValidationInfo
 from pydantic_core import PydanticCustomError
 
-from tfaf.config.method_settings import (
-    DistillationConfig,
-    ForcingConfig,
-    MinimumRiskConfig,
-    ProfessorForcingConfig,
-    ScheduledSamplingConfig,
-)
+from tfaf.config import method_settings
 from tfaf.config.section import Section
 
 # The weights of the terms that join any method's likelihood.
@@ -27,10 +21,10 @@ class Method(NamedTuple):
     reference: type[Any] | None = None  # A `Reference` in place of `forcing.reference`.
     reads_teacher: bool = False  # Whether it calls `batch.teacher` for the teacher's logits.
 
-    def forces_teacher(self, forcing: ForcingConfig) -> bool:
+    def forces_teacher(self, forcing: method_settings.ForcingConfig) -> bool:
         return self.needs_reference and not self.reference and forcing.reference == "teacher"
 
-    def needs_teacher(self, forcing: ForcingConfig) -> bool:
+    def needs_teacher(self, forcing: method_settings.ForcingConfig) -> bool:
         return self.reads_teacher or self.forces_teacher(forcing)
 
 
@@ -46,10 +40,10 @@ BUILT_IN = (
     ),
     Method("aaf", None, ("forcing",), needs_reference=True),
     Method("free_running", None, _HISTORY),
-    Method("scheduled_sampling", ScheduledSamplingConfig, _HISTORY),
-    Method("minimum_risk", MinimumRiskConfig, ignores=LOSS_TERMS),
-    Method("professor_forcing", ProfessorForcingConfig, _HISTORY),
-    Method("distillation", DistillationConfig, reads_teacher=True),
+    Method("scheduled_sampling", method_settings.ScheduledSamplingConfig, _HISTORY),
+    Method("minimum_risk", method_settings.MinimumRiskConfig, ignores=LOSS_TERMS),
+    Method("professor_forcing", method_settings.ProfessorForcingConfig, _HISTORY),
+    Method("distillation", method_settings.DistillationConfig, reads_teacher=True),
 )
 METHODS = {method.name: method for method in BUILT_IN}  # Defining an `Objective` adds its own.
 
@@ -61,7 +55,7 @@ def find_method(name: str) -> Method:
 
 def method_sections() -> dict[str, type[Section]]:
     own = {method.name: method.settings for method in METHODS.values() if method.settings}
-    return {"forcing": ForcingConfig, **own}
+    return {"forcing": method_settings.ForcingConfig, **own}
 
 
 def _is_method(name: str, info: ValidationInfo) -> str:

@@ -120,15 +120,12 @@ class ModelConfig(Section):
     )
     embedding_norm: bool = setting(False, "A Transformer also normalises its embeddings.")
     embedding_scale: float | None = setting(
-        None,
-        "A Transformer's factor on embeddings. By default they get variance 1.",
-        gt=0,
+        None, "A Transformer's factor on embeddings. By default they get variance 1.", gt=0
     )
     biases: bool = setting(False, "A Transformer's attention and feed-forward layers have biases.")
     output_bias: bool = setting(False, "A Transformer's output layer has a bias.")
     positions: Literal["relative", "learned", "sinusoidal", "fairseq_sinusoidal"] = setting(
-        "relative",
-        "A Transformer's word order: by distances, or by a vector for each position.",
+        "relative", "A Transformer's word order: by distances, or by a vector for each position."
     )
     max_positions: int = setting(
         1024, "Positions that are learned. Any later ones share the last vector.", ge=2

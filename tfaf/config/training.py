@@ -72,8 +72,7 @@ class TrainConfig(Section):
         "best", "The pretraining checkpoint that becomes the teacher."
     )
     keep: Literal["last", "best"] = setting(
-        "last",
-        "A run stands for its last phase, or for the one that is best on dev.",
+        "last", "A run stands for its last phase, or for the one that is best on dev."
     )
     checkpoint_steps: int = setting(500, "Save after this many updates, and every epoch.", ge=1)
     log_steps: int = setting(50, "Log after this many updates, and every epoch.", ge=1)

@@ -17,13 +17,7 @@ from tfaf.text.markup.restoring import restore_placeholders, write
 from tfaf.text.markup.sentences import GAP, space_after
 from tfaf.text.markup.words import NO_LINK, WORD, Word, linked_words
 from tfaf.text.readers.links import Link
-from tfaf.text.vocabulary.spans import (
-    TokenAttention,
-    as_spans,
-    spans_of_ids,
-    spans_of_text,
-    word_numbers,
-)
+from tfaf.text.vocabulary import spans
 from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
 from tfaf.translation import doubts
 from tfaf.translation.check import without_marks
@@ -49,11 +43,11 @@ def words_of(part: Part, found: Translation, vocabularies: Vocabularies) -> list
     """Returns the words of a part's translation, each linked to what it attended to."""
     attention = None
     if found.text:
-        source = spans_of_text(vocabularies.source, part.read)
+        source = spans.spans_of_text(vocabularies.source, part.read)
         source = source if part.places is None else part.places[source]
-        target = spans_of_ids(vocabularies.target, found.candidate.ids[:-1], found.text)
+        target = spans.spans_of_ids(vocabularies.target, found.candidate.ids[:-1], found.text)
         shift = len(part.opening)
-        attention = TokenAttention(
+        attention = spans.TokenAttention(
             found.candidate.attention, source + shift, target + shift
         ).between
     text = part.opening + found.text + part.closing
@@ -215,12 +209,15 @@ def _typed_gap(line: Line, start: int) -> str:
 
 def _links(line: Line, words: list[Word], text: str, starts: list[int]) -> tuple[Link, ...]:
     """Links the words of the line as it was given to those of its translation with the tags."""
-    places = as_spans(
+    places = spans.as_spans(
         [
             (line.masked.origins[word.attended], start)
             for word, start in zip(words, starts, strict=True)
             if word.attended != NO_LINK
         ]
     )
-    sources, targets = word_numbers(line.text, places), word_numbers(text, places[:, ::-1])
+    sources, targets = (
+        spans.word_numbers(line.text, places),
+        spans.word_numbers(text, places[:, ::-1]),
+    )
     return tuple(dict.fromkeys(zip(sources.tolist(), targets.tolist(), strict=True)))

@@ -68,10 +68,7 @@ def looks_like_header(row: Sequence[str], below: Sequence[str]) -> bool:
 
 
 def choose_columns(
-    names: Sequence[str],
-    columns: Columns | None,
-    path: Path,
-    sample: Sequence[Sequence[str]] = (),
+    names: Sequence[str], columns: Columns | None, path: Path, sample: Sequence[Sequence[str]] = ()
 ) -> list[int]:
     """Finds the source's and the target's place among `names`. `sample` holds the first rows."""
     if columns is None:

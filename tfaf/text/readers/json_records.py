@@ -7,16 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tfaf.errors import UserError
+from tfaf.text.readers import lines
 from tfaf.text.readers.archives import open_bytes
 from tfaf.text.readers.columns import Columns, Pairs, Table, choose_columns
-from tfaf.text.readers.lines import (
-    HEAD,
-    MAX_ROW_CHARACTERS,
-    SURROGATE,
-    clean,
-    read_lines,
-    within_limit,
-)
 
 MAX_ARRAY_BYTES = 50_000_000  # An array is parsed whole.
 
@@ -28,7 +21,7 @@ _DECODER = json.JSONDecoder(
 
 def open_json(path: Path, columns: Columns | None, encoding: str) -> Table:
     unit, records = _records(path, encoding)
-    head = list(itertools.islice(records, HEAD))
+    head = list(itertools.islice(records, lines.HEAD))
     names = list(dict.fromkeys(name for _, record in head for name in record))
     sample = [[str(record.get(name) or "") for name in names] for _, record in head]
     chosen = [names[place] for place in choose_columns(names, columns, path, sample)]
@@ -37,12 +30,12 @@ def open_json(path: Path, columns: Columns | None, encoding: str) -> Table:
         for number, record in itertools.chain(head, records):
             for name in chosen:
                 value = record.get(name)
-                if not isinstance(value, str | None) or SURROGATE.search(value or ""):
+                if not isinstance(value, str | None) or lines.SURROGATE.search(value or ""):
                     raise UserError(
                         f"{path}, {unit} {number}: {name} is not valid text; correct it"
                     )
-            pair = tuple(clean(record.get(name) or "") for name in chosen)
-            yield within_limit(pair, path, number, unit)
+            pair = tuple(lines.clean(record.get(name) or "") for name in chosen)
+            yield lines.within_limit(pair, path, number, unit)
 
     return Table(chosen, pairs())
 
@@ -53,7 +46,7 @@ def read_json_rows(path: Path, encoding: str, tidy: Callable[[str], str]) -> lis
     names = list(dict.fromkeys(name for record in records for name in record))
 
     def text(value: Any) -> str:
-        return tidy(value) if isinstance(value, str) and not SURROGATE.search(value) else ""
+        return tidy(value) if isinstance(value, str) and not lines.SURROGATE.search(value) else ""
 
     return [names, *([text(record.get(name)) for name in names] for record in records)]
 
@@ -67,8 +60,10 @@ def _records(path: Path, encoding: str) -> tuple[str, Iterator[tuple[int, dict[s
 
 
 def _lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(read_lines(path, encoding, limit=MAX_ROW_CHARACTERS), 1):
-        if clean(line):
+    for number, line in enumerate(
+        lines.read_lines(path, encoding, limit=lines.MAX_ROW_CHARACTERS), 1
+    ):
+        if lines.clean(line):
             try:
                 yield number, _DECODER.decode(line.strip("\ufeff"))
             except (ValueError, RecursionError):

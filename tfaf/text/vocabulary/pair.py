@@ -4,13 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfaf.config.text import TextConfig
+from tfaf.text.vocabulary import tokenizers
 from tfaf.text.vocabulary.stored import load_vocabularies
-from tfaf.text.vocabulary.tokenizers import (
-    MappedTokenizer,
-    SubwordTokenizer,
-    Tokenizer,
-    WhitespaceTokenizer,
-)
 from tfaf.text.vocabulary.vocabularies import (
     NAMES_FILE,
     SIDES,
@@ -24,8 +19,8 @@ from tfaf.text.vocabulary.vocabularies import (
 class Tokenizers(NamedTuple):
     """Holds the `source` and the `target` tokenizer of a model."""
 
-    source: Tokenizer
-    target: Tokenizer
+    source: tokenizers.Tokenizer
+    target: tokenizers.Tokenizer
 
     @classmethod
     def of(cls, vocabularies: Vocabularies) -> "Tokenizers":
@@ -51,9 +46,11 @@ def load_tokenizers(folder: Path, text: TextConfig) -> Tokenizers:
     return Tokenizers.of(load_vocabularies(folder, text))
 
 
-def _in_graph(vocabulary: Vocabulary) -> Tokenizer:
+def _in_graph(vocabulary: Vocabulary) -> tokenizers.Tokenizer:
     if isinstance(vocabulary, WordVocabulary):
-        return WhitespaceTokenizer(vocabulary.words, vocabulary.lowercase)
+        return tokenizers.WhitespaceTokenizer(vocabulary.words, vocabulary.lowercase)
     if isinstance(vocabulary, MappedVocabulary):
-        return MappedTokenizer(vocabulary)
-    return SubwordTokenizer(vocabulary.serialize(), vocabulary.lowercase, vocabulary.names)
+        return tokenizers.MappedTokenizer(vocabulary)
+    return tokenizers.SubwordTokenizer(
+        vocabulary.serialize(), vocabulary.lowercase, vocabulary.names
+    )

@@ -12,13 +12,8 @@ import tensorflow_text as tf_text
 from tfaf.text.markup.names import Names
 from tfaf.text.readers.lines import SPACES
 from tfaf.text.tokens import END_ID, PAD_ID, UNKNOWN_ID
+from tfaf.text.vocabulary import vocabularies
 from tfaf.text.vocabulary.vocabularies import WORD_START as WORD_START
-from tfaf.text.vocabulary.vocabularies import (
-    MappedVocabulary,
-    SubwordVocabulary,
-    Vocabulary,
-    WordVocabulary,
-)
 
 # Besides I and J, the capitals that a Turkish, Azeri or Lithuanian locale lowers in its own way.
 _LOCAL_CAPITALS = "İĮÌÍĨ"
@@ -59,7 +54,7 @@ def close_and_pad(ids: tf.RaggedTensor) -> tf.Tensor:
 class Tokenizer(tf.Module):
     """Maps strings `[batch]` to ragged ids without control tokens, and back."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: vocabularies.Vocabulary) -> None:
         super().__init__()
         self.vocabulary = vocabulary
         self.size = len(vocabulary.tokens)
@@ -83,7 +78,7 @@ class WhitespaceTokenizer(Tokenizer):
     """Splits tokenised text at spaces. `words` take the ids after the control tokens."""
 
     def __init__(self, words: Sequence[str], lowercase: bool = False) -> None:
-        vocabulary = WordVocabulary(words, lowercase)
+        vocabulary = vocabularies.WordVocabulary(words, lowercase)
         super().__init__(vocabulary)
         self._tokens = tf.constant(vocabulary.tokens)
         self._table = _lookup_table(vocabulary.ids_of_words)
@@ -107,7 +102,7 @@ class SubwordTokenizer(Tokenizer):
     """Runs SentencePiece, which with byte fallback spells any text and never needs `<unk>`."""
 
     def __init__(self, model: bytes, lowercase: bool = False, names: Names | None = None) -> None:
-        super().__init__(SubwordVocabulary(model, lowercase).carrying(names))
+        super().__init__(vocabularies.SubwordVocabulary(model, lowercase).carrying(names))
         self._tokenizer = _sentencepiece(model, tf.int32)
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
@@ -123,9 +118,9 @@ class SubwordTokenizer(Tokenizer):
 class MappedTokenizer(Tokenizer):
     """Splits text with SentencePiece, and looks the pieces' ids up in a list."""
 
-    vocabulary: MappedVocabulary
+    vocabulary: vocabularies.MappedVocabulary
 
-    def __init__(self, vocabulary: MappedVocabulary) -> None:
+    def __init__(self, vocabulary: vocabularies.MappedVocabulary) -> None:
         super().__init__(vocabulary)
         self._tokenizer = _sentencepiece(vocabulary.model, tf.string)
         self._table = _lookup_table(vocabulary.ids_of_pieces)

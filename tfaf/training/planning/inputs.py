@@ -16,14 +16,9 @@ from tfaf.evaluation.bleu import Scorer
 from tfaf.storage.migrations import LINKS, RAW_REFERENCE
 from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers
 from tfaf.text.vocabulary.vocabularies import SIDES
+from tfaf.training.planning import splits
 from tfaf.training.planning.given import GivenModel
 from tfaf.training.planning.plan import RunPlan
-from tfaf.training.planning.splits import (
-    find_extra_tests,
-    find_split,
-    find_taught_text,
-    read_monolingual,
-)
 from tfaf.translation.engines.lines import encode_lines
 
 logger = logging.getLogger(__name__)
@@ -54,18 +49,18 @@ class Inputs:
     @classmethod
     def check(cls, plan: RunPlan) -> Self:
         config, begun = plan.config, plan.run.path if plan.resumes else None
-        text = find_taught_text(config, plan.run.path, plan.resumes)
+        text = splits.find_taught_text(config, plan.run.path, plan.resumes)
         fingerprints = {"data.train": text.fingerprint()}
         if config.data.monolingual:
-            fingerprints["data.monolingual"] = _fingerprint(read_monolingual(config))
+            fingerprints["data.monolingual"] = _fingerprint(splits.read_monolingual(config))
         links = text.links_fingerprint()
         if links and any(phase.reads_links for phase in plan.phases):
             fingerprints[LINKS] = links
         # Without pairs of the user's, the dev set is among the translations in the run.
-        dev_text = find_split(config, "dev", begun if config.data.train else plan.run.path)
-        test_text = find_split(config, "test")
-        splits = filter(None, [dev_text, test_text, *find_extra_tests(config).values()])
-        held_out, dev = [(split, split.held_out()) for split in splits], None
+        dev_text = splits.find_split(config, "dev", begun if config.data.train else plan.run.path)
+        test_text = splits.find_split(config, "test")
+        scored = filter(None, [dev_text, test_text, *splits.find_extra_tests(config).values()])
+        held_out, dev = [(split, split.held_out()) for split in scored], None
         if dev_text:
             dev = held_out[0][1]
             fingerprints["data.dev"] = dev_text.fingerprint()
