@@ -11,6 +11,16 @@ class UserError(Exception):
     """Reports bad input or settings. Its one argument is a line naming the cause and remedy."""
 
 
+@contextlib.contextmanager
+def needing_extra(extra: str, subject: str) -> Iterator[None]:
+    """Turns a failed import in the block into advice to install `extra`. `subject` opens it."""
+    try:
+        yield
+    except ImportError as error:
+        remedy = f'run pip install ".[{extra}]" in a clone of tfaf'
+        raise UserError(f"{subject} {error.name}; {remedy}") from None
+
+
 class Interrupted(KeyboardInterrupt):
     """Reports that a signal ended the work."""
 

@@ -1,14 +1,14 @@
 """Translate over HTTP, with LibreTranslate's API and a page."""
 
 import functools
-import importlib.util
+import importlib
 import logging
 
 from absl import flags
 
 from tfaf.cli import common
 from tfaf.config.search_options import DEFAULT_BATCH_SIZE, REPAIR_BEAM, SearchOptions
-from tfaf.errors import UserError, deferred_signals
+from tfaf.errors import deferred_signals, needing_extra
 from tfaf.translation.engines.protection import languages_of
 
 logger = logging.getLogger(__name__)
@@ -39,11 +39,9 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    for module in ("flask", "langcodes", "waitress"):
-        if not importlib.util.find_spec(module):
-            raise UserError(
-                f'serving needs {module}; run pip install ".[serve]" in a clone of tfaf'
-            )
+    with needing_extra("serve", "serving needs"):
+        for module in ("flask", "langcodes", "waitress"):
+            importlib.import_module(module)
     from tfaf.serving.access import Access
     from tfaf.serving.api import Settings
     from tfaf.serving.batching import Batcher, Search

@@ -8,7 +8,7 @@ from typing import Any
 
 from tfaf.config import Config
 from tfaf.config.search_options import SearchOptions
-from tfaf.errors import UserError
+from tfaf.errors import UserError, needing_extra
 from tfaf.storage.formats import read_manifest
 from tfaf.storage.names import EXPORT_MANIFEST, StoredModel
 
@@ -43,12 +43,8 @@ def check_device(model: StoredModel, device: str) -> None:
 
 
 def import_ctranslate2() -> ModuleType:
-    try:
+    with needing_extra("ctranslate2", "this kind of export needs"):
         return importlib.import_module("ctranslate2")
-    except ModuleNotFoundError:
-        raise UserError(
-            'CTranslate2 is not installed; run pip install ".[ctranslate2]" in a clone of tfaf'
-        ) from None
 
 
 def check_ctranslate2_search(options: SearchOptions, tokenised: bool) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from tfaf.errors import UserError
+from tfaf.errors import UserError, needing_extra
 
 CONFIG, CARD = "config.json", "README.md"
 _ALL_BUT_WEIGHTS = [CONFIG, CARD, "*token*.json", "*vocab.json", "*.index.json", "*.model", "*.spm"]
@@ -78,9 +78,5 @@ class Repository:
 
 
 def from_extra(module: str) -> ModuleType:
-    try:
+    with needing_extra("import", "importing needs"):
         return importlib.import_module(module)
-    except ImportError:
-        raise UserError(
-            f'importing needs {module}; run pip install ".[import]" in the clone'
-        ) from None

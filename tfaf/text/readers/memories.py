@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tfaf.errors import UserError
+from tfaf.errors import UserError, needing_extra
 from tfaf.text.readers.archives import open_bytes, unpacked_name
 from tfaf.text.readers.languages import language_by_code
 from tfaf.text.readers.lines import clean_but_for_no_break_spaces, read_text
@@ -56,12 +56,8 @@ def _by_line(source: str, target: str) -> list[list[str]]:
 
 
 def _catalogue(path: Path, encoding: str) -> tuple[list[str], list[_Entry]]:
-    try:
+    with needing_extra("documents", f"{path} needs"):
         from tfaf.text.readers.catalogues import parse_catalogue, plural_rule
-    except ModuleNotFoundError as error:
-        raise UserError(
-            f'{path} needs {error.name}; run pip install ".[documents]" in a clone of tfaf'
-        ) from None
     catalogue = parse_catalogue(read_text(path, encoding).text, path)
     rule = plural_rule(catalogue.metadata.get("Plural-Forms", ""))
     one, several = (rule.form_for(1), rule.form_for(2)) if rule else (0, 1)

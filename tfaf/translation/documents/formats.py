@@ -4,7 +4,7 @@ import importlib
 import re
 from pathlib import Path
 
-from tfaf.errors import UserError
+from tfaf.errors import UserError, needing_extra
 from tfaf.text.readers.archives import display_name, unpacked_name
 from tfaf.text.readers.lines import TEST_SET_ENDINGS, is_test_set, read_text
 from tfaf.translation.documents.request import Request
@@ -84,12 +84,8 @@ def check_is_text(path: Path, first_line: str) -> None:
 
 def translate_document(request: Request, format: str) -> str:
     """Returns the translated file, to be written as UTF-8. It is parsed whole first."""
-    try:
+    with needing_extra("documents", f"{format} files need"):
         module = importlib.import_module(f"tfaf.translation.documents.{format}")
-    except ModuleNotFoundError as error:
-        raise UserError(
-            f'{format} files need {error.name}; run pip install ".[documents]" in a clone of tfaf'
-        ) from None
     if format == "xliff":  # Its parser reads bytes.
         return str(module.translate_file(request))
     # A BOM and CRLF are hidden from the module, and then put back.
