@@ -43,14 +43,10 @@ class Alarms:
             )
 
     def watch_bleu(self, bleu: float) -> None:
-        teachers = self.progress.teacher_bleu
+        step, teachers = self.progress.step, self.progress.teacher_bleu
         if teachers is not None and round(bleu, 2) < round(teachers, 2):
-            logger.warning(
-                "At step %d the student is below its teacher: dev BLEU %.2f against %.2f.",
-                self.progress.step,
-                bleu,
-                teachers,
-            )
+            scores = f"dev BLEU {bleu:.2f} against {teachers:.2f}"
+            logger.warning(f"At step {step} the student is below its teacher: {scores}.")
 
     def _remedy(self) -> str:
         if self.precision == "mixed_float16":

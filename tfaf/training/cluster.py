@@ -22,13 +22,6 @@ _LOST_WORKER = (
 )
 
 
-def gpu_names() -> list[str]:
-    return [
-        tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name)
-        for gpu in tf.config.get_visible_devices("GPU")
-    ]
-
-
 class Cluster:
     """Spans several hosts if `TF_CONFIG` is set, else all of this host's GPUs, else one device."""
 
@@ -49,7 +42,10 @@ class Cluster:
             return f"{devices} across the hosts of TF_CONFIG"
         if not self.on_gpu:
             return "the CPU" if count == 1 else f"{count} CPU devices"
-        return f"{devices} ({', '.join(gpu_names())})"
+        gpus = tf.config.get_visible_devices("GPU")
+        details = tf.config.experimental.get_device_details
+        names = [details(gpu).get("device_name", gpu.name) for gpu in gpus]
+        return f"{devices} ({', '.join(names)})"
 
     def uses_xla(self, setting: bool | str) -> bool:
         return self.on_gpu if setting == "auto" else bool(setting)
@@ -100,8 +96,6 @@ def _multi_worker_strategy() -> tf.distribute.Strategy:
 @functools.cache  # A second strategy would reuse the keys of the first one's collectives.
 def _local_strategy() -> tf.distribute.Strategy:
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-    return (
-        tf.distribute.MirroredStrategy(devices)
-        if len(devices) > 1
-        else tf.distribute.get_strategy()
-    )
+    if len(devices) > 1:
+        return tf.distribute.MirroredStrategy(devices)
+    return tf.distribute.get_strategy()

@@ -37,13 +37,12 @@ class Reporter:
         self.log.rewind(progress.log_bytes)
         before = run.checkpoints("pretrain").progress().step if phase == "main" else 0
         self._summaries = SummaryWriter(run.tensorboard / phase, first_step=before)
+        method = trainer.phase.method.name
         settings = flatten(trainer.phase.config.model_dump(exclude={"experiment"}))
-        self._summaries.settings(
-            {"phase": phase, **settings, "train.method": trainer.phase.method.name}
-        )
+        self._summaries.settings({"phase": phase, **settings, "train.method": method})
         self._length = length
         self._bar = tqdm(
-            desc=f"{phase} ({trainer.phase.method.name})",
+            desc=f"{phase} ({method})",
             total=None if length.is_guess else length.steps,
             initial=progress.step,
             unit="step",
@@ -56,11 +55,9 @@ class Reporter:
 
     def stepped(self) -> None:
         self._bar.update()
-        self._first_step = self._first_step or (self._progress.step, time.monotonic())
-        if (
-            self._length.is_guess
-            and self._progress.step == self._first_step[0] + _STEPS_BEFORE_A_GUESS
-        ):
+        step = self._progress.step
+        self._first_step = self._first_step or (step, time.monotonic())
+        if self._length.is_guess and step == self._first_step[0] + _STEPS_BEFORE_A_GUESS:
             logger.info(
                 "%s goes on until the dev scores stop improving, which may take roughly %s.",
                 self._phase,
@@ -107,10 +104,8 @@ class Reporter:
             return
         step, length = self._progress.step, self._length
         self._shown_at = time.monotonic()
-        parts = [
-            f"{self._phase} step {step}{'' if length.is_guess else f'/{length.steps}'}",
-            *figures,
-        ]
+        total = "" if length.is_guess else f"/{length.steps}"
+        parts = [f"{self._phase} step {step}{total}", *figures]
         if step > self._first_step[0] and not length.is_guess:
             parts.append(f"{tqdm.format_interval(self._seconds_left(*self._first_step))} left")
         logger.info("%s", ", ".join(parts))
@@ -121,14 +116,13 @@ class Reporter:
 
     def _record(self, row: Row, tags: dict[str, str]) -> None:
         progress = self._progress
-        self.log.append(
-            {"phase": self._phase, "step": progress.step, "epoch": progress.epoch + 1, **row}
-        )
+        place = {"phase": self._phase, "step": progress.step, "epoch": progress.epoch + 1}
+        self.log.append(place | row)
         self._summaries.scalars(progress.step, row, tags)
 
 
 def _in_round_numbers(seconds: float) -> str:
     minutes = seconds / 60
-    return (
-        f"{minutes / 60:.0f} hours" if minutes >= 100 else f"{5 * (minutes // 5 + 1):.0f} minutes"
-    )
+    if minutes >= 100:
+        return f"{minutes / 60:.0f} hours"
+    return f"{5 * (minutes // 5 + 1):.0f} minutes"

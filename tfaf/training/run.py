@@ -103,9 +103,8 @@ def _train_phase(
     checkpoint = checkpoints.latest() if checkpoints.can_resume() else None
     progress = checkpoint.progress if checkpoint else Progress()
     trained = plan.weights_before(phase)
-    trainer = Trainer(
-        _with_cache_decided(phase, data, cluster), data, cluster, trained, model_class
-    )
+    decided = _with_cache_decided(phase, data, cluster)
+    trainer = Trainer(decided, data, cluster, trained, model_class)
     if checkpoint:
         logger.info("Resuming %s at step %d.", phase.name, progress.step)
         trainer.restore(checkpoint)

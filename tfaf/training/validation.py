@@ -99,13 +99,11 @@ class Validator:
             attend = functools.partial(self._pass_comparison(model), k=k)
         sources = [source for source, _ in self._shown]
         translations = self._translator.translate(sources, **self._greedy)
-        return [
-            Example(
-                {"source": source, "reference": target, "translation": translation},
-                attend(source, target),
-            )
-            for (source, target), translation in zip(self._shown, translations, strict=True)
-        ]
+        examples = []
+        for (source, target), translation in zip(self._shown, translations, strict=True):
+            lines = {"source": source, "reference": target, "translation": translation}
+            examples.append(Example(lines, attend(source, target)))
+        return examples
 
     def _pass_comparison(self, model: AttentionForcingModel) -> PassComparison:
         """Takes the teacher as it is now, and copies it wherever the student is a copy."""
@@ -114,8 +112,7 @@ class Validator:
             self._teacher = self._teacher or Seq2Seq(**teacher.architecture, dtype="float32")
             copy_weights(teacher, self._teacher)
             teacher = self._teacher
-        forcing = self._config.forcing
-        self._passes = self._passes or PassComparison(
-            self._student, teacher, self._tokenizers, forcing
-        )
+        if not self._passes:
+            forcing = self._config.forcing
+            self._passes = PassComparison(self._student, teacher, self._tokenizers, forcing)
         return self._passes

@@ -62,9 +62,8 @@ class GivenModel(NamedTuple):
             self._require_same_tokens(config)
             check_teachers_prefix(plan, self.tokenizers)
             return self._trimmed(config, text) if config.student.vocab_size else self
-        tokenizers = Tokenizers.of(
-            extend_vocabularies(self.tokenizers.vocabularies, config.text, text)
-        )
+        extended = extend_vocabularies(self.tokenizers.vocabularies, config.text, text)
+        tokenizers = Tokenizers.of(extended)
         added = [new.size - old.size for new, old in zip(tokenizers, self.tokenizers, strict=True)]
         if any(added):
             logger.info("The vocabularies grow by %s and %s.", *(f"{n:,}" for n in added))

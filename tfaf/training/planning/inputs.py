@@ -95,10 +95,9 @@ class Inputs:
             logger.info('The first pair of %s is "%s" → "%s".', own, *own.first_pair())
         logger.info("%s.", corpus.counts)
         logger.info("Vocabularies of %s and %s.", *(f"{side.size:,}" for side in tokenizers))
-        pairs = (
-            zip(self.dev.sources, self.dev.targets, strict=True) if self.dev else self.text.pairs()
-        )
-        return TrainingData(tokenizers, corpus, self.dev, pairs_to_show(pairs), run.cache)
+        dev = self.dev
+        pairs = zip(dev.sources, dev.targets, strict=True) if dev else self.text.pairs()
+        return TrainingData(tokenizers, corpus, dev, pairs_to_show(pairs), run.cache)
 
 
 def pairs_to_show(pairs: Iterable[Sequence[str]]) -> list[tuple[str, ...]]:

@@ -174,13 +174,9 @@ def plan_phases(
             "train with it in Python, through AttentionForcingModel and fit"
         )
     from_given = Origin.RANDOM if given and config.differences_from(given) else Origin.GIVEN
-    pretrain = Phase(
-        "pretrain",
-        config,
-        find_method("tf"),
-        0 if role is Role.TEACHER else train.pretrain_epochs,
-        from_given if role is Role.INIT_FROM else Origin.RANDOM,
-    )
+    epochs = 0 if role is Role.TEACHER else train.pretrain_epochs
+    start = from_given if role is Role.INIT_FROM else Origin.RANDOM
+    pretrain = Phase("pretrain", config, find_method("tf"), epochs, start)
     if pretrain.epochs or has_pretrained:
         trained = first_weights = Origin.PRETRAINING
     elif role:

@@ -45,9 +45,8 @@ class RunPlan:
         if self.resumes:
             chosen = self.run.config().train.model_dump(include=set(chosen))
         own = self.config.train.model_dump()
-        config = override(
-            self.config, {f"train.{k}": v for k, v in chosen.items() if own[k] == "auto"}
-        )
+        settled = {f"train.{key}": value for key, value in chosen.items() if own[key] == "auto"}
+        config = override(self.config, settled)
         phases = Phases(*(replace(phase, config=config) for phase in self.phases))
         return replace(self, config=config, phases=phases)
 
