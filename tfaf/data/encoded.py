@@ -145,15 +145,12 @@ def first_difference(
     text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int, encoded: PairIds
 ) -> tuple[ParallelText, int, tuple[str, ...]] | None:
     """Returns the corpus, number and text of the first pair whose ids differ in `encoded`."""
-    rows = iter(range(len(encoded.lengths)))
+    rows, names = iter(range(len(encoded.lengths))), vocabularies[0].names
     for corpus in text.corpora():
         for number, pair in enumerate(corpus.pairs(), 1):
-            read = (
-                vocabularies[0].names.mask_pair(pair[0], pair[1]) if vocabularies[0].names else pair
-            )
-            ids = [
-                each.encode([side]).values for each, side in zip(vocabularies, read, strict=True)
-            ]
+            read = names.mask_pair(pair[0], pair[1]) if names else pair
+            sides = zip(vocabularies, read, strict=True)
+            ids = [vocabulary.encode([side]).values for vocabulary, side in sides]
             if all(0 < len(side) <= max_length for side in ids):
                 row = next(rows, None)
                 stored = [] if row is None else [side[row][:-1] for side in encoded.sides]
@@ -174,10 +171,7 @@ def _encode(
             if names := vocabularies[0].names:
                 pairs = list(itertools.starmap(names.mask_pair, pairs))
             sides = list(zip(*pairs, strict=True))
-            ids = [
-                vocabulary.encode(side)
-                for vocabulary, side in zip(vocabularies, sides, strict=True)
-            ]
+            ids = [each.encode(side) for each, side in zip(vocabularies, sides, strict=True)]
             lengths = np.stack([each.lengths for each in ids], axis=1)
             kept = counts.sift(lengths, max_length)
             yield "lengths", lengths[kept] + 1
@@ -191,9 +185,8 @@ def _encode(
                 yield name, np.insert(values, ends, END_ID)
                 if corpus.files.alignments and kept.any():
                     sentences = list(itertools.compress(sides[index], kept))
-                    words = vocabularies[index].word_numbers(
-                        sentences, Ids(values, lengths[kept, index])
-                    )
+                    own = Ids(values, lengths[kept, index])
+                    words = vocabularies[index].word_numbers(sentences, own)
                     yield f"{name}_words", np.insert(words, ends, _word_counts(sentences))
 
 

@@ -106,9 +106,8 @@ def _unpack(archive_path: Path, member: str) -> Path:
     """Copies out one member under a name of our choosing, so the archive decides no path."""
     path = archive_path.with_name(PurePosixPath(member).name)
     with tarfile.open(archive_path) as archive, written_aside(path) as aside:
-        entry = next(
-            (e for e in archive if e.isfile() and PurePosixPath(e.name).name == member), None
-        )
+        named = (each for each in archive if PurePosixPath(each.name).name == member)
+        entry = next(filter(tarfile.TarInfo.isfile, named), None)
         content = archive.extractfile(entry) if entry else None
         if content is None:
             raise UserError(f"{archive_path} does not hold the file {member}")

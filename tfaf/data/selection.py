@@ -137,9 +137,8 @@ class TrainingText(ParallelText):
     def set_aside(self) -> ParallelText | None:
         """Returns the dev set that `rules.holdout` takes from the corpora."""
         pairs = tuple(pair for corpus in self._with_fate(HELD_OUT) for pair in corpus.pairs())
-        files = self.files.model_copy(
-            update={"weight": 1, "alignments": None, "raw_reference": None}
-        )
+        for_scoring = {"weight": 1, "alignments": None, "raw_reference": None}
+        files = self.files.model_copy(update=for_scoring)
         return SetAside(files, self.encoding, origin=str(self), taken=pairs) if pairs else None
 
     def unmasked_pairs(self) -> Iterator[tuple[str, ...]]:

@@ -38,10 +38,7 @@ def measure(
     token_lengths = [np.zeros((0, 2), np.int32)]
     for pairs in chunks(text.pairs(), 4096):
         characters.extend(map(len, itertools.chain(*pairs)))
-        sides = [
-            vocabulary.encode([pair[i] for pair in pairs])
-            for i, vocabulary in enumerate(vocabularies)
-        ]
+        sides = [each.encode([p[i] for p in pairs]) for i, each in enumerate(vocabularies)]
         token_lengths.append(np.stack([ids.lengths for ids in sides], axis=1))
         counts.sift(token_lengths[-1], max_length)
         for index, ids in enumerate(sides):

@@ -48,16 +48,13 @@ class Evaluator:
             entropy = self._per_token("entropy", sources, own, protect)
             ids = map(encode_lines, self.translator.vocabularies, (sources, held_out.targets))
             exposure_bias = self._exposure_bias(*ids)
-        scores = text_scores(scorer, held_out, translations)
-        scores = Scores.model_validate(
-            dict(scores)
-            | {
-                "signature": f"{scorer.signature}|search:{search.kind}",
-                "perplexity": math.exp(loss) if loss < math.log(sys.float_info.max) else None,
-                "entropy": entropy,
-                "exposure_bias": exposure_bias,
-            }
-        )
+        of_model = {
+            "signature": f"{scorer.signature}|search:{search.kind}",
+            "perplexity": math.exp(loss) if loss < math.log(sys.float_info.max) else None,
+            "entropy": entropy,
+            "exposure_bias": exposure_bias,
+        }
+        scores = Scores.model_validate(dict(text_scores(scorer, held_out, translations)) | of_model)
         if samples:
             sampling = {**options, "sample": True, "beam_size": None, "n_best": samples}
             drawn = self._search(sources, **sampling)

@@ -177,10 +177,8 @@ class Checkpoints:
         write_text(self._header_path, header)
         kept = [progress] if previous is None else [progress, previous]
         self._prune("state", [each.step for each in kept])
-        self._prune(
-            "weights",
-            [step for each in kept for step in (*each.averaged_steps, *dict(each.ranked()[:2]))],
-        )
+        steps = [step for each in kept for step in (*each.averaged_steps, *dict(each.ranked()[:2]))]
+        self._prune("weights", steps)
 
     def save_given(self, weights: Weights) -> None:
         """Stores weights that were trained elsewhere, as step 0."""
@@ -222,12 +220,8 @@ class Checkpoints:
         try:  # Zip's checksums catch a changed byte as well as a cut file.
             with zipfile.ZipFile(path) as archive:
                 names = dict.fromkeys(["header.npy", *(() if only_header else archive.namelist())])
-                return {
-                    name.removesuffix(".npy"): np.load(
-                        io.BytesIO(archive.read(name)), allow_pickle=False
-                    )
-                    for name in names
-                }
+                files = ((n.removesuffix(".npy"), io.BytesIO(archive.read(n))) for n in names)
+                return {name: np.load(file, allow_pickle=False) for name, file in files}
         except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
             if warns:
                 logger.warning("%s is damaged (%s); looking for the one before it.", path, error)

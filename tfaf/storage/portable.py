@@ -31,12 +31,7 @@ def describing(network: Seq2Seq, tokenizers: Tokenizers, config: Config) -> Conf
 
 def portable(config: Config, options: SearchOptions) -> Config:
     """Returns the settings with an export's own search, and without local paths."""
-    return config.model_copy(
-        update={
-            "data": DataConfig(
-                **config.data.model_dump(include={"corpus", "max_length", "encoding"})
-            ),
-            "text": config.text.model_copy(update=dict.fromkeys(["source_vocab", "target_vocab"])),
-            "search": SearchConfig(**options.model_dump(include=set(SearchConfig.model_fields))),
-        }
-    )
+    data = DataConfig(**config.data.model_dump(include={"corpus", "max_length", "encoding"}))
+    text = config.text.model_copy(update={"source_vocab": None, "target_vocab": None})
+    search = SearchConfig(**options.model_dump(include=set(SearchConfig.model_fields)))
+    return config.model_copy(update={"data": data, "text": text, "search": search})

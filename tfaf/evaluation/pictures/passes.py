@@ -61,24 +61,12 @@ class PassComparison:
             return Panel(title, words.labels, merge_subwords(weights, read, words), **more)
 
         history = "own translation as" if isinstance(target, Hypothesis) else "reference"
+        title_a = f"Pass A, generated history: KL {kl_a:.2f}"
+        title_b = f"Pass B, {history} history: KL {kl_b:.2f}"
         panels = [
             panel("Reference attention (teacher)", written, reference, name="reference"),
-            panel(
-                f"Pass A, generated history: KL {kl_a:.2f}",
-                own,
-                a,
-                selected=bool(uses_a),
-                kl=float(kl_a),
-                name="pass_a",
-            ),
-            panel(
-                f"Pass B, {history} history: KL {kl_b:.2f}",
-                written,
-                b,
-                selected=not uses_a,
-                kl=float(kl_b),
-                name="pass_b",
-            ),
+            panel(title_a, own, a, selected=bool(uses_a), kl=float(kl_a), name="pass_a"),
+            panel(title_b, written, b, selected=not uses_a, kl=float(kl_b), name="pass_b"),
         ]
         return Alignment(read.labels, panels)
 
