@@ -87,9 +87,8 @@ def ctranslate2_agrees(
     encoded = zip(encode_lines(graph.tokenizers.source, lines), greedy, strict=True)
     cases = [(ids, result.hypotheses[0]) for ids, result in encoded if len(ids) > 1]
     scores = engine.token_scorer()([Pair(ids, each.ids) for ids, each in cases])
-    error = np.abs(
-        np.concatenate(scores) - np.concatenate([e.token_scores for _, e in cases])
-    ).mean()
+    expected = np.concatenate([each.token_scores for _, each in cases])
+    error = np.abs(np.concatenate(scores) - expected).mean()
     found = engine.searcher(SearchOptions())([Sentence(ids) for ids, _ in cases])
     if quantized:
         return bool(error < _QUANTIZED_TOLERANCE)

@@ -60,9 +60,8 @@ def export(
             )
             agrees = ctranslate2_agrees(folder, graph, lines, list(greedy), bool(quantization))
         else:
-            served = options.model_copy(
-                update={"n_best": search.get("n_best") or options.beam_size}
-            )
+            n_best = search.get("n_best") or options.beam_size
+            served = options.model_copy(update={"n_best": n_best})
             language = language_code(languages_of(config.text, None, None).source)
             warmup_line = max(lines, key=len)
             write_extras(variables=write_saved_model(graph, served, language, folder, warmup_line))

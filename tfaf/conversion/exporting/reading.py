@@ -101,9 +101,8 @@ class GraphReader:
         head, body, tail = self._without_edges(pieces)
         marks = Matches.of(body, SIGN)
         first_item = tf.cumsum(count(pieces, SIGN), exclusive=True)
-        read = self._as_read(
-            marks, tf.gather(first_item + count(head, SIGN), marks.rows), items.texts
-        )
+        in_body = tf.gather(first_item + count(head, SIGN), marks.rows)
+        read = self._as_read(marks, in_body, items.texts)
         small = self._in_small_letters(read) if self._spares_the_model else read
         in_capitals = (small != read) & ~contains(read, r"\p{Ll}")
         sentences = Sentences(lines, head, small, tail, in_capitals, marks.counts, first_item)
@@ -118,12 +117,8 @@ class GraphReader:
             prose = patterns.for_re2(f"{patterns.PROSE}|{patterns.TOKENISED_ENTITY}")
             kept = f"{patterns.for_re2(patterns.TOKEN)}|{kept}|{patterns.ENTITY}"
         pattern = f"({prose})|({self._break})|({kept})|({patterns.for_re2(patterns.PLAIN_WORD)})"
-        text = _marked(
-            text,
-            pattern,
-            rf"\1{_OTHER_EDGE}\2{_OTHER_EDGE}{EDGE}\3{EDGE}\4",
-            [_OTHER_EDGE, EDGE, _OTHER_EDGE],
-        )
+        with_edges = rf"\1{_OTHER_EDGE}\2{_OTHER_EDGE}{EDGE}\3{EDGE}\4"
+        text = _marked(text, pattern, with_edges, [_OTHER_EDGE, EDGE, _OTHER_EDGE])
         if spelling := self._protection.spelling:
             pattern = f"({EDGE}[^{EDGE}]*{EDGE})|((?:{_carried(spelling)})+)"
             text = _marked(text, pattern, rf"\1{_OTHER_EDGE}\2{_OTHER_EDGE}", [_OTHER_EDGE])

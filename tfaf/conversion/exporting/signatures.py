@@ -108,18 +108,14 @@ class Signatures:
         links = _pharaoh(found.links, rows, (typed, sentences.read), (written, found.text))
         fails |= contains(typed.text, ICU_CHOICE)  # The messages inside are not translated.
         tokens = tf.where((found.ids != PAD_ID) & (sentences.head != BREAK_SIGN)[:, None])
-        token_rows = tf.gather(rows, tokens[:, 0])
+        token_rows, size = tf.gather(rows, tokens[:, 0]), n * lines
         joined = {
-            "translations": tf.strings.unsorted_segment_join(written.text, rows, n * lines),
-            "scores": tf.math.unsorted_segment_sum(found.scores, rows, n * lines),
-            "flagged": _any_by_row(fails, rows, n * lines),
-            "alignments": tf.strings.strip(
-                tf.strings.unsorted_segment_join(links, rows, n * lines)
-            ),
-            "tokens": _padded(tf.gather_nd(found.ids, tokens), token_rows, n * lines),
-            "token_scores": _padded(
-                tf.gather_nd(found.token_scores, tokens), token_rows, n * lines
-            ),
+            "translations": tf.strings.unsorted_segment_join(written.text, rows, size),
+            "scores": tf.math.unsorted_segment_sum(found.scores, rows, size),
+            "flagged": _any_by_row(fails, rows, size),
+            "alignments": tf.strings.strip(tf.strings.unsorted_segment_join(links, rows, size)),
+            "tokens": _padded(tf.gather_nd(found.ids, tokens), token_rows, size),
+            "token_scores": _padded(tf.gather_nd(found.token_scores, tokens), token_rows, size),
         }
         by_line = tf.range(lines)[:, None] + tf.range(n) * lines
         return {name: tf.gather(values, by_line) for name, values in joined.items()}

@@ -60,11 +60,9 @@ class Bart(Family):
 
     def output_bias(self, tensors: Tensors, text: Text) -> np.ndarray:
         rows = text.target.rows
-        bias = (
-            tensors.read("final_logits_bias")[0, rows]
-            if "final_logits_bias" in tensors
-            else np.zeros(len(rows), np.float32)
-        )
+        bias = np.zeros(len(rows), np.float32)
+        if "final_logits_bias" in tensors:
+            bias = tensors.read("final_logits_bias")[0, rows]
         if rows[START_ID] == rows[PAD_ID]:  # The model has no such token.
             bias[START_ID] = NEVER
         return bias

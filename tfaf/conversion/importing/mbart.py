@@ -28,9 +28,8 @@ class MBart(Bart):
         model = read_subwords(repository, "sentencepiece.bpe.model")
         ids, tokens = fairseq_ids(model), {code: code for code in _LANGUAGES.split()}
         ids |= {token: row for row, token in enumerate([*tokens, "<mask>"], len(ids))}
-        if len(ids) > self.vocab_size or (stated or self.tokenizer_class).startswith(
-            "MBartTokenizer"
-        ):
+        is_first_mbart = (stated or self.tokenizer_class).startswith("MBartTokenizer")
+        if len(ids) > self.vocab_size or is_first_mbart:
             raise UserError(
                 f"{repository.name} is not an mBART-50; the first mBART, which reads the language "
                 "after the source, cannot be imported"

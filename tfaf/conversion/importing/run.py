@@ -70,17 +70,15 @@ def import_model(
     text = family.text(repository, Languages(source_language, target_language))
     arrays = convert(repository.name, family, Tensors(repository), text)
     settings["tie_embeddings"] = "decoder/output_kernel" not in arrays
-    published = override(
-        load_config("finetune"),
-        {
-            "model": ModelConfig().model_dump() | settings,
-            "text.shared_vocab": "decoder/embedding" not in arrays,
-            "text.vocab_size": max(len(text.source.rows), len(text.target.rows)),
-            "text.source_language": text.languages.source,
-            "text.target_language": text.languages.target,
-            "search": SearchConfig().model_dump(),
-        },
-    )
+    of_model = {
+        "model": ModelConfig().model_dump() | settings,
+        "text.shared_vocab": "decoder/embedding" not in arrays,
+        "text.vocab_size": max(len(text.source.rows), len(text.target.rows)),
+        "text.source_language": text.languages.source,
+        "text.target_language": text.languages.target,
+        "search": SearchConfig().model_dump(),
+    }
+    published = override(load_config("finetune"), of_model)
     config = _with_prefix(override(published, overrides), text.prefixes)
     _require_same_network(published, config)
     tokenizers = Tokenizers.of(Vocabularies(text.source.vocabulary, text.target.vocabulary))
@@ -141,9 +139,8 @@ def _tables(family: Family, tensors: Tensors, text: Text) -> Arrays:
     source = tensors.read(*source_names)[text.source.rows]
     target = tensors.read(*target_names)[text.target.rows]
     arrays = {"encoder/embedding": source}
-    if text.source.vocabulary.tokens == text.target.vocabulary.tokens and np.array_equal(
-        source, target
-    ):
+    has_same_tokens = text.source.vocabulary.tokens == text.target.vocabulary.tokens
+    if has_same_tokens and np.array_equal(source, target):
         target = source
     else:
         arrays["decoder/embedding"] = target

@@ -56,9 +56,8 @@ class Repository:
     def _download(self, revision: str | None, patterns: list[str]) -> Path:
         hub, errors = from_extra("huggingface_hub"), from_extra("huggingface_hub.errors")
         try:
-            return Path(
-                hub.snapshot_download(self.name, revision=revision, allow_patterns=patterns)
-            )
+            folder = hub.snapshot_download(self.name, revision=revision, allow_patterns=patterns)
+            return Path(folder)
         except Exception as error:  # Its errors have no common base.
             cause = error.__cause__ or error  # It may wrap a refusal in "check your connection".
             if any(isinstance(each, errors.GatedRepoError) for each in (error, cause)):
