@@ -28,12 +28,10 @@ def define_flags(values: flags.FlagValues) -> None:
     common.define_text(values, "target", "Their translations. By default those of --model.")
     common.define_text(values, "output_dir", "Give the folder for the links and the pictures.")
     common.define_text(values, "gold", "Links to score against, from 0: 3-4 sure, 3p4 possible.")
-    flags.DEFINE_integer(
-        "pictures", 100, "Pairs to draw and to put on the page.", 0, flag_values=values
-    )
-    flags.DEFINE_boolean(
-        "posterior", False, "Let the target word correct its link: slower, and better.", values
-    )
+    text = "Pairs to draw and to put on the page."
+    flags.DEFINE_integer("pictures", 100, text, 0, flag_values=values)
+    text = "Let the target word correct its link: slower, and better."
+    flags.DEFINE_boolean("posterior", False, text, values)
 
 
 def run(values: flags.FlagValues) -> None:

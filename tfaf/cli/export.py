@@ -16,13 +16,10 @@ def define_flags(values: flags.FlagValues) -> None:
     common.define_text(values, "output_dir", "Give the folder that gets the next numbered version.")
     flags.DEFINE_enum("format", SAVED_MODEL, FORMATS, "ctranslate2 is for Transformers.", values)
     flags.DEFINE_enum("quantization", None, QUANTIZATIONS, "For CTranslate2's weights.", values)
-    common.define_search_flags(
-        values,
-        ["beam_size", "length_penalty", "replace_unknown", "split_sentences", "repair", "protect"],
-    )
-    common.define_search_flag(
-        values, "n_best", "Hypotheses in a SavedModel's detailed signature. Default: every beam."
-    )
+    names = "beam_size", "length_penalty", "replace_unknown", "split_sentences", "repair", "protect"
+    common.define_search_flags(values, names)
+    text = "Hypotheses in a SavedModel's detailed signature. Default: every beam."
+    common.define_search_flag(values, "n_best", text)
     common.define_search_flag(
         values,
         "max_output_length",

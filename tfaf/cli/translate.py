@@ -27,6 +27,12 @@ from tfaf.translation.engines.results import Doubt, LineResult, json_row
 from tfaf.translation.resources import kept_patterns
 from tfaf.translation.translator import Translator
 
+_OPTIONS = {
+    "source_language": "Whose rules find the sentences. Default: the model's, or en.",
+    "target_language": "What a translated document declares. Default: the model's.",
+    "skip_keys": "A regular expression for keys whose text stays.",
+    "report": "Where to list what needs review: .tsv, .csv or .jsonl.",
+}
 _DETAILS = {
     "token_scores": "With jsonl, give the tokens and their log-probabilities.",
     "alignments": "With jsonl, give word alignments in Pharaoh's format.",
@@ -38,20 +44,12 @@ def define_flags(values: flags.FlagValues) -> None:
     common.define_model_flags(values)
     common.define_text(values, "input", "The text to translate; - is standard input.", "-")
     common.define_text(values, "output", "Where to write; - is standard output.", "-")
-    flags.DEFINE_enum(
-        "input_format", None, ["text", *FORMATS], "By default the input's ending decides.", values
-    )
-    common.define_text(
-        values, "source_language", "Whose rules find the sentences. Default: the model's, or en."
-    )
-    common.define_text(
-        values, "target_language", "What a translated document declares. Default: the model's."
-    )
-    common.define_text(values, "skip_keys", "A regular expression for keys whose text stays.")
-    common.define_text(values, "report", "Where to list what needs review: .tsv, .csv or .jsonl.")
-    flags.DEFINE_enum(
-        "format", "text", ["text", "jsonl"], "jsonl adds source, scores and warnings.", values
-    )
+    text = "By default the input's ending decides."
+    flags.DEFINE_enum("input_format", None, ["text", *FORMATS], text, values)
+    for name, text in _OPTIONS.items():
+        common.define_text(values, name, text)
+    text = "jsonl adds source, scores and warnings."
+    flags.DEFINE_enum("format", "text", ["text", "jsonl"], text, values)
     for name, text in _DETAILS.items():
         flags.DEFINE_boolean(name, False, text, values)
     common.define_translation_flags(values)

@@ -193,9 +193,8 @@ class Pipeline:
         return chosen
 
     def _cut_between_terms(self, part: Part) -> int | None:
-        terms = [
-            range(len(part.opening) + e.start + 1, len(part.opening) + e.end) for e in part.terms
-        ]
+        shift = len(part.opening)
+        terms = [range(shift + term.start + 1, shift + term.end) for term in part.terms]
         return middle_cut(part.text, self._language, self._faults(part).loops, avoided=terms)
 
     def _is_better(self, clauses: list[Part], whole: Part) -> bool:
@@ -214,9 +213,8 @@ class Pipeline:
         for part in parts:
             if missing := self._missing_terms(part):
                 text, places = with_target_terms(part.read, missing)
-                pairs.append(
-                    (part, dataclasses.replace(part, read=text, places=places, forced=missing))
-                )
+                forced = dataclasses.replace(part, read=text, places=places, forced=missing)
+                pairs.append((part, forced))
         self._encode([second for _, second in pairs])
         limits = self.options.beam_size, self.engine.max_tokens
         pairs = [pair for pair in pairs if not why_too_many_tokens(pair[1].source.ids, *limits)]

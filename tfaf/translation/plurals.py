@@ -32,9 +32,8 @@ def translate_plurals(parts: Sequence[Part], translate: Callable[[list[str]], li
         tried = {row: stand_ins.pop(0) for row, stand_ins in waiting.items()}
         texts = translate([_COUNT.sub(own, messages[row]) for row, own in tried.items()])
         for (row, own), text in zip(tried.items(), texts, strict=True):
-            text = re.sub(
-                rf"(?<!\w){re.escape(own)}(?!\w)" if own.isdigit() else r"\{#\}", "#", text
-            )
+            stand_in = rf"(?<!\w){re.escape(own)}(?!\w)" if own.isdigit() else r"\{#\}"
+            text = re.sub(stand_in, "#", text)
             if text and all(text.count(sign) == messages[row].count(sign) for sign in "{}#"):
                 messages[row], waiting[row] = text, []
         waiting = {row: stand_ins for row, stand_ins in waiting.items() if stand_ins}

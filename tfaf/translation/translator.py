@@ -252,9 +252,8 @@ class Translator:
         `batch_size` and `protect` are as in `score`.
         """
         for first, window in windows(pairs, batch_size):
-            encoded = self._encode_pairs(
-                [(s, _unless_joined(t)) for s, t in window], first, protect
-            )
+            scored = [(source, _unless_joined(target)) for source, target in window]
+            encoded = self._encode_pairs(scored, first, protect)
             yield from for_each_pair(self._engine.scorer(), encoded, batch_size)
 
     def align(
@@ -311,9 +310,8 @@ class Translator:
         self, pairs: Sequence[tuple[str, str | Hypothesis]], first: int, protect: bool
     ) -> list[Pair]:
         sources = checked_text([source for source, _ in pairs], first)
-        targets = checked_text(
-            [t.text if isinstance(t, Hypothesis) else t for _, t in pairs], first
-        )
+        texts = [target.text if isinstance(target, Hypothesis) else target for _, target in pairs]
+        targets = checked_text(texts, first)
         names = self.vocabularies.source.names
         for row, pair in enumerate(zip(sources, targets, strict=True) if protect else ()):
             capitals = prefers_sentence_case(self.vocabularies.source, pair[0])

@@ -158,9 +158,8 @@ def _unlisted(words: list[Word], part: Part, found: Translation) -> Iterator[Dou
     mark = re.match(f"{LIST_MARK}|[0-9]+ " if is_one_word else LIST_MARK, found.text)
     if mark and any(map(str.isalpha, found.text[mark.end() :])):
         del words[: len(WORD.findall(mark[0]))]
-    if is_one_word and re.search(
-        r"\b\d+\b", without_marks(found.text[mark.end() if mark else 0 :])
-    ):
+    unmarked = without_marks(found.text[mark.end() if mark else 0 :])
+    if is_one_word and re.search(r"\b\d+\b", unmarked):
         yield doubts.added_number(part.text)
 
 
@@ -173,9 +172,8 @@ def _as_a_clause(words: list[Word], part: Part, target: Vocabulary) -> None:
             words[-1].text = "," if words[-1].text == "." else "，"
     first, before = words[0].text, part.line.shown[: part.start].rstrip()
     if part.continues and first.istitle() and first != "I" and before[-1] not in ".!?":
-        is_name = _OPENS_WITH_A_NAME.match(part.text) or re.search(
-            rf"\b{re.escape(first)}\b", part.text
-        )
+        is_in_source = re.search(rf"\b{re.escape(first)}\b", part.text)
+        is_name = _OPENS_WITH_A_NAME.match(part.text) or is_in_source
         typed, small = target.encode([first, first.lower()]).lengths
         if not is_name and small <= typed + 1:  # A German noun would need more tokens.
             words[0].text = first.lower()
@@ -209,13 +207,8 @@ def _typed_gap(line: Line, start: int) -> str:
 
 def _links(line: Line, words: list[Word], text: str, starts: list[int]) -> tuple[Link, ...]:
     """Links the words of the line as it was given to those of its translation with the tags."""
-    places = spans.as_spans(
-        [
-            (line.masked.origins[word.attended], start)
-            for word, start in zip(words, starts, strict=True)
-            if word.attended != NO_LINK
-        ]
-    )
+    linked = (each for each in zip(words, starts, strict=True) if each[0].attended != NO_LINK)
+    places = spans.as_spans([(line.masked.origins[word.attended], start) for word, start in linked])
     sources, targets = (
         spans.word_numbers(line.text, places),
         spans.word_numbers(text, places[:, ::-1]),

@@ -10,20 +10,16 @@ def _between(opener: str, closer: str) -> str:
     return rf"{opener}(?:(?!{opener}|</script|</style).)*?{closer}"
 
 
-TEMPLATE_CODE = re.compile(
-    "|".join(
-        [
-            r"<\?php.*?(?:\?>|\Z)",
-            _between(r"\{\{\{?+", r"\}\}\}?"),
-            _between(r"\{%", r"%\}"),
-            _between(r"\{#\s", r"#\}"),
-            _between("<%", "%>"),
-            _between(r"<\?", r"\?>"),
-            r"\$\{[^{}]*+\}",
-        ]
-    ),
-    re.DOTALL,
+_CODES = (
+    r"<\?php.*?(?:\?>|\Z)",
+    _between(r"\{\{\{?+", r"\}\}\}?"),
+    _between(r"\{%", r"%\}"),
+    _between(r"\{#\s", r"#\}"),
+    _between("<%", "%>"),
+    _between(r"<\?", r"\?>"),
+    r"\$\{[^{}]*+\}",
 )
+TEMPLATE_CODE = re.compile("|".join(_CODES), re.DOTALL)
 _VALUE = re.compile(
     r"\{\{(?![-~]?\s*([#/^!<%]|(if|else|end|range|with|define|block)\b))"
     r"|<%[=-]|<\?(=|php\s+(echo|print)\b[^;]*;?\s*\?>)|\$\{"

@@ -65,9 +65,8 @@ def _parse(request: Request) -> Any:
     with open_bytes(request.path) as file:
         content = file.read()
     try:
-        root = etree.fromstring(
-            content, etree.XMLParser(resolve_entities="internal", strip_cdata=False)
-        )
+        parser = etree.XMLParser(resolve_entities="internal", strip_cdata=False)
+        root = etree.fromstring(content, parser)
     except etree.XMLSyntaxError as error:
         raise request.error("XML", " ".join(error.msg.split())) from None
     if _name(root) != "xliff":
