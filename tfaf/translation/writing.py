@@ -207,10 +207,9 @@ def _typed_gap(line: Line, start: int) -> str:
 
 def _links(line: Line, words: list[Word], text: str, starts: list[int]) -> tuple[Link, ...]:
     """Links the words of the line as it was given to those of its translation with the tags."""
-    linked = (each for each in zip(words, starts, strict=True) if each[0].attended != NO_LINK)
-    places = spans.as_spans([(line.masked.origins[word.attended], start) for word, start in linked])
-    sources, targets = (
-        spans.word_numbers(line.text, places),
-        spans.word_numbers(text, places[:, ::-1]),
-    )
+    origins, placed = line.masked.origins, zip(words, starts, strict=True)
+    linked = [(origins[word.attended], start) for word, start in placed if word.attended != NO_LINK]
+    places = spans.as_spans(linked)
+    sources = spans.word_numbers(line.text, places)
+    targets = spans.word_numbers(text, places[:, ::-1])
     return tuple(dict.fromkeys(zip(sources.tolist(), targets.tolist(), strict=True)))

@@ -60,9 +60,8 @@ def _records(path: Path, encoding: str) -> tuple[str, Iterator[tuple[int, dict[s
 
 
 def _lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(
-        lines.read_lines(path, encoding, limit=lines.MAX_ROW_CHARACTERS), 1
-    ):
+    rows = lines.read_lines(path, encoding, limit=lines.MAX_ROW_CHARACTERS)
+    for number, line in enumerate(rows, 1):
         if lines.clean(line):
             try:
                 yield number, _DECODER.decode(line.strip("\ufeff"))

@@ -51,6 +51,5 @@ def _in_graph(vocabulary: Vocabulary) -> tokenizers.Tokenizer:
         return tokenizers.WhitespaceTokenizer(vocabulary.words, vocabulary.lowercase)
     if isinstance(vocabulary, MappedVocabulary):
         return tokenizers.MappedTokenizer(vocabulary)
-    return tokenizers.SubwordTokenizer(
-        vocabulary.serialize(), vocabulary.lowercase, vocabulary.names
-    )
+    model = vocabulary.serialize()
+    return tokenizers.SubwordTokenizer(model, vocabulary.lowercase, vocabulary.names)
