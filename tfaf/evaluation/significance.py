@@ -15,7 +15,7 @@ Floats = npt.NDArray[np.float64]
 
 CONFIDENCE = 0.95
 DRAWS = 2000
-_PORTIONS = [250] * (DRAWS // 250)  # They bound the memory that a large test set takes.
+_DRAWS_AT_ONCE = 250  # Bounds the memory that a large test set takes.
 
 
 class Difference(NamedTuple):
@@ -41,7 +41,7 @@ def bleu_of(counts: Counts) -> Floats:
     return np.where(is_scored, 100 * np.exp(log_precision + log_brevity), 0.0)
 
 
-def p_value(control: Counts, system: Counts) -> float:
+def p_value(control: Counts, system: Counts, draws: int = DRAWS) -> float:
     """Runs the two-sided paired randomisation test, on counts `[sentences, 10]`.
 
     If two systems are equally good, it does not matter which of them wrote which translation of a
@@ -49,14 +49,14 @@ def p_value(control: Counts, system: Counts) -> float:
     """
     generator, own, other = np.random.default_rng(0), system.sum(axis=0), control.sum(axis=0)
     gap, as_large = abs(bleu_of(own) - bleu_of(other)), 0
-    for size in _PORTIONS:
+    for size in _portions(draws):
         moved = generator.integers(0, 2, (size, len(control))) @ (control - system)
         gaps = abs(bleu_of(own + moved) - bleu_of(other - moved))
         as_large += int((gaps >= gap - 1e-9).sum())
-    return (as_large + 1) / (DRAWS + 1)
+    return (as_large + 1) / (draws + 1)
 
 
-def difference(control: Counts, system: Counts) -> Difference:
+def difference(control: Counts, system: Counts, draws: int = DRAWS) -> Difference:
     """Compares counts `[seeds, sentences, 10]`, whose runs are paired by seed.
 
     The interval has two margins, which add in squares. The margin for sentences is what all seeds'
@@ -65,7 +65,8 @@ def difference(control: Counts, system: Counts) -> Difference:
     """
     seeds, sentences, _ = control.shape
     by_seed = bleu_of(system.sum(axis=1)) - bleu_of(control.sum(axis=1))
-    resampled = [bleu_of(w @ system) - bleu_of(w @ control) for w in _bootstrap_weights(sentences)]
+    portions = _bootstrap_weights(sentences, draws)
+    resampled = [bleu_of(weights @ system) - bleu_of(weights @ control) for weights in portions]
     covariance = np.atleast_2d(np.cov(np.concatenate(resampled, axis=1)))
     normal = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     margin = normal * math.sqrt(max(0, covariance.mean()))
@@ -86,9 +87,13 @@ def student_quantile(freedom: int) -> float:
     return math.sqrt(freedom) * math.tan(np.interp(CONFIDENCE * mass[-1], mass, angles[1:]))
 
 
-def _bootstrap_weights(sentences: int) -> Iterator[Floats]:
+def _bootstrap_weights(sentences: int, draws: int) -> Iterator[Floats]:
     """Yields how often each sentence is drawn, `[draws, sentences]`, in portions."""
     generator = np.random.default_rng(0)
-    for size in _PORTIONS:
+    for size in _portions(draws):
         drawn = generator.integers(0, sentences, (size, sentences))
         yield np.array([np.bincount(row, minlength=sentences) for row in drawn], np.float64)
+
+
+def _portions(draws: int) -> list[int]:
+    return [min(_DRAWS_AT_ONCE, draws - done) for done in range(0, draws, _DRAWS_AT_ONCE)]
