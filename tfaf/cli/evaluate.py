@@ -52,10 +52,8 @@ def _scores_of_file(values: flags.FlagValues) -> "Scores":
     from tfaf.evaluation.bleu import Scorer
     from tfaf.evaluation.metrics import text_scores
 
-    searching = [
-        name for name in (*common.search_options(values), "samples") if values[name].present
-    ]
-    if searching:
+    search_flags = (*common.search_options(values), "samples")
+    if searching := [name for name in search_flags if values[name].present]:
         raise UserError(f"--hypothesis is already translated; drop --{searching[0]}")
     model = common.chosen_model(values) if values.model else None
     fitting = override(Config(), {"evaluation.tokenize": "auto"})

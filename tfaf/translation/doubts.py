@@ -136,9 +136,8 @@ def _lost_numbers(read: str, written: str) -> list[str]:
             return time[0]
         return (time[2] or "").replace("00", "")
 
-    return [
-        n for n in _NUMBER.findall(_HALF_DAY_TIME.sub(unless_kept, read)) if _value(n) not in kept
-    ]
+    due = _NUMBER.findall(_HALF_DAY_TIME.sub(unless_kept, read))
+    return [number for number in due if _value(number) not in kept]
 
 
 def _hours_of_day(text: str) -> list[str]:

@@ -56,9 +56,8 @@ def read_vocabulary(path: Path, text: TextConfig, encoding: str = "utf-8") -> Vo
         raise UserError(f"{path} is a cut or damaged SentencePiece model; restore it from a copy")
     if (listed := path.with_suffix(MappedVocabulary.list_suffix)).exists():
         try:
-            return MappedVocabulary(
-                model, TokenList.model_validate_json(listed.read_bytes()), text.lowercase
-            )
+            tokens = TokenList.model_validate_json(listed.read_bytes())
+            return MappedVocabulary(model, tokens, text.lowercase)
         except (ValueError, KeyError):
             raise UserError(f"{listed} is cut or damaged; restore it from a copy") from None
     processor = vocabulary.processor
