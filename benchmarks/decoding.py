@@ -60,7 +60,7 @@ def _with_t5(folder: Path, sources: Path, peer_python: Path | None) -> dict[str,
         prefix = f"--set=text.source_prefix={PREFIX}"
         run([*TFAF, "import", f"--from={T5}", f"--run_dir={model}", prefix])
     programs = {OURS: Program("decode", "tfaf", model, sources)}
-    on_cpu = not gpu_name()  # CTranslate2 runs on the CPU here, so a GPU leaves it out.
+    on_cpu = not gpu_name()  # The exports and CTranslate2 are timed only on a CPU.
     for number, (name, (engine, flags)) in enumerate(EXPORTS.items() if on_cpu else ()):
         output = folder / f"export-{number}"
         if not output.exists():

@@ -31,9 +31,13 @@ _AAF = "train.method=aaf"
 _PLAIN_TF = ["train.method=tf", "train.guided_alignment=0"]
 _TF = {CONTROL: _PLAIN_TF}
 _ONE_ROUND = {"`aaf`, one round": [_AAF, "forcing.rounds=1"]}
+_BY_EPOCH = {  # The first epoch pays for the teacher's attention, and later ones read its cache.
+    "`aaf`, first epoch": ["forcing.cache_attention=false"],
+    "`aaf`, later epochs": ["forcing.cache_attention=true"],
+}
 SIZES = (
-    Size("paper", 8000, {**_TF, "`aaf`": [], "`aaf`, cached": ["forcing.cache_attention=true"]}),
-    Size("paper", None, {**_TF, "`aaf`": []}),
+    Size("paper", 8000, {**_TF, **_BY_EPOCH}),
+    Size("paper", None, {**_TF, **_BY_EPOCH}),
     Size("transformer_tiny", 8000, {**_TF, **_ONE_ROUND}),
     Size("transformer_base", 32000, {**_TF, **_ONE_ROUND}, 0.2),
 )

@@ -24,15 +24,16 @@ def longest_output(source_tokens: int) -> int:
 
 def with_tfaf(model: str) -> Translate:
     from tfaf import Translator
-    from tfaf.config.search_options import PLAIN
 
     translator = Translator.load(model)
     return lambda lines: translator.translate(
-        lines, beam_size=BEAM_SIZE, batch_size=BATCH_SIZE, **PLAIN
+        lines, beam_size=BEAM_SIZE, batch_size=BATCH_SIZE, repair=False
     )
 
 
 def with_saved_model(folder: str) -> Translate:
+    for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "TF_CPU_ALLOCATOR_USE_BFC"):
+        os.environ.pop(name, None)  # Our commands set these, and a caller does not.
     import tensorflow as tf
     import tensorflow_text  # noqa: F401
 

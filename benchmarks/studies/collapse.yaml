@@ -1,4 +1,5 @@
 # A new student whose pass A runs away within minutes. The teacher is this file with train.epochs=0.
+# Run it with `tfaf train --teacher`, and again with forcing.guard=false and with train.method=tf.
 data:
   train: {source: data/captions/train.en, target: data/captions/train.de}
   dev: {source: data/captions/val.en, target: data/captions/val.de}

@@ -1,4 +1,5 @@
 # A published Transformer. The teacher is t5-small as imported, so the main phase is the fine-tuning.
+# Run it with `tfaf experiment --teacher`.
 extends: t5_finetune
 data:
   train: {source: data/ted-enfr/train.en.gz, target: data/ted-enfr/train.fr.gz}

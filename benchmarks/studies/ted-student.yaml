@@ -1,5 +1,7 @@
 # New, narrow students of the model that --teacher names. An arm whose updates cost more has fewer
 # of them, so that all arms train for about the same time.
+# Run it with `tfaf experiment`. The teacher is RUN:main of `tfaf train` on ted-small.yaml, with
+# train.guided_alignment=0.3 and train.epochs=5.
 extends: fixed-small.yaml
 data:
   corpus: iwslt15_envi

@@ -1,5 +1,6 @@
 # New, narrow Transformers that learn from the fine-tuned t5-small, which --teacher names. An arm
 # whose updates cost more has fewer of them, so that all arms train for about the same time.
+# Run it with `tfaf experiment`.
 extends: student_new
 data:
   train: {source: data/ted-enfr/train.en.gz, target: data/ted-enfr/train.fr.gz}

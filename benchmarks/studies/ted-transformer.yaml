@@ -1,4 +1,5 @@
 # The small Transformer on little data, in about the time that ted-small.yaml takes.
+# Run it with `tfaf train`, and again with train.guided_alignment=0 for the control.
 extends: transformer_tiny
 data:
   protect: false
