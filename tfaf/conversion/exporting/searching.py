@@ -19,9 +19,6 @@ from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer, close_and_pad, 
 from tfaf.translation.engines.graph import TextGraph
 from tfaf.translation.engines.limits import BatchLimit
 
-_LANES = 2  # Batches that are searched side by side, since one search leaves cores idle.
-_LEAST_ROWS = 8
-
 
 class Searched(NamedTuple):
     """Holds results `[sentences, count]`. The last three have a further axis, padded with zeros."""
@@ -112,13 +109,9 @@ def _in_batches(
 ) -> list[tf.Tensor]:
     """Gives `work` rows of like length, and writes its results into those rows of `blank`."""
     order = tf.argsort(lengths, direction="DESCENDING", stable=True)
-    # A small request is split too, so that batches of long and of short sentences share the cores.
-    most_rows = tf.minimum(
-        tf.maximum(-(-tf.size(lengths) // (2 * _LANES)), _LEAST_ROWS), limit.rows
-    )
 
     def next_batch(done: tf.Tensor, outputs: list[tf.Tensor]) -> Any:
-        size = tf.clip_by_value(limit.tokens // lengths[order[done]], 1, most_rows)
+        size = tf.clip_by_value(limit.tokens // lengths[order[done]], 1, limit.rows)
         rows = order[done : done + size]
         written = []
         for output, result in zip(outputs, work(rows), strict=True):
@@ -133,6 +126,6 @@ def _in_batches(
         next_batch,
         (0, blank),
         (tf.TensorShape([]), [tf.TensorShape([None] * each.shape.rank) for each in blank]),
-        parallel_iterations=_LANES,
+        parallel_iterations=1,  # On a CPU, smaller batches side by side are slower.
     )[1]
     return outputs
