@@ -127,12 +127,15 @@ class Loop:
     def _length(self) -> Length:
         phase, progress = self.trainer.phase, self.progress
         per_epoch, most = len(self.trainer.batcher.epoch(0)), phase.config.train.max_steps
-        if (last_epoch := phase.last_epoch(has_dev=self.data.dev is not None)) is None:
-            usual = usual_updates(per_epoch, phase.starts_untrained) if self.data.dev else most
-            assert usual
-            return Length(min(usual, most or usual), is_guess=self.data.dev is not None)
-        steps = progress.step + (last_epoch - progress.epoch) * per_epoch - progress.batch
-        return Length(min(steps, most or steps))
+        last_epoch = phase.last_epoch(has_dev=self.data.dev is not None)
+        is_guess = last_epoch is None and self.data.dev is not None
+        if last_epoch is not None:
+            steps = progress.step + (last_epoch - progress.epoch) * per_epoch - progress.batch
+        elif most and not is_guess:  # Without a dev set, only max_steps ends it.
+            steps = most
+        else:
+            steps = usual_updates(per_epoch, phase.starts_untrained)
+        return Length(min(steps, most or steps), is_guess)
 
     def _follow_dev_scores(self) -> None:
         """Tells every host of a stall, since only the chief has the scores."""
