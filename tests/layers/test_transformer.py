@@ -35,6 +35,18 @@ def test_cached_steps_equal_the_unrolled_decoder(variant):
         np.testing.assert_allclose(decoder.next_logits(state), expected[:, position], atol=1e-5)
 
 
+@pytest.mark.parametrize(("sentences", "width"), [(7, 512), (8, 528)])
+def test_padded_kernels_leave_a_step_unchanged(sentences, width):
+    network = small_transformer(feed_forward="gated_gelu", feed_forward_size=512, biases=True)
+    decoder = network.decoder
+    memory, state = decoder.start(network.encode(BATCH.source_ids))
+    arguments = BATCH.history[:, 1], state, memory, tf.constant(0), (0,)
+    prepared = decoder.prepare_step(tf.constant(sentences))
+    assert {copy.shape[1] for copy in prepared.keywords["padded"]._copies.values()} == {width}
+    expected = decoder.step(*arguments)[0].output
+    np.testing.assert_allclose(prepared(*arguments)[0].output, expected, atol=1e-5)
+
+
 def test_a_forced_first_token_is_read_and_is_no_part_of_the_history():
     plain, started = (
         small_transformer(**LIKE_MARIAN, target_start_ids=ids) for ids in ([], [3, 7])

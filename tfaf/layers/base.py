@@ -74,6 +74,18 @@ def multiply(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     return tf.reshape(product, [*sizes(inputs)[:-1], width_out])
 
 
+def multiply_by_table(states: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
+    """Multiplies `states` by a transposed embedding `[vocabulary, size]`.
+
+    The states are those of one step, `[rows, size]`, or of all, `[batch, positions, size]`.
+    """
+    if states.shape.rank == 2:
+        # A CPU copies the transposed factor, and a few rows are far less to copy than the table.
+        return tf.transpose(tf.matmul(table, states, transpose_b=True))
+    product = tf.matmul(tf.reshape(states, [-1, table.shape[1]]), table, transpose_b=True)
+    return tf.reshape(product, [*sizes(states)[:-1], table.shape[0]])
+
+
 def swap_batch_and_time(tensor: tf.Tensor) -> tf.Tensor:
     return tf.transpose(tensor, [1, 0, *range(2, tensor.shape.rank)])
 

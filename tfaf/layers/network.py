@@ -16,6 +16,7 @@ from tfaf.layers.base import Layer, dropout_seed
 
 # (position, logits `[batch, vocabulary]`, the given next ids `[batch]`) -> the next ids `[batch]`
 ChooseToken = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
+DecoderStep = Callable[[tf.Tensor, Any, Any, tf.Tensor, tuple[int, ...]], tuple[Any, tf.Tensor]]
 
 
 class Encoding(Protocol):
@@ -129,6 +130,10 @@ class BaseDecoder(Layer):
         next state, and the mean attention weights of `heads`, `[batch, copies, source]`.
         """
         raise NotImplementedError
+
+    def prepare_step(self, sentences: tf.Tensor) -> DecoderStep:
+        """Returns `step`, after any work that a search of so many `sentences` can do once."""
+        return self.step
 
     def next_logits(self, state: Any) -> tf.Tensor:
         """Returns logits `[rows, vocabulary]` for a `state` that `step` returned."""

@@ -30,6 +30,7 @@ def search_problem(
     """
     decoder = network.decoder
     first_memory, first_state = decoder.start(network.encode(source_ids))
+    decoder_step = decoder.prepare_step(tf.shape(source_ids)[0])
 
     def step(ids: tf.Tensor, state: Any, memory: Any, position: tf.Tensor) -> Prediction:
         # The search's [batch, copies, ...] are the decoder's [batch * copies, ...].
@@ -41,7 +42,7 @@ def search_problem(
             return tf.reshape(part, [*tf.unstack(tf.shape(ids)), *sizes(part)[1:]])
 
         state = tf.nest.map_structure(by_row, state, first_state)
-        state, attention = decoder.step(tf.reshape(ids, [-1]), state, memory, position, heads)
+        state, attention = decoder_step(tf.reshape(ids, [-1]), state, memory, position, heads)
         log_probs = tf.nn.log_softmax(decoder.next_logits(state))
         return Prediction(by_copy(log_probs), tf.nest.map_structure(by_copy, state), attention)
 

@@ -10,6 +10,7 @@ from tfaf.layers.base import (
     dropout_mask,
     fold,
     multiply,
+    multiply_by_table,
     refuse_replacement,
     sizes,
     swap_batch_and_time,
@@ -136,12 +137,12 @@ class Decoder(BaseDecoder):
 
     def logits(self, attentional: tf.Tensor) -> tf.Tensor:
         if self.tie_embeddings:
-            kernel = tf.transpose(self.read(self.embedding))
             if self.embedding_init == "unit_normal":  # Scale a table of variance 1 as a kernel.
                 attentional *= self.size**-0.5
+            logits = multiply_by_table(attentional, self.read(self.embedding))
         else:
-            kernel = self.read(self.output_kernel)
-        return tf.cast(multiply(attentional, kernel), tf.float32) + self.output_bias.value
+            logits = multiply(attentional, self.read(self.output_kernel))
+        return tf.cast(logits, tf.float32) + self.output_bias.value
 
     def start(self, encoding: Any, copies: int = 1) -> tuple[Memory, DecoderState]:
         """Returns `encoding`'s memory, and a first state with `batch * copies` rows."""

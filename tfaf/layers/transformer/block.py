@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfaf.config.model import ModelConfig
 from tfaf.layers.base import Layer, sizes
+from tfaf.layers.transformer.padded_kernels import PaddedKernels
 from tfaf.layers.transformer.sublayers import FeedForward, KeysAndValues, MultiHeadAttention
 
 
@@ -72,20 +73,21 @@ class Block(Layer):
         drop: Dropout,
         with_cache: Callable[[KeysAndValues], KeysAndValues] = lambda new: new,
         source: Source | None = None,
+        padded: PaddedKernels | None = None,
     ) -> BlockOutput:
         """Reads states `[rows, positions, size]`. `with_cache` adds the earlier positions."""
         attention, source_scores = self.self_attention, None
         inputs = attention.inputs_from(states)
-        cache = with_cache(attention.keys_and_values(inputs))
-        residual = attention.residual(attention.scores(inputs, cache.keys, bias), cache.values)
-        states = attention.add(states, drop(residual))
+        cache = with_cache(attention.keys_and_values(inputs, padded))
+        scores = attention.scores(inputs, cache.keys, bias, padded)
+        states = attention.add(states, drop(attention.residual(scores, cache.values, padded)))
         if source:
             # A sentence may have several adjacent rows. To its source they are just more queries.
             attention, by_row = self.cross_attention, sizes(states)
             by_sentence = [sizes(source.bias)[0], -1, by_row[-1]]
             inputs = tf.reshape(attention.inputs_from(states), by_sentence)
-            source_scores = attention.scores(inputs, source.memory.keys, source.bias)
-            residual = attention.residual(source.force(source_scores), source.memory.values)
+            source_scores = attention.scores(inputs, source.memory.keys, source.bias, padded)
+            residual = attention.residual(source.force(source_scores), source.memory.values, padded)
             states = attention.add(states, drop(tf.reshape(residual, by_row)))
-        residual = self.feed_forward.residual(self.feed_forward.inputs_from(states))
+        residual = self.feed_forward.residual(self.feed_forward.inputs_from(states), padded)
         return BlockOutput(self.feed_forward.add(states, drop(residual)), cache, source_scores)

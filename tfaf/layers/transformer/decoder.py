@@ -9,9 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.config.model import ModelConfig
-from tfaf.layers.base import multiply, sizes
-from tfaf.layers.network import BaseDecoder, ChooseToken, Encoding, ForcedAttention
+from tfaf.layers.base import multiply, multiply_by_table, sizes
+from tfaf.layers.network import BaseDecoder, ChooseToken, DecoderStep, Encoding, ForcedAttention
 from tfaf.layers.transformer.block import Dropout, Source
+from tfaf.layers.transformer.padded_kernels import PaddedKernels
 from tfaf.layers.transformer.stack import Stack
 from tfaf.layers.transformer.sublayers import KeysAndValues, padding_bias
 
@@ -80,9 +81,7 @@ class TransformerDecoder(Stack, BaseDecoder):
 
     def logits(self, states: tf.Tensor) -> tf.Tensor:
         if self.tie_embeddings:
-            rows = tf.reshape(states * self.tied_scale, [-1, self.size])
-            logits = tf.matmul(rows, self.read(self.embedding), transpose_b=True)
-            logits = tf.reshape(logits, [*sizes(states)[:-1], logits.shape[-1]])
+            logits = multiply_by_table(states * self.tied_scale, self.read(self.embedding))
         else:
             logits = multiply(states, self.read(self.output_kernel))
         logits = tf.cast(logits, tf.float32)
@@ -100,13 +99,18 @@ class TransformerDecoder(Stack, BaseDecoder):
         memory: Memory,
         position: tf.Tensor,
         heads: tuple[int, ...],
+        padded: PaddedKernels | None = None,
     ) -> tuple[SearchState, tf.Tensor]:
         place, extend = self._lead + position, partial(_append, state.cache)
         decoding = self._read(
-            ids[:, None], tf.reshape(place, [1]), place + 1, memory, extend, Dropout()
+            ids[:, None], tf.reshape(place, [1]), place + 1, memory, extend, Dropout(), None, padded
         )
         weights = tf.nn.softmax(tf.gather(decoding.attention, heads, axis=1))
         return SearchState(decoding.cache, decoding.states[:, 0]), tf.reduce_mean(weights, axis=1)
+
+    def prepare_step(self, sentences: tf.Tensor) -> DecoderStep:
+        kernels = [each for block in self.blocks for each in block.weights if each.ndim == 2]
+        return partial(self.step, padded=PaddedKernels(self, kernels, sentences))
 
     def next_logits(self, state: SearchState) -> tf.Tensor:
         return self.logits(state.output)
@@ -170,6 +174,7 @@ class TransformerDecoder(Stack, BaseDecoder):
         extend_cache: ExtendCache,
         drop: Dropout,
         forced: ForcedAttention | None = None,
+        padded: PaddedKernels | None = None,
     ) -> TransformerDecoding:
         """Reads ids `[rows, positions]`, in which a sentence may have several adjacent rows."""
         read = (
@@ -181,7 +186,7 @@ class TransformerDecoder(Stack, BaseDecoder):
         states, cache, source_scores = drop(self.embedded(read, positions)), [], []
         for layer, block in enumerate(self.blocks):
             source = Source(memory.source[layer], memory.bias, partial(self._force, layer, forced))
-            output = block.apply(states, bias, drop, partial(extend_cache, layer), source)
+            output = block.apply(states, bias, drop, partial(extend_cache, layer), source, padded)
             states = output.states
             cache.append(output.cache)
             source_scores.append(output.source_scores)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfaf.config.model import ModelConfig
 from tfaf.layers.base import MASKED_SCORE, Layer, multiply, sizes
+from tfaf.layers.transformer.padded_kernels import PaddedKernels
 
 NORM_EPSILONS = {"rms": 1e-6, "layer": 1e-5}
 _ACTIVATIONS = {
@@ -69,8 +70,12 @@ class Sublayer(Layer):
     def add(self, states: tf.Tensor, residual: tf.Tensor) -> tf.Tensor:
         return states + residual if self.norm_first else self.norm(states + residual)
 
-    def project(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
-        product = multiply(inputs, self.read(getattr(self, f"{name}_kernel")))
+    def project(self, name: str, inputs: tf.Tensor, padded: PaddedKernels | None) -> tf.Tensor:
+        kernel = getattr(self, f"{name}_kernel")
+        if padded and kernel in padded:
+            product = padded.multiply(inputs, kernel)
+        else:
+            product = multiply(inputs, self.read(kernel))
         return product + self.read(getattr(self, f"{name}_bias")) if self.biased else product
 
 
@@ -88,11 +93,13 @@ class FeedForward(Sublayer):
         """Applies the sublayer with its norm and residual to states `[rows, positions, size]`."""
         return self.add(states, self.residual(self.inputs_from(states)))
 
-    def residual(self, inputs: tf.Tensor) -> tf.Tensor:
-        hidden = self.project("input", inputs)
+    def residual(self, inputs: tf.Tensor, padded: PaddedKernels | None = None) -> tf.Tensor:
+        hidden = self.project("input", inputs, padded)
         if self.gated:
-            return self.project("output", hidden * self.activation(self.project("gate", inputs)))
-        return self.project("output", self.activation(hidden))
+            hidden *= self.activation(self.project("gate", inputs, padded))
+        else:
+            hidden = self.activation(hidden)
+        return self.project("output", hidden, padded)
 
 
 class MultiHeadAttention(Sublayer):
@@ -119,24 +126,35 @@ class MultiHeadAttention(Sublayer):
         scores = self.scores(inputs, keys, 0.0 if bias is None else tf.cast(bias, tf.float32))
         return self.add(states, self.residual(scores, values))
 
-    def keys_and_values(self, inputs: tf.Tensor) -> KeysAndValues:
+    def keys_and_values(
+        self, inputs: tf.Tensor, padded: PaddedKernels | None = None
+    ) -> KeysAndValues:
         """Projects inputs `[rows, positions, size]` to each head's keys and values."""
-        return KeysAndValues(self._by_head("key", inputs), self._by_head("value", inputs))
+        keys, values = (self.project(name, inputs, padded) for name in ("key", "value"))
+        return KeysAndValues(self._by_head(keys), self._by_head(values))
 
-    def scores(self, inputs: tf.Tensor, keys: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    def scores(
+        self,
+        inputs: tf.Tensor,
+        keys: tf.Tensor,
+        bias: tf.Tensor,
+        padded: PaddedKernels | None = None,
+    ) -> tf.Tensor:
         """Returns float32 `[rows, heads, queries, keys]` for inputs `[rows, queries, size]`."""
-        queries = self._by_head("query", inputs) * self.head_size**-0.5
+        queries = self._by_head(self.project("query", inputs, padded)) * self.head_size**-0.5
         return tf.cast(tf.matmul(queries, keys, transpose_b=True), tf.float32) + bias
 
-    def residual(self, scores: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+    def residual(
+        self, scores: tf.Tensor, values: tf.Tensor, padded: PaddedKernels | None = None
+    ) -> tf.Tensor:
         """Returns the heads' contexts, mixed into `[rows, queries, size]`."""
         contexts = tf.matmul(tf.cast(tf.nn.softmax(scores), values.dtype), values)
         rows, _, queries, _ = sizes(contexts)
         contexts = tf.transpose(contexts, [0, 2, 1, 3])  # [rows, queries, heads, head size]
         joined = tf.reshape(contexts, [rows, queries, self.heads * self.head_size])
-        return self.project("output", joined)
+        return self.project("output", joined, padded)
 
-    def _by_head(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
-        rows, positions, _ = sizes(inputs)
+    def _by_head(self, projected: tf.Tensor) -> tf.Tensor:
+        rows, positions, _ = sizes(projected)
         shape = [rows, positions, self.heads, self.head_size]
-        return tf.transpose(tf.reshape(self.project(name, inputs), shape), [0, 2, 1, 3])
+        return tf.transpose(tf.reshape(projected, shape), [0, 2, 1, 3])

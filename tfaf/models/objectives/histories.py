@@ -40,7 +40,8 @@ def generate_in_rounds(
 
     def output_of(decoding: Decoding) -> tf.Tensor:
         # Every round draws the same random numbers, so that a sampled history settles too.
-        logits = decoder.logits(tf.reshape(decoding.states, [-1, decoder.size]))
+        logits = decoder.logits(decoding.states)
+        logits = tf.reshape(logits, [-1, logits.shape[-1]])
         ids = choose(tf.constant(0), logits, tf.reshape(batch.target_ids, [-1]))
         history = reference_history(tf.reshape(ids, [rows, length]))
         return tf.ensure_shape(history, batch.target_ids.shape)
