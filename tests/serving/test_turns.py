@@ -11,7 +11,8 @@ from tests.serving.servers import wait_until
 from tfaf import Translator
 from tfaf.serving import batching, turns
 from tfaf.serving.batching import SHORT_CHARACTERS, Batcher, Line
-from tfaf.serving.turns import search_in_turns
+from tfaf.serving.turns import on_all_cores, search_in_turns
+from tfaf.translation.engines import ctranslate2_engine
 
 
 class Stepped:
@@ -88,6 +89,31 @@ def test_a_client_that_has_gone_gets_no_more_turns(stepped):
         goes.result()
     stepped.finish()
     assert stays.result() and "".join(stepped.begun) == "aaa"
+
+
+def test_a_short_request_takes_all_cores_only_while_no_long_one_is_at_work(stepped):
+    def send_short():
+        return stepped.batcher.translate([Line("short")], lambda: False)
+
+    stepped.batcher._on_all_cores = lambda texts, **_: [text.upper() for text in texts]
+    assert send_short() == ["SHORT"]
+    long = stepped.send_long("a")
+    assert send_short() == ["short"]
+    stepped._steps.release(3)
+    assert long.result(30) and send_short() == ["SHORT"]
+
+
+def test_an_export_translates_alike_on_all_cores(translators, monkeypatch):
+    monkeypatch.setattr(ctranslate2_engine, "CONCURRENT_BATCHES", 2)
+    monkeypatch.setattr(ctranslate2_engine, "_LANE_THREADS", 1)
+    translator = Translator.load(DATA / "format-2/ctranslate2")
+    twin = on_all_cores(translator)
+    assert (translator._engine._model.num_translators, twin._engine._model.num_translators) == (
+        3,
+        1,
+    )
+    assert twin.translate(DEV_SOURCES[:8]) == translator.translate(DEV_SOURCES[:8])
+    assert on_all_cores(translators["words"]) is None
 
 
 def test_one_long_request_at_a_time_reads_its_text():

@@ -38,7 +38,7 @@ class Scripted(Translator):
     numbers the attention is diagonal.
     """
 
-    max_tokens = 500
+    max_tokens, lanes = 500, 1
 
     def __init__(self, answer, vocabularies=SUBWORDS):
         self._use(self, vocabularies, CONFIG)

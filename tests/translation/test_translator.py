@@ -213,3 +213,19 @@ def test_what_is_given_wins_over_the_stored_settings():
     given = SearchOptions.resolve(stored, beam_size=1, length_penalty=0, replace_unknown=False)
     assert (given.beam_size, given.length_penalty, given.replace_unknown) == (1, 0, False)
     assert SearchOptions.resolve(stored, sample=True).beam_size == 1
+
+
+@pytest.mark.parametrize(
+    ("lengths", "lanes", "beam_size", "sizes"),
+    [
+        ([60] * 10 + [20] * 30, 2, 1, [10, 30]),  # Each has half of the tokens.
+        ([60] * 10 + [20] * 30, 1, 1, [40]),
+        ([20] * 10, 2, 1, [10]),  # It is too little work for two lanes.
+        ([20] * 10, 2, 4, [5, 5]),
+        ([20] * 200, 2, 1, [8, 64, 64, 64]),
+    ],
+)
+def test_a_short_input_is_spread_over_the_lanes(lengths, lanes, beam_size, sizes):
+    batches, limit = [], BatchLimit.for_search(64, beam_size).spread(lanes, sum(lengths), beam_size)
+    assert in_batches(lambda b: batches.append(b) or b, lengths, lengths, limit) == lengths
+    assert sorted(map(len, batches)) == sizes

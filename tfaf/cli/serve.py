@@ -46,7 +46,7 @@ def run(values: flags.FlagValues) -> None:
     from tfaf.serving.api import Settings
     from tfaf.serving.batching import Batcher, Search
     from tfaf.serving.server import listen, serve, url_of
-    from tfaf.serving.turns import search_in_turns
+    from tfaf.serving.turns import on_all_cores, search_in_turns
 
     access = Access.parse(values.allow_origin, values.allow_host)
     options, arguments = common.search_options(values), common.translation_arguments(values)
@@ -67,7 +67,9 @@ def run(values: flags.FlagValues) -> None:
         access = access.on(listener.getsockname()[0], given_as=values.host)
         settings = Settings(source, target, values.max_characters, values.max_requests, access)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It logs each refusal.
-        batcher = Batcher(search, values.batch_size)
+        twin = on_all_cores(translator)
+        alone = functools.partial(search_in_turns, twin, **arguments) if twin else None
+        batcher = Batcher(search, values.batch_size, alone)
         with deferred_signals() as stop:
             print(f"Serving on {url_of(listener)}", flush=True)
             serve(listener, batcher, settings, lambda: bool(stop.signal_number))

@@ -35,15 +35,17 @@ class _Job(NamedTuple):
 class Batcher:
     """Runs `search(texts, escaped=, alignments=)` on threads of its own, until it is closed.
 
-    A long request is searched on its client's thread instead, with `turn=` as well.
+    A long request is searched on its client's thread instead, with `turn=` as well. While there is
+    none, `on_all_cores` takes the place of `search`. It gets one batch at a time, since a step
+    costs nearly as much for one line as for eight.
     """
 
-    def __init__(self, search: Search, batch_size: int) -> None:
-        self._search, self._batch_size = search, batch_size
+    def __init__(self, search: Search, batch_size: int, on_all_cores: Search | None = None) -> None:
+        self._search, self._batch_size, self._on_all_cores = search, batch_size, on_all_cores
         self._waiting: list[_Job] = []
         self._changed, self._gathering = threading.Condition(), threading.Lock()
         self._turns, self._closed = Turns(CONCURRENT_BATCHES), False
-        for _ in range(CONCURRENT_BATCHES):
+        for _ in range(1 if on_all_cores else CONCURRENT_BATCHES):
             threading.Thread(target=self._work, daemon=True).start()
 
     def translate(self, lines: Sequence[Line], abandoned: Callable[[], bool]) -> list[LineResult]:
@@ -102,9 +104,12 @@ class Batcher:
 
     def _run(self, batch: list[_Job]) -> None:
         _, escaped, alignments = batch[0].line
+        search = self._search
+        if self._on_all_cores and self._turns.is_idle():
+            search = self._on_all_cores
         try:
             texts = [job.line.text for job in batch]
-            results = list(self._search(texts, escaped=escaped, alignments=alignments))
+            results = list(search(texts, escaped=escaped, alignments=alignments))
         except Exception as error:
             if len(batch) == 1:
                 batch[0].result.set_exception(error)

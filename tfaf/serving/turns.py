@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tfaf.config.search_options import SearchOptions
+from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
 from tfaf.translation.engines.engine import Engine, Likelihood, PairWork, Search
 from tfaf.translation.engines.limits import BatchLimit
 from tfaf.translation.engines.lines import in_batches
@@ -36,6 +37,10 @@ class Turns:
         self._free_lane_until = -math.inf
         self._lanes = _Queue(lambda: max(1, lanes - (time.monotonic() < self._free_lane_until)))
         self._reader = _Queue(lambda: 1)
+
+    def is_idle(self) -> bool:
+        """Tells whether no long request is at work."""
+        return self._lanes.is_empty() and self._reader.is_empty()
 
     def make_room(self) -> None:
         """Keeps a lane free for a while, since one short request is seldom the last."""
@@ -67,6 +72,9 @@ class _Queue:
         self._places, self._running = places, 0
         self._queue: collections.deque[object] = collections.deque()
         self._changed = threading.Condition()
+
+    def is_empty(self) -> bool:
+        return not (self._running or self._queue)
 
     @contextlib.contextmanager
     def take(self, abandoned: Callable[[], bool]) -> Iterator[None]:
@@ -100,14 +108,27 @@ def search_in_turns(
     The turns are taken below the pipeline, so a line is cut and joined exactly as by `translate`.
     """
     if turn:
-        translator = copy.copy(translator)
-        translator._engine = _TakingTurns(translator._engine, turn)
+        translator = _with_engine(translator, _TakingTurns(translator._engine, turn))
     return translator.search_in_detail(texts, flag_long_lines=True, **options)
+
+
+def on_all_cores(translator: Translator) -> Translator | None:
+    """Returns a translator that is faster for one small batch at a time, if there is one."""
+    engine = translator._engine
+    twin = engine.on_all_cores() if isinstance(engine, CTranslate2Engine) else None
+    return _with_engine(translator, twin) if twin else None
+
+
+def _with_engine(translator: Translator, engine: Engine) -> Translator:
+    translator = copy.copy(translator)
+    translator._engine = engine
+    return translator
 
 
 class _TakingTurns:
     def __init__(self, engine: Engine, turn: Turn) -> None:
-        self._engine, self._turn, self.max_tokens = engine, turn, engine.max_tokens
+        self._engine, self._turn = engine, turn
+        self.max_tokens, self.lanes = engine.max_tokens, engine.lanes
 
     def searcher(self, options: SearchOptions) -> Search:
         search = self._engine.searcher(options)

@@ -18,7 +18,6 @@ from tfaf.translation.doubts import copied_words, doubts_of
 from tfaf.translation.engines.engine import Candidate, Engine, Pair, Sentence
 from tfaf.translation.engines.limits import LONGEST_SENTENCE, BatchLimit, max_source_tokens
 from tfaf.translation.engines.lines import (
-    CONCURRENT_BATCHES,
     checked_text,
     encode,
     for_each_pair,
@@ -33,7 +32,6 @@ from tfaf.translation.reading import Reader
 from tfaf.translation.writing import Draft, best_choices, draft, joined, words_of
 
 _HALVINGS = 3  # A sentence that fails the check is cut into at most eight clauses.
-_LEAST_MENDING_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -115,8 +113,9 @@ class Pipeline:
         if not (parts := [part for part in parts if len(part.source.ids) > 1]):
             return
         sources = [part.source for part in parts]
-        limit = BatchLimit.for_search(self.batch_size, self.options.beam_size)
-        lengths = [len(source.ids) for source in sources]
+        lengths, beam_size = [len(source.ids) for source in sources], self.options.beam_size
+        limit = BatchLimit.for_search(self.batch_size, beam_size)
+        limit = limit.spread(self.engine.lanes, sum(lengths), beam_size)
         found = in_batches(self.engine.searcher(self.options), sources, lengths, limit)
         for part, candidates in zip(parts, found, strict=True):
             part.found = [Translation(self._text(part, each), each) for each in candidates]
@@ -153,13 +152,10 @@ class Pipeline:
     def _mend(self, lines: Sequence[Line]) -> None:
         """Translates the parts that fail the check again, by beam search."""
         parts = [part for line in lines for part in line.parts]
-        # Few parts fail, and in one batch they would leave all cores but one idle.
-        failed = sum(map(self._can_be_mended, parts))
-        batch_size = max(_LEAST_MENDING_BATCH, failed // (2 * CONCURRENT_BATCHES))
-        mender = dataclasses.replace(self, batch_size=min(self.batch_size, batch_size))
+        mender = self
         if self.options.beam_size == 1:  # A beam search has already offered its other beams.
             wider = self.options.model_copy(update={"beam_size": REPAIR_BEAM})
-            mender = dataclasses.replace(mender, options=wider)
+            mender = dataclasses.replace(self, options=wider)
             mender._search_again(parts)
         mended = iter(mender._mended(parts, _HALVINGS))
         for line in lines:

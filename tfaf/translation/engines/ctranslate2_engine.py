@@ -1,5 +1,6 @@
 """Translates with a CTranslate2 export, under our own bans, length limits and ranking."""
 
+import copy
 import functools
 import math
 from collections.abc import Collection, Sequence
@@ -22,6 +23,7 @@ from tfaf.translation.engines.limits import SCORING_TOKENS, max_output_length
 from tfaf.translation.engines.lines import CONCURRENT_BATCHES
 
 Ids = Sequence[int]
+_LANE_THREADS = usable_cores() // CONCURRENT_BATCHES
 
 
 def token_names(vocabulary: Vocabulary) -> list[str]:
@@ -36,6 +38,8 @@ def position_count(settings: ModelConfig) -> int:
 
 
 class CTranslate2Engine:
+    lanes = CONCURRENT_BATCHES
+
     def __init__(self, folder: Path, vocabularies: Vocabularies, device: str = "cpu") -> None:
         self.folder = folder
         architecture = read_manifest(folder / EXPORT_MANIFEST)["architecture"]
@@ -47,15 +51,17 @@ class CTranslate2Engine:
         self._target = vocabularies.target
         self._source_names, self._target_names = map(token_names, vocabularies)
         self._target_ids = {name: index for index, name in enumerate(self._target_names)}
-        try:
-            self._model = import_ctranslate2().Translator(
-                str(folder),
-                device=device,
-                inter_threads=CONCURRENT_BATCHES + 1,  # A server's short request need not wait.
-                intra_threads=usable_cores() // CONCURRENT_BATCHES,
-            )
-        except (RuntimeError, ValueError) as error:
-            raise UserError(f"cannot load {folder} ({error}); export the model again") from None
+        # One more than the lanes, so that a server's short request need not wait.
+        self._model = self._load(device, CONCURRENT_BATCHES + 1, _LANE_THREADS)
+
+    def on_all_cores(self) -> "CTranslate2Engine | None":
+        """Loads a twin that gives all cores to one batch, if each batch here has only one core."""
+        if self._model.device != "cpu" or _LANE_THREADS > 1 or CONCURRENT_BATCHES == 1:
+            return None
+        twin = copy.copy(self)
+        twin._model = self._load("cpu", batches=1, threads=CONCURRENT_BATCHES)
+        twin.lanes = 1
+        return twin
 
     def searcher(self, options: SearchOptions) -> Search:
         check_ctranslate2_search(options, isinstance(self._target, WordVocabulary))
@@ -69,6 +75,15 @@ class CTranslate2Engine:
 
     def attender(self) -> PairWork[np.ndarray]:
         return self._attention
+
+    def _load(self, device: str, batches: int, threads: int) -> Any:
+        try:
+            return import_ctranslate2().Translator(
+                str(self.folder), device=device, inter_threads=batches, intra_threads=threads
+            )
+        except (RuntimeError, ValueError) as error:
+            message = f"cannot load {self.folder} ({error}); export the model again"
+            raise UserError(message) from None
 
     def _search(self, options: SearchOptions, batch: list[Sentence]) -> list[list[Candidate]]:
         # CTranslate2 gives a banned token's probability to the others, which inflates scores. So

@@ -51,6 +51,7 @@ class Engine(Protocol):
     """Prepares functions of one batch, which several threads may then call."""
 
     max_tokens: int  # Of a source, without the end token.
+    lanes: int  # How many batches it works on side by side.
 
     def searcher(self, options: SearchOptions) -> Search:
         """Gives each sentence's candidates: every beam, best first, or `n_best` samples."""

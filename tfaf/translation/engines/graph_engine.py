@@ -13,7 +13,7 @@ from tfaf.text.tokens import PAD_ID
 from tfaf.translation.engines.engine import Candidate, Likelihood, Pair, PairWork, Search, Sentence
 from tfaf.translation.engines.graph import TextGraph
 from tfaf.translation.engines.limits import MAX_TOKENS
-from tfaf.translation.engines.lines import pad_ids
+from tfaf.translation.engines.lines import CONCURRENT_BATCHES, pad_ids
 
 # Only these options change the traced search.
 _TRACED = ("beam_size", "length_penalty", "sample", "temperature", "top_k", "top_p")
@@ -24,6 +24,7 @@ class GraphEngine:
     """Traces each part of a `TextGraph` once, when it is first needed."""
 
     max_tokens = MAX_TOKENS
+    lanes = CONCURRENT_BATCHES
 
     def __init__(self, graph: TextGraph) -> None:
         self.graph = graph

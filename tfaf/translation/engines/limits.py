@@ -1,5 +1,6 @@
 """The sizes that bound time and memory. docs/translating.md states them."""
 
+import math
 import numbers
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ LONGEST_SENTENCE = 150  # In tokens. When sentences are split, a longer one is c
 
 BATCH_TOKENS = 8192  # A batch of long lines has fewer rows.
 SCORING_TOKENS = 1024  # Scoring holds the logits of a whole batch at once.
+LEAST_LANE_TOKENS = 256  # Source tokens times the beam size. Less work is not worth a lane.
 _FULL_BATCH_BEAM = 5  # A wider beam gets fewer tokens in a batch.
 _BATCH_BEAMS = 2048  # Each has a row of logits at every step.
 
@@ -19,11 +21,17 @@ _BATCH_BEAMS = 2048  # Each has a row of logits at every step.
 class BatchLimit(NamedTuple):
     rows: int
     tokens: int  # With padding. A longer line is a batch by itself.
+    share: float = math.inf  # Tokens without padding. The line that passes it ends the batch.
 
     @classmethod
     def for_search(cls, batch_size: int, beam_size: int) -> "BatchLimit":
         tokens = BATCH_TOKENS * _FULL_BATCH_BEAM // max(beam_size, _FULL_BATCH_BEAM)
         return cls(min(batch_size, _BATCH_BEAMS // beam_size), tokens)
+
+    def spread(self, lanes: int, source_tokens: int, beam_size: int) -> "BatchLimit":
+        """Returns a limit under which a search of a few batches still gives all lanes work."""
+        useful = max(1, min(lanes, source_tokens * beam_size // LEAST_LANE_TOKENS))
+        return self._replace(share=source_tokens / useful)
 
 
 def max_source_tokens(beam_size: int) -> int:

@@ -1,5 +1,6 @@
 """Checks lines of text, and groups them into windows and batches."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -113,6 +114,8 @@ def in_batches(
     batches = []
     while waiting:
         count = max(1, min(limit.rows, limit.tokens // lengths[waiting[0]]))
+        so_far = itertools.accumulate(lengths[row] for row in waiting[: count - 1])
+        count = 1 + sum(tokens < limit.share for tokens in so_far)
         batches.append(waiting[:count])
         del waiting[:count]
     results: dict[int, U] = {}
