@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfaf.config.search_options import DEFAULT_BATCH_SIZE, SearchOptions
 from tfaf.conversion.exporting.check import has_gaps
+from tfaf.conversion.exporting.lanes import in_two_lanes
 from tfaf.conversion.exporting.links import (
     most_attended_words,
     word_numbers_of_ids,
@@ -40,11 +41,12 @@ def search_sentences(
 ) -> Searched:
     """Searches strings `[sentences]`, given their ids and the limit of each translation."""
     lengths = tf.cast(tokens.row_lengths(), tf.int32)
+    search_ids = in_two_lanes(lambda ids, most: graph.search(ids, options, most), options.beam_size)
 
     def search(rows: tf.Tensor) -> Searched:
         source_ids, own_text = close_and_pad(tf.gather(tokens, rows)), tf.gather(text, rows)
         own_lengths, own_limits = tf.gather(lengths, rows), tf.gather(limits, rows)
-        found = graph.search(source_ids, options, own_limits)
+        found = search_ids(source_ids, own_limits)
         found = Found(*(part[:, : options.n_best] for part in found))
         is_blank = (own_lengths == 0)[:, None]  # A blank source gives a blank, with score 0.
         written = tf.math.count_nonzero(found.ids, axis=-1, dtype=tf.int32)
@@ -126,6 +128,6 @@ def _in_batches(
         next_batch,
         (0, blank),
         (tf.TensorShape([]), [tf.TensorShape([None] * each.shape.rank) for each in blank]),
-        parallel_iterations=1,  # On a CPU, smaller batches side by side are slower.
+        parallel_iterations=1,
     )[1]
     return outputs
