@@ -16,7 +16,8 @@ train:
   precision: auto
   method: tf
   pretrain_epochs: 0
-  epochs: 1000  # max_steps ends the training, so that a small corpus gets as many updates.
+  epochs: auto
+  validate_steps: 250  # A large corpus has few ends of epochs.
   max_steps: 6000
   batch_tokens: 768
   learning_rate: 0.008

@@ -23,7 +23,8 @@ train:
   precision: auto
   method: tf
   pretrain_epochs: 0
-  epochs: 1000  # max_steps ends the training, so that a small corpus gets as many updates.
+  epochs: auto
+  validate_steps: 250  # A large corpus has few ends of epochs.
   max_steps: 10000
   batch_tokens: 2048
   learning_rate: 0.005

@@ -12,6 +12,7 @@ from tfaf.storage.run import RunDirectory
 from tfaf.training.alarms import Alarms
 from tfaf.training.cluster import Cluster
 from tfaf.training.planning.inputs import TrainingData
+from tfaf.training.planning.phases import Origin
 from tfaf.training.planning.schedule import count_stalls, usual_updates
 from tfaf.training.reporter import Length, Reporter
 from tfaf.training.trainer import Trainer
@@ -134,7 +135,7 @@ class Loop:
         elif most and not is_guess:  # Without a dev set, only max_steps ends it.
             steps = most
         else:
-            steps = usual_updates(per_epoch, phase.starts_untrained)
+            steps = usual_updates(per_epoch, is_new=phase.first_weights is Origin.RANDOM)
         return Length(min(steps, most or steps), is_guess)
 
     def _follow_dev_scores(self) -> None:
