@@ -17,10 +17,17 @@ from tfaf.training.planning.splits import find_held_out
 T5 = "google-t5/t5-small"
 SENTENCES = 128
 OURS, PEERS = "tfaf", ("transformers", "CTranslate2")
-EXPORTS = {
-    "Our SavedModel": ("saved_model", [f"--beam_size={BEAM_SIZE}"]),
-    "Our CTranslate2 export": ("tfaf", ["--format=ctranslate2"]),
-    "The same in int8": ("tfaf", ["--format=ctranslate2", "--quantization=int8"]),
+OUR_EXPORT = "Our CTranslate2 export"
+EXPORTS = {  # The flags of each, by its folder.
+    "saved-model": [f"--beam_size={BEAM_SIZE}"],
+    "float32": ["--format=ctranslate2"],
+    "int8": ["--format=ctranslate2", "--quantization=int8"],
+}
+EXPORT_ROWS = {  # The engine and the export of each.
+    "Our SavedModel": ("saved_model", "saved-model"),
+    "The same with our commands' variables": ("tuned_saved_model", "saved-model"),
+    OUR_EXPORT: ("tfaf", "float32"),
+    "The same in int8": ("tfaf", "int8"),
 }
 
 
@@ -37,8 +44,8 @@ def measure_decoding(
         programs = _with_t5(folder, sources, peer_python)
     take_turns(programs, rounds)
 
-    peers = [name for name in PEERS if name in programs]
-    against = (f"Against {name}" for name in peers)
+    baselines = [name for name in (OURS, OUR_EXPORT, *PEERS) if name in programs]
+    against = (f"Against {name}" for name in baselines)
     yield header("Engine", "BLEU", "Sentences a second", *against, "Products", "Peak memory")
     for name, program in programs.items():
         bleu = sacrebleu.corpus_bleu(program.ask("translations"), [dev.targets[:SENTENCES]])
@@ -47,7 +54,10 @@ def measure_decoding(
             name,
             f"{bleu.score:.1f}",
             spread(program.rates, 1),
-            *("" if name in peers else ratio(program.rates, programs[p].rates) for p in peers),
+            *(
+                "" if name == other else ratio(program.rates, programs[other].rates)
+                for other in baselines
+            ),
             products("decoding", program.ask("profile")) if name == OURS and not gpu_name() else "",
             f"{memory:.1f} GB",
         )
@@ -61,10 +71,10 @@ def _with_t5(folder: Path, sources: Path, peer_python: Path | None) -> dict[str,
         run([*TFAF, "import", f"--from={T5}", f"--run_dir={model}", prefix])
     programs = {OURS: Program("decode", "tfaf", model, sources)}
     on_cpu = not gpu_name()  # The exports and CTranslate2 are timed only on a CPU.
-    for number, (name, (engine, flags)) in enumerate(EXPORTS.items() if on_cpu else ()):
-        output = folder / f"export-{number}"
+    for name, (engine, export) in EXPORT_ROWS.items() if on_cpu else ():
+        output = folder / export
         if not output.exists():
-            run([*TFAF, "export", f"--model={model}", f"--output_dir={output}", *flags])
+            run([*TFAF, "export", f"--model={model}", f"--output_dir={output}", *EXPORTS[export]])
         programs[name] = Program("decode", engine, output / "1", sources)
     if peer_python:
         for name in PEERS if on_cpu else PEERS[:1]:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from benchmarks.programs.requests import serve
 
-BEAM_SIZE = 5
-BATCH_SIZE = 32
+BEAM_SIZE = 4
+BATCH_SIZE = 32  # Of the other toolkits. Ours has its default.
 PREFIX = "translate English to French: "
 Translate = Callable[[list[str]], list[str]]
 
@@ -26,14 +26,16 @@ def with_tfaf(model: str) -> Translate:
     from tfaf import Translator
 
     translator = Translator.load(model)
-    return lambda lines: translator.translate(
-        lines, beam_size=BEAM_SIZE, batch_size=BATCH_SIZE, repair=False
-    )
+    return lambda lines: translator.translate(lines, beam_size=BEAM_SIZE, repair=False)
 
 
 def with_saved_model(folder: str) -> Translate:
     for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "TF_CPU_ALLOCATOR_USE_BFC"):
         os.environ.pop(name, None)  # Our commands set these, and a caller does not.
+    return with_tuned_saved_model(folder)
+
+
+def with_tuned_saved_model(folder: str) -> Translate:
     import tensorflow as tf
     import tensorflow_text  # noqa: F401
 
@@ -98,6 +100,7 @@ def with_ctranslate2(name: str) -> Translate:
 ENGINES = {
     "tfaf": with_tfaf,
     "saved_model": with_saved_model,
+    "tuned_saved_model": with_tuned_saved_model,
     "transformers": with_transformers,
     "ctranslate2": with_ctranslate2,
 }
