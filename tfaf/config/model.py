@@ -149,8 +149,8 @@ class ModelConfig(Section):
 
     @classmethod
     def of_architecture(cls, architecture: Mapping[str, Any]) -> Self:
-        """Reads the settings among a stored network's arguments. An older network lacks some."""
-        return cls(**{key: architecture[key] for key in cls.model_fields if key in architecture})
+        """Reads the settings among a stored network's arguments."""
+        return cls(**{key: architecture[key] for key in cls.model_fields})
 
     def weight_settings(self) -> dict[str, Any]:
         """Returns the settings that give this type's weights their shapes and their meaning."""

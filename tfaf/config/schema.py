@@ -57,7 +57,7 @@ class Config(Section):
         own = self.model.weight_settings()
         keys = ["type"] if theirs["type"] != own["type"] else own
         differences = [f"model.{key}" for key in keys if theirs[key] != own[key]]
-        if architecture.get("shared_embedding", False) != self.text.shared_vocab:
+        if architecture["shared_embedding"] != self.text.shared_vocab:
             differences.append("text.shared_vocab")
         return differences
 

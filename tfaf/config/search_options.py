@@ -9,6 +9,7 @@ from tfaf.config.section import Seed, setting
 from tfaf.errors import UserError
 
 DEFAULT_BATCH_SIZE = 64
+LENGTH_FACTOR, LENGTH_MARGIN = 3, 9  # A translation's most tokens, from those of its source.
 REPAIR_BEAM = 4  # A greedy translation that fails the check is searched again with this beam.
 # The keywords of the plain search, whose scores can be compared with the literature.
 PLAIN: dict[str, Any] = {"split_sentences": False, "repair": False}

@@ -145,18 +145,28 @@ def first_difference(
     text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int, encoded: PairIds
 ) -> tuple[ParallelText, int, tuple[str, ...]] | None:
     """Returns the corpus, number and text of the first pair whose ids differ in `encoded`."""
-    rows, names = iter(range(len(encoded.lengths))), vocabularies[0].names
+    rows, counts = iter(range(len(encoded.lengths))), PairCounts()
     for corpus in text.corpora():
         for number, pair in enumerate(corpus.pairs(), 1):
-            read = names.mask_pair(pair[0], pair[1]) if names else pair
-            sides = zip(vocabularies, read, strict=True)
-            ids = [vocabulary.encode([side]).values for vocabulary, side in sides]
-            if all(0 < len(side) <= max_length for side in ids):
+            _, sides, lengths = _encode_pairs([pair], vocabularies)
+            ids = [side.values for side in sides]
+            if counts.sift(lengths, max_length).all():
                 row = next(rows, None)
                 stored = [] if row is None else [side[row][:-1] for side in encoded.sides]
                 if not (stored and all(map(np.array_equal, ids, stored))):
                     return corpus, corpus.line_of(number), pair
     return None
+
+
+def _encode_pairs(
+    pairs: list[tuple[str, ...]], vocabularies: Sequence[Vocabulary]
+) -> tuple[list[tuple[str, ...]], list[Ids], np.ndarray]:
+    """Returns each side's sentences with any names masked, its ids, and lengths `[pairs, 2]`."""
+    if names := vocabularies[0].names:
+        pairs = list(itertools.starmap(names.mask_pair, pairs))
+    sides = list(zip(*pairs, strict=True))
+    ids = [each.encode(side) for each, side in zip(vocabularies, sides, strict=True)]
+    return sides, ids, np.stack([each.lengths for each in ids], axis=1)
 
 
 def _encode(
@@ -168,11 +178,7 @@ def _encode(
         collections.deque(corpus.links(), 0)  # A faulty link is refused only at its file's end.
         links = corpus.links()
         for pairs in chunks(corpus.pairs(), _PAIRS_AT_A_TIME):
-            if names := vocabularies[0].names:
-                pairs = list(itertools.starmap(names.mask_pair, pairs))
-            sides = list(zip(*pairs, strict=True))
-            ids = [each.encode(side) for each, side in zip(vocabularies, sides, strict=True)]
-            lengths = np.stack([each.lengths for each in ids], axis=1)
+            sides, ids, lengths = _encode_pairs(pairs, vocabularies)
             kept = counts.sift(lengths, max_length)
             yield "lengths", lengths[kept] + 1
             if is_weighted:

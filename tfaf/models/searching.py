@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfaf.config.search_options import LENGTH_FACTOR, LENGTH_MARGIN
 from tfaf.layers.base import sizes
 from tfaf.layers.network import Network
 from tfaf.models.search import Prediction, SearchProblem
@@ -53,5 +54,5 @@ def search_problem(
 
 def max_output_lengths(source_tokens: tf.Tensor, limits: tf.Tensor | int) -> tf.Tensor:
     """Returns the most tokens of each translation, with its end token. A limit of 0 is none."""
-    own = tf.where(source_tokens > 0, 3 * source_tokens + 10, 1)
-    return tf.where(limits > 0, tf.minimum(own - 1, limits) + 1, own)
+    own = tf.where(source_tokens > 0, LENGTH_FACTOR * source_tokens + LENGTH_MARGIN, 0)
+    return tf.where(limits > 0, tf.minimum(own, limits), own) + 1

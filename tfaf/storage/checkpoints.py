@@ -10,7 +10,7 @@ import shutil
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,11 +74,6 @@ class Header(NamedTuple):
     progress: Progress
     architectures: dict[str, Architecture]  # Of the `student` and any `teacher`.
 
-    @classmethod
-    def parse(cls, text: bytes) -> Self:
-        fields = json.loads(text)
-        return cls(Progress(**fields["progress"]), fields["architectures"])
-
     def as_json(self) -> str:
         progress = dataclasses.asdict(self.progress)
         return json.dumps({"progress": progress, "architectures": self.architectures})
@@ -103,12 +98,16 @@ class Checkpoints:
 
     `progress.json` repeats the latest state's header, so that the weights outlive the states.
     Without it, `recover` makes a header from the weights' steps and the newest weights.
+    `migrate` brings a stored architecture to the current format.
     """
 
     def __init__(
-        self, folder: Path, recover: Callable[[list[int], Arrays], Header] | None = None
+        self,
+        folder: Path,
+        migrate: Callable[[Architecture], Architecture] = dict,
+        recover: Callable[[list[int], Arrays], Header] | None = None,
     ) -> None:
-        self.folder, self._recover = folder, recover
+        self.folder, self._migrate, self._recover = folder, migrate, recover
         self._header_path = folder / "progress.json"
         self._unsaved_mark = folder / ".unsaved"
 
@@ -124,9 +123,9 @@ class Checkpoints:
         """Reads the latest checkpoint's header without loading its weights."""
         for step in self._steps("state"):
             if stored := self._read("state", step, only_header=True, warns=warns):
-                return Header.parse(stored["header"].tobytes())
+                return self._parse(stored["header"].tobytes())
         try:
-            return Header.parse(self._header_path.read_bytes())
+            return self._parse(self._header_path.read_bytes())
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             steps = self._steps("weights")
             if not (steps and self._recover):
@@ -142,7 +141,7 @@ class Checkpoints:
             arrays = self._student(self._steps("weights"))
             return Checkpoint(*self.header(), {f"student/{n}": a for n, a in arrays.items()})
         arrays = self._first_readable("state", self._steps("state"))
-        return Checkpoint(*Header.parse(arrays.pop("header").tobytes()), arrays)
+        return Checkpoint(*self._parse(arrays.pop("header").tobytes()), arrays)
 
     def weights(self, which: str) -> Weights:
         """Reads the `best`, `latest` or `average` weights. Unvalidated, the best is the latest."""
@@ -191,6 +190,11 @@ class Checkpoints:
     def delete(self) -> None:
         self._prune("weights", [])  # First, so that a kill leaves no weights without a header.
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _parse(self, header: bytes) -> Header:
+        fields = json.loads(header)
+        networks = {role: self._migrate(each) for role, each in fields["architectures"].items()}
+        return Header(Progress(**fields["progress"]), networks)
 
     def _path(self, kind: str, step: int) -> Path:
         return self.folder / f"{kind}-{step:08d}.npz"

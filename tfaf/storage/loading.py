@@ -22,7 +22,7 @@ def read_weights(model: StoredModel) -> Weights:
         arrays = {name: reader.get_tensor(key) for name, key in manifest["variables"].items()}
     except (tf.errors.OpError, ValueError, RuntimeError, IndexError):
         raise UserError(f"{model.path / 'variables'} is damaged; export the model again") from None
-    return Weights(manifest["architecture"], arrays)
+    return Weights(model.architecture(), arrays)
 
 
 def build_network(weights: Weights, dtype: Any = "float32") -> Seq2Seq:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from tfaf.config import Config, override
+from tfaf.config import Config, load_config, override
 from tfaf.config.loading import parse_stored, read_settings
+from tfaf.config.model import ModelConfig
 from tfaf.errors import UserError
-from tfaf.storage.checkpoints import Arrays, Header, Progress
+from tfaf.storage.checkpoints import Architecture, Arrays, Header, Progress
 from tfaf.storage.metrics_log import MetricsLog
 from tfaf.text.readers.archives import file_on_disk
 
@@ -42,6 +43,23 @@ def load_export_config(path: Path, manifest: Mapping[str, Any]) -> Config:
     # Such an export reports the attention of one head, which is too poor a guide for mending.
     has_one_head = manifest.get("kind") == "ctranslate2" and manifest["format"] < 3
     return override(config, {"search.repair": False}) if has_one_head else config
+
+
+def completed_architecture(stored: Architecture) -> Architecture:
+    """Adds to a stored network's arguments those that came after its format."""
+    later = {"shared_embedding": False, "source_prefix_ids": [], "target_start_ids": []}
+    return {**ModelConfig().model_dump(), **later, **stored}
+
+
+def is_of_another_preset(stored: Config, preset: str, with_own: Callable[[Config], Config]) -> bool:
+    """Tells by its corpus whether a run that did not record its preset began with another one.
+
+    `with_own` lays the user's settings over a config, since they may name the run's corpus.
+    """
+    corpus = load_config(preset).data.corpus
+    if not corpus or corpus == stored.data.corpus:
+        return False
+    return with_own(override(stored, {"data.corpus": corpus})).data.corpus == corpus
 
 
 def with_first_preset_values(config: Config, stored: Config) -> Config:
@@ -117,4 +135,5 @@ def recover_header(
                 progress.milestones.append((row["step"], row["dev_bleu"]))
             if "dev_loss" in row:
                 progress.dev_losses.append((row["step"], row["dev_loss"]))
-    return Header(progress, {"student": {**sizes, **config.model.model_dump()}})
+    architecture = completed_architecture({**sizes, **config.model.model_dump()})
+    return Header(progress, {"student": architecture})

@@ -11,7 +11,7 @@ from tfaf.config import Config
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Progress
 from tfaf.storage.formats import read_manifest
-from tfaf.storage.migrations import load_export_config
+from tfaf.storage.migrations import completed_architecture, load_export_config
 from tfaf.storage.run import RUN_PARTS, Role, RunDirectory
 
 # TensorFlow leaves this folder of a SavedModel to other programs.
@@ -41,7 +41,7 @@ class StoredModel:
     def architecture(self) -> dict[str, Any]:
         if self.phase:
             return RunDirectory(self.path).checkpoints(self.phase).header().architectures["student"]
-        return dict(self.export_manifest()["architecture"])
+        return completed_architecture(self.export_manifest()["architecture"])
 
     def export_manifest(self) -> dict[str, Any]:
         """Reads an export's manifest, and refuses an export whose weights cannot be read back."""

@@ -16,13 +16,13 @@ from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 def describing(network: Seq2Seq, tokenizers: Tokenizers, config: Config) -> Config:
     """Returns `config` with the model and text settings that these objects really have."""
     architecture, source = network.architecture, tokenizers.source
-    prefix = tf.ragged.constant([list(architecture.get("source_prefix_ids", ()))], tf.int32)
+    prefix = tf.ragged.constant([architecture["source_prefix_ids"]], tf.int32)
     text = {
         **config.text.model_dump(),
         "tokenizer": "whitespace" if isinstance(source, WhitespaceTokenizer) else "sentencepiece",
         "lowercase": source.lowercase,
         "carry_names": source.vocabulary.names is not None,
-        "shared_vocab": architecture.get("shared_embedding", False),
+        "shared_vocab": architecture["shared_embedding"],
         "source_prefix": config.text.source_prefix or source.decode(prefix).numpy()[0].decode(),
     }
     model = ModelConfig.of_architecture(architecture)

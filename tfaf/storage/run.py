@@ -15,7 +15,7 @@ from tfaf.errors import UserError
 from tfaf.files import is_leftover, remove_leftovers, write_text
 from tfaf.storage.checkpoints import Arrays, Checkpoints, Header
 from tfaf.storage.formats import manifest_text, read_manifest
-from tfaf.storage.migrations import load_stored_config, recover_header
+from tfaf.storage.migrations import completed_architecture, load_stored_config, recover_header
 from tfaf.storage.moving import relocate
 
 PHASES = ("pretrain", "main")
@@ -83,7 +83,8 @@ class RunDirectory:
         self.tensorboard = self.path / "tensorboard"
         self.cache = self.path / "cache"
         self.encoded_pairs = self.cache / "pairs"
-        self.initial = Checkpoints(self.path / "checkpoints" / "initial")  # From `--init_from`.
+        # The weights of `--init_from`.
+        self.initial = Checkpoints(self.path / "checkpoints" / "initial", completed_architecture)
 
     def exists(self) -> bool:
         return self.manifest_path.is_file()
@@ -92,7 +93,7 @@ class RunDirectory:
         def recover(steps: list[int], arrays: Arrays) -> Header:
             return recover_header(self.config(), self.metrics_path, phase, steps, arrays)
 
-        return Checkpoints(self.path / "checkpoints" / phase, recover)
+        return Checkpoints(self.path / "checkpoints" / phase, completed_architecture, recover)
 
     def phases(self) -> list[str]:
         """Returns the phases that have a checkpoint."""

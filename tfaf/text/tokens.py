@@ -1,7 +1,14 @@
 """The control ids that every vocabulary starts with."""
 
+from typing import Any
+
 PAD_ID = 0
 UNKNOWN_ID = 1
 START_ID = 2
 END_ID = 3
 CONTROL_NAMES = ("<pad>", "<unk>", "<s>", "</s>")
+
+
+def is_text(ids: Any) -> Any:
+    """Marks the ids in a tensor or an array that are neither padding nor the end token."""
+    return (ids != PAD_ID) & (ids != END_ID)

@@ -75,7 +75,7 @@ class Validator:
 
     def score_teacher(self, teacher: Weights) -> DevScores | None:
         prefix = self._student.architecture["source_prefix_ids"]
-        has_other_prefix = teacher.architecture.get("source_prefix_ids", []) != prefix
+        has_other_prefix = teacher.architecture["source_prefix_ids"] != prefix
         if has_other_prefix or self._config.differences_from(teacher.architecture):
             network = build_network(teacher)
             return self._score(Translator(network, self._tokenizers, self._config))

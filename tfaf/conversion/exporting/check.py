@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tfaf.conversion.exporting.strings import contains
 from tfaf.models.search import Found
-from tfaf.text.tokens import END_ID, PAD_ID
+from tfaf.text.tokens import is_text
 from tfaf.text.vocabulary.characters import token_kinds
 from tfaf.text.vocabulary.tokenizers import lower
 from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary
@@ -36,10 +36,9 @@ def _words(vocabulary: Vocabulary, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor
     """Returns the words with letters as `[..., words, tokens]`, and which tokens have letters."""
     kinds = token_kinds(vocabulary)
     starts_word, has_letters = (tf.gather(flags, ids) for flags in kinds)
-    is_text = (ids != PAD_ID) & (ids != END_ID)
-    numbers = tf.cumsum(tf.cast(starts_word & is_text, tf.int32), axis=-1)
+    numbers = tf.cumsum(tf.cast(starts_word & is_text(ids), tf.int32), axis=-1)
     every_number = tf.range(tf.reduce_max(numbers) + 1)[:, None]
-    words = (numbers[..., None, :] == every_number) & is_text[..., None, :]
+    words = (numbers[..., None, :] == every_number) & is_text(ids)[..., None, :]
     words &= tf.reduce_any(words & has_letters[..., None, :], axis=-1, keepdims=True)
     return tf.cast(words, tf.float32), tf.cast(has_letters, tf.float32)
 

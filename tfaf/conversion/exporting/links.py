@@ -8,7 +8,7 @@ import re
 import tensorflow as tf
 
 from tfaf.text.readers.lines import clean
-from tfaf.text.tokens import END_ID, PAD_ID
+from tfaf.text.tokens import is_text
 from tfaf.text.vocabulary.tokenizers import WORD_START, Tokenizer, WhitespaceTokenizer, split_words
 
 NO_WORD = -1
@@ -27,21 +27,21 @@ def word_numbers_of_text(tokenizer: Tokenizer, text: tf.Tensor, ids: tf.Tensor) 
     positions = tf.broadcast_to(tf.range(tf.shape(ids)[1]), tf.shape(ids))
     numbers = tf.searchsorted(tf.pad(ends, [[0, 0], [1, 0]]), positions, side="right") - 1
     last = tf.cast(words.row_lengths(), tf.int32)[:, None] - 1
-    return tf.where(_is_text(ids), tf.minimum(numbers, last), NO_WORD)
+    return tf.where(is_text(ids), tf.minimum(numbers, last), NO_WORD)
 
 
 def word_numbers_of_ids(tokenizer: Tokenizer, ids: tf.Tensor) -> tf.Tensor:
     """Returns the word number of each of a search's `ids`, in the text that they decode to."""
     if isinstance(tokenizer, WhitespaceTokenizer):
-        return tf.where(_is_text(ids), tf.range(tf.shape(ids)[1]), NO_WORD)
+        return tf.where(is_text(ids), tf.range(tf.shape(ids)[1]), NO_WORD)
     pieces = [_piece_text(tokenizer.token(index)) for index in range(tokenizer.size)]
     has_space = tf.gather([not clean(piece[:1]) for piece in pieces], ids)
-    has_letters = tf.gather([bool(clean(piece)) for piece in pieces], ids) & _is_text(ids)
+    has_letters = tf.gather([bool(clean(piece)) for piece in pieces], ids) & is_text(ids)
     after_letters = tf.pad(has_letters, [[0, 0], [1, 0]])[:, :-1]
     starts = tf.cast(has_letters & (has_space | ~after_letters), tf.int32)
     # A space by itself is part of the next word, if there is one.
     numbers = tf.cumsum(starts, axis=1) - tf.cast(has_letters, tf.int32)
-    in_a_word = _is_text(ids) & (numbers < tf.reduce_sum(starts, axis=1, keepdims=True))
+    in_a_word = is_text(ids) & (numbers < tf.reduce_sum(starts, axis=1, keepdims=True))
     return tf.where(in_a_word, numbers, NO_WORD)
 
 
@@ -68,10 +68,6 @@ def _sum_by_word(values: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
     segments = tf.where(words == NO_WORD, -1, words + count * tf.range(batch)[:, None])
     sums = tf.math.unsorted_segment_sum(values, segments, batch * count)
     return tf.reshape(sums, [batch, count, tf.shape(values)[2]])
-
-
-def _is_text(ids: tf.Tensor) -> tf.Tensor:
-    return (ids != PAD_ID) & (ids != END_ID)
 
 
 def _piece_text(piece: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from tfaf.config.search_options import SearchOptions
 from tfaf.conversion.exporting.signatures import DEFAULT, DETAILED, Signatures
@@ -76,10 +77,7 @@ def _write_warmup(path: Path, line: str) -> None:
 
 
 def _field(number: int, content: bytes) -> bytes:
-    """Encodes a string or a message in the wire format of protocol buffers."""
+    """Encodes a string or a message, which must not be empty, as a field with a number under 16."""
     length_delimited = 2
-    return _varint(number << 3 | length_delimited) + _varint(len(content)) + content
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + _varint(value // 128)
+    as_first_field: bytes = BytesValue(value=content).SerializeToString()
+    return bytes([number << 3 | length_delimited]) + as_first_field[1:]

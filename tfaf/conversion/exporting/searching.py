@@ -15,7 +15,7 @@ from tfaf.conversion.exporting.links import (
 )
 from tfaf.models.search import Found
 from tfaf.models.searching import max_output_lengths
-from tfaf.text.tokens import END_ID, PAD_ID
+from tfaf.text.tokens import is_text
 from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer, close_and_pad, split_words
 from tfaf.translation.engines.graph import TextGraph
 from tfaf.translation.engines.limits import BatchLimit
@@ -76,14 +76,13 @@ def widened(values: tf.Tensor, width: tf.Tensor | int) -> tf.Tensor:
 def _text(graph: TextGraph, found: Found, source: tf.Tensor, replace_unknown: bool) -> tf.Tensor:
     target = graph.tokenizers.target
     ids = _by_hypothesis(found.ids)
-    is_text = (ids != PAD_ID) & (ids != END_ID)
-    tokens = tf.ragged.boolean_mask(ids, is_text)
+    tokens = tf.ragged.boolean_mask(ids, is_text(ids))
     if not (replace_unknown and isinstance(target, WhitespaceTokenizer)):
         return tf.reshape(target.decode(tokens), tf.shape(found.scores))
     words = split_words(source, graph.tokenizers.source.lowercase).to_tensor("")
     words = tf.pad(words, [[0, 0], [0, 1]], constant_values="")  # For the end token.
     places = tf.argmax(tf.where((words != "")[:, None, None], found.attention, -1.0), axis=-1)
-    attended = tf.boolean_mask(_by_hypothesis(tf.gather(words, places, batch_dims=1)), is_text)
+    attended = tf.boolean_mask(_by_hypothesis(tf.gather(words, places, batch_dims=1)), is_text(ids))
     return tf.reshape(target.decode(tokens, attended), tf.shape(found.scores))
 
 

@@ -7,7 +7,7 @@ from tfaf.layers.network import BaseDecoder, Encoding, Network
 from tfaf.models.objectives.base import Objective
 from tfaf.models.objectives.losses import output_losses, reference_history
 from tfaf.models.objectives.records import Batch, Draw, Losses, Metric
-from tfaf.text.tokens import END_ID, PAD_ID, START_ID
+from tfaf.text.tokens import END_ID, PAD_ID, START_ID, is_text
 
 MAX_ORDER = 4  # Of BLEU's n-grams
 
@@ -80,8 +80,7 @@ def sentence_bleu(hypotheses: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
     """
     matches = _clipped_matches(hypotheses, references)  # [rows, order]
     length, reference_length = (
-        tf.reduce_sum(tf.cast(_is_text(ids), tf.float32), axis=1)
-        for ids in (hypotheses, references)
+        tf.reduce_sum(tf.cast(is_text(ids), tf.float32), axis=1) for ids in (hypotheses, references)
     )
     ngrams = length[:, None] - tf.range(MAX_ORDER, dtype=tf.float32)
     misses = tf.cumsum(tf.cast(matches == 0, tf.float32), axis=1)
@@ -105,14 +104,10 @@ def _clipped_matches(hypotheses: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
 
 def _occurrences(ids: tf.Tensor, within: tf.Tensor) -> list[tf.Tensor]:
     """Counts for each order how often each n-gram of `ids` is in `within`: `[rows, length]`."""
-    same_token = (ids[:, :, None] == within[:, None]) & _is_text(ids)[:, :, None]
+    same_token = (ids[:, :, None] == within[:, None]) & is_text(ids)[:, :, None]
     same_token = tf.cast(same_token, tf.float32)
     same_ngram, counts = same_token, []
     for _ in range(MAX_ORDER):
         counts.append(tf.reduce_sum(same_ngram, axis=2))
         same_ngram = same_token * tf.pad(same_ngram[:, 1:, 1:], [[0, 0], [0, 1], [0, 1]])
     return counts
-
-
-def _is_text(ids: tf.Tensor) -> tf.Tensor:
-    return (ids != PAD_ID) & (ids != END_ID)

@@ -77,15 +77,15 @@ class GivenModel(NamedTuple):
         old, size = self.tokenizers.vocabularies, config.student.vocab_size or 0
         counts = [count_ids(each, text.side(side)) for side, each in enumerate(old)]
         architecture = dict(self.weights.architecture)
-        prefix = architecture.get("source_prefix_ids", [])
-        if architecture.get("shared_embedding"):
+        prefix = architecture["source_prefix_ids"]
+        if architecture["shared_embedding"]:
             openings = [*prefix, *old.target.opening, *spelling_ids(old.target)]
             kept = [ids_to_keep(old.source, counts[0] + counts[1], size, openings)] * 2
         else:
             kept = list(map(ids_to_keep, old, counts, [size] * 2, [prefix, ()]))
         for side, ids, key in zip(SIDES, kept, _LEADING_IDS, strict=True):
             architecture[f"{side}_vocab_size"] = len(ids)
-            architecture[key] = np.searchsorted(ids, architecture.get(key, [])).tolist()
+            architecture[key] = np.searchsorted(ids, architecture[key]).tolist()
         arrays = dict(self.weights.arrays)
         for name in arrays.keys() & _VOCABULARY_AXES.keys():
             place, axis = _VOCABULARY_AXES[name]

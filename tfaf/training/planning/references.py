@@ -105,7 +105,7 @@ class CachedAttention(Reference):
     def prepare(self, teacher: Weights | None) -> None:
         """Writes the cache, unless it is whole and of this teacher, corpus and choice of heads."""
         assert teacher
-        prefix = len(teacher.architecture.get("source_prefix_ids", ()))
+        prefix = len(teacher.architecture["source_prefix_ids"])
         path = self.cache / "attention"
         digest = hashlib.sha256(f"{teacher.architecture}{teacher.fingerprint()}".encode())
         for side in self.corpus.sides:

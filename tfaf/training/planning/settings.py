@@ -13,7 +13,11 @@ from tfaf.config.loading import Overrides, load_config_over, presets, settings_f
 from tfaf.config.model import ModelConfig
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Architecture
-from tfaf.storage.migrations import load_stored_config, with_first_preset_values
+from tfaf.storage.migrations import (
+    is_of_another_preset,
+    load_stored_config,
+    with_first_preset_values,
+)
 from tfaf.storage.moving import paths_in
 from tfaf.storage.names import StoredModel
 from tfaf.storage.run import Role, RunDirectory
@@ -164,7 +168,7 @@ def _inheritance(config: Config, parent: Parent) -> dict[str, Any]:
     text = parent.config.text.model_dump() | {
         "source_vocab": None,  # The vocabularies are the stored ones, wherever they came from.
         "target_vocab": None,
-        "shared_vocab": parent.architecture.get("shared_embedding", False),
+        "shared_vocab": parent.architecture["shared_embedding"],
     }
     if kind == "fine-tune" and config.text.source_prefix:
         del text["source_prefix"]
@@ -243,11 +247,8 @@ def _require_same_preset(
     if first is not None:
         began = f"the preset {first}" if first else "no preset"
         raise UserError(f"{run.path} began with {began}, not with {preset}; {remedy}")
-    # With no record of the first preset, only another corpus gives a different one away.
-    if corpus := load_config(preset).data.corpus:
-        named = load_config_over(override(stored, {"data.corpus": corpus}), name, overrides)
-        if named.data.corpus == corpus != stored.data.corpus:
-            raise UserError(f"{run.path} did not begin with the corpus of {preset}; {remedy}")
+    if is_of_another_preset(stored, preset, lambda base: load_config_over(base, name, overrides)):
+        raise UserError(f"{run.path} did not begin with the corpus of {preset}; {remedy}")
     logger.info("%s goes on under its stored settings, whatever %s now holds.", run.path, preset)
 
 

@@ -15,6 +15,7 @@ from tfaf.errors import UserError
 from tfaf.machine import usable_cores
 from tfaf.storage.exports import check_ctranslate2_search, import_ctranslate2
 from tfaf.storage.formats import read_manifest
+from tfaf.storage.migrations import completed_architecture
 from tfaf.storage.names import EXPORT_MANIFEST
 from tfaf.text.tokens import CONTROL_NAMES, END_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
@@ -42,10 +43,12 @@ class CTranslate2Engine:
 
     def __init__(self, folder: Path, vocabularies: Vocabularies, device: str = "cpu") -> None:
         self.folder = folder
-        architecture = read_manifest(folder / EXPORT_MANIFEST)["architecture"]
-        self._source_prefix = list(architecture.get("source_prefix_ids", ()))
+        architecture = completed_architecture(
+            read_manifest(folder / EXPORT_MANIFEST)["architecture"]
+        )
+        self._source_prefix = architecture["source_prefix_ids"]
         # The decoder starts from the first of these by itself, and is made to write the others.
-        self._forced = list(architecture.get("target_start_ids", ()))[1:]
+        self._forced = architecture["target_start_ids"][1:]
         self._positions = position_count(ModelConfig.of_architecture(architecture))
         self.max_tokens = self._positions - len(self._source_prefix) - 1
         self._target = vocabularies.target

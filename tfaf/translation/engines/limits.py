@@ -4,6 +4,7 @@ import math
 import numbers
 from typing import NamedTuple
 
+from tfaf.config.search_options import LENGTH_FACTOR, LENGTH_MARGIN
 from tfaf.errors import UserError
 
 MAX_TOKENS = 4096  # Of one line.
@@ -43,7 +44,7 @@ def max_output_length(source_tokens: int, limit: int | None) -> int:
 
     The translation of a blank can only end.
     """
-    own = 3 * source_tokens + 9 if source_tokens else 0
+    own = LENGTH_FACTOR * source_tokens + LENGTH_MARGIN if source_tokens else 0
     return min(own, limit or own) + 1
 
 
