@@ -100,6 +100,7 @@ def test_a_short_request_takes_all_cores_only_while_no_long_one_is_at_work(stepp
     long = stepped.send_long("a")
     assert send_short() == ["short"]
     stepped._steps.release(3)
+    wait_until(lambda: not stepped.batcher._running)
     assert long.result(30) and send_short() == ["SHORT"]
 
 

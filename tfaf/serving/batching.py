@@ -35,17 +35,17 @@ class _Job(NamedTuple):
 class Batcher:
     """Runs `search(texts, escaped=, alignments=)` on threads of its own, until it is closed.
 
-    A long request is searched on its client's thread instead, with `turn=` as well. While there is
-    none, `on_all_cores` takes the place of `search`. It gets one batch at a time, since a step
-    costs nearly as much for one line as for eight.
+    A long request is searched on its client's thread instead, with `turn=` as well. A batch that is
+    the only work goes to `on_all_cores`, and later lines wait for it and gather meanwhile.
     """
 
     def __init__(self, search: Search, batch_size: int, on_all_cores: Search | None = None) -> None:
         self._search, self._batch_size, self._on_all_cores = search, batch_size, on_all_cores
         self._waiting: list[_Job] = []
+        self._running = 0  # Batches in the lanes.
         self._changed, self._gathering = threading.Condition(), threading.Lock()
         self._turns, self._closed = Turns(CONCURRENT_BATCHES), False
-        for _ in range(1 if on_all_cores else CONCURRENT_BATCHES):
+        for _ in range(CONCURRENT_BATCHES):
             threading.Thread(target=self._work, daemon=True).start()
 
     def translate(self, lines: Sequence[Line], abandoned: Callable[[], bool]) -> list[LineResult]:
@@ -79,12 +79,25 @@ class Batcher:
         return results
 
     def _work(self) -> None:
-        while batch := self._next_batch():
-            self._run(batch)
+        while True:
+            with self._gathering:
+                if not (batch := self._next_batch()):
+                    return
+                is_alone = not (self._running or self._waiting) and self._turns.is_idle()
+                if is_alone and self._on_all_cores:
+                    self._run(batch, self._on_all_cores)
+                    continue
+                self._count_running(1)
+            self._run(batch, self._search)
+            self._count_running(-1)
+
+    def _count_running(self, change: int) -> None:
+        with self._changed:
+            self._running += change
 
     def _next_batch(self) -> list[_Job]:
         """Takes the oldest line, and those that suit it. Empty once the batcher is closed."""
-        with self._gathering, self._changed:
+        with self._changed:
             while not self._waiting:
                 if self._closed:
                     return []
@@ -102,11 +115,8 @@ class Batcher:
         leaving = {job.result for job in jobs}
         self._waiting = [job for job in self._waiting if job.result not in leaving]
 
-    def _run(self, batch: list[_Job]) -> None:
+    def _run(self, batch: list[_Job], search: Search) -> None:
         _, escaped, alignments = batch[0].line
-        search = self._search
-        if self._on_all_cores and self._turns.is_idle():
-            search = self._on_all_cores
         try:
             texts = [job.line.text for job in batch]
             results = list(search(texts, escaped=escaped, alignments=alignments))
@@ -115,7 +125,7 @@ class Batcher:
                 batch[0].result.set_exception(error)
             else:  # One client's line must not fail another client's.
                 for job in batch:
-                    self._run([job])
+                    self._run([job], search)
         else:
             for job, result in zip(batch, results, strict=True):
                 job.result.set_result(result)
