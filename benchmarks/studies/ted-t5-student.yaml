@@ -9,6 +9,8 @@ data:
 model: {heads: 8}  # As many as the teacher has, so that each head can follow one of its own.
 student: {targets: references}
 train:
+  epochs: 1000
+  validate_steps: null
   max_steps: 2400
   batch_tokens: 1024
   warmup_steps: 400
