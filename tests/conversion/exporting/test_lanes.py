@@ -29,3 +29,14 @@ def test_a_large_batch_is_searched_in_two_halves_with_the_same_results(
     assert sorted(shapes) == expected
     for own, whole in zip(found, search(source_ids, limits), strict=True):
         np.testing.assert_allclose(own, whole, atol=1e-5)
+
+
+def test_a_lone_blank_stays_in_the_first_lane_however_wide_the_beam(monkeypatch):
+    monkeypatch.setattr(lanes, "LEAST_LANE_TOKENS", 1)
+    network = small_transformer()
+
+    def search(ids, limits):
+        return beam_search(search_problem(network, ids, limits), 2)
+
+    found = lanes.in_two_lanes(search, beam_size=2)(tf.constant([[END_ID]]), tf.constant([0]))
+    assert found.ids[:, 0].numpy().tolist() == [[END_ID]]

@@ -19,7 +19,8 @@ def in_two_lanes(search: GraphSearch, beam_size: int) -> GraphSearch:
     def search_halves(source_ids: tf.Tensor, limits: tf.Tensor) -> Found:
         lengths = tf.math.count_nonzero(source_ids, axis=1, dtype=tf.int32)
         tokens = tf.reduce_sum(lengths)
-        share = tf.where(tokens * beam_size >= 2 * LEAST_LANE_TOKENS, tokens // 2, tokens)
+        half = tf.maximum(tokens // 2, 1)  # The first lane must not be empty.
+        share = tf.where(tokens * beam_size >= 2 * LEAST_LANE_TOKENS, half, tokens)
         cut = tf.math.count_nonzero(tf.cumsum(lengths, exclusive=True) < share, dtype=tf.int32)
         longer = traced(source_ids[:cut], limits[:cut])
         shorter = tf.cond(
