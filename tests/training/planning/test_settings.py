@@ -182,7 +182,8 @@ def test_a_run_never_stands_for_a_teacher_of_another_size(tmp_path):
         find_model(tmp_path)
     save(run, "main", milestones=[(2, 5.0)], teacher_bleu=30.0)
     assert find_model(tmp_path).phase == find_model(tmp_path, prefer="pretrain").phase == "main"
-    assert find_model(f"{tmp_path}:pretrain").architecture().items() >= larger.items()
+    later = {"shared_embedding": False, "source_prefix_ids": [], "target_start_ids": []}
+    assert find_model(f"{tmp_path}:pretrain").architecture() == larger | later
     run.checkpoints("pretrain").save_given(Weights(config.model.model_dump(), {"w": np.ones(1)}))
     assert find_model(tmp_path).phase == "pretrain"
 
