@@ -71,7 +71,9 @@ def test_k_and_gamma_can_be_scheduled_while_it_trains():
 
 
 def test_fit_on_a_dataset_trains_the_student_and_never_the_teacher(tmp_path):
-    model = AttentionForcingModel(small_model(0, dropout=0.1), small_model(1), k=2.0, gamma="auto")
+    networks = small_model(0, dropout=0.1), small_model(1)
+    # Under an untrained teacher, the guard would soon pause pass A.
+    model = AttentionForcingModel(*networks, k=2.0, gamma="auto", guard=False)
     model.compile(keras.optimizers.Adam(0.02))
     student, teacher = weights(model.student), weights(model.teacher)
     dataset = tf.data.Dataset.from_tensor_slices(random_batch(24)).batch(8, drop_remainder=True)

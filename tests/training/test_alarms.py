@@ -12,7 +12,7 @@ from tfaf.training.alarms import Alarms
         ({"guard": False}, {"pass_a_differs": 40}, "running away"),
         ({"guard": False}, {"pass_a_differs": 15}, None),
         ({"method": "vaf"}, {"pass_a_differs": 50}, None),
-        ({}, {"pass_a_differs": 12, "guarded": 50}, "the guard has lowered k"),
+        ({}, {"pass_a_differs": 0, "guarded": 50}, "the guard has paused pass A"),
         ({}, {"pass_a_differs": 12, "guarded": 0}, None),
     ],
 )

@@ -37,7 +37,7 @@ class ForcingConfig(Section):
         le=1,
     )
     guard: bool = setting(
-        True, "`aaf` lowers k while over half of the sentences would read a history of their own."
+        True, "`aaf` takes pass B while over half of the sentences would read their own history."
     )
     epsilon: float = setting(4.54e-5, "Uniform smoothing on both sides of the KL.", gt=0, lt=1)
     history: Literal["greedy", "sample"] = setting("greedy", "How a generated history is chosen.")

@@ -54,19 +54,24 @@ def test_histories_that_equal_their_reference_take_nothing_from_the_cap(equal):
     assert 0.22 <= own_history.mean() <= 0.25
 
 
-def guarded(share, sentences=1000, k=3.0, **settings):
-    """Returns a controller that has seen `share` of the sentences pass the rule, and the ratios."""
-    controller = ForcingController(ForcingConfig(k=k, **settings))
+def observe_share(controller, share, sentences=1000):
+    """Shows the controller a batch in which `share` of the sentences pass the rule with k=3."""
     ratios = np.linspace(1, 1 + 2 / share, sentences, dtype=np.float32)
     ones = np.ones(sentences, np.float32)
     observe(controller, sentences=sentences, ratio_counts=count_ratios(ratios, ones, ones))
-    return controller, ratios
 
 
-def test_the_guard_lets_a_quarter_pass_while_most_would():
-    controller, ratios = guarded(0.8)
-    assert controller.runs_away()
-    assert 0.22 <= np.mean(ratios < float(controller.k())) <= 0.25
+def guarded(share, sentences=1000, k=3.0, **settings):
+    controller = ForcingController(ForcingConfig(k=k, **settings))
+    observe_share(controller, share, sentences)
+    return controller
+
+
+def test_the_guard_lets_none_pass_until_no_more_than_half_would():
+    controller = guarded(0.8)
+    assert float(controller.k()) == 0
+    observe_share(controller, 0.1)
+    assert float(controller.k()) == 3
 
 
 @pytest.mark.parametrize(
@@ -79,7 +84,7 @@ def test_the_guard_lets_a_quarter_pass_while_most_would():
     ],
 )
 def test_the_guard_leaves_k_alone_otherwise(case):
-    assert float(guarded(**case)[0].k()) == case.get("k", 3)
+    assert float(guarded(**case).k()) == case.get("k", 3)
 
 
 @pytest.mark.parametrize(("k", "is_healthy"), [(1.0, True), (3.0, False)])

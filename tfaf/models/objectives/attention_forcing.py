@@ -179,8 +179,8 @@ class AutomaticAttentionForcing(Objective, method="aaf"):
             return Alarm(
                 "guarded",
                 0.0,
-                "the guard has lowered k, since over half of the sentences would have trained on a "
-                "history of their own, and the student would have learnt to ignore its history.",
+                "the guard has paused pass A, since over half of the sentences would have trained "
+                "on their own history, and the student would have learnt to ignore it.",
             )
         return Alarm(
             "pass_a_differs",

@@ -11,7 +11,7 @@ from tfaf.models.objectives.base import MEMORY
 from tfaf.models.objectives.records import Histogram, Totals
 
 MIN_GAMMA = 0.1
-RUNAWAY_SHARE, GUARDED_SHARE = 0.5, 0.25  # Above the first, the guard lets the second take pass A.
+RUNAWAY_SHARE = 0.5  # While more would take pass A, the guard lets none take it.
 # Edges of the bins of KL_A / KL_B, sixteen to each power of two.
 RATIO_EDGES = (2 ** (np.arange(-64, 129) / 16 + 1 / 32)).astype(np.float32)
 RATIO_HISTOGRAM = Histogram(
@@ -64,9 +64,7 @@ class ForcingController(Layer):
     def k(self) -> tf.Tensor:
         """Returns the threshold in force, which `max_share` and the guard may have lowered."""
         k = self._capped_k()
-        if not self.guards:
-            return k
-        return tf.where(self.runs_away(), tf.minimum(k, self._admitting(GUARDED_SHARE)), k)
+        return tf.where(self.runs_away(), 0.0, k) if self.guards else k
 
     def runs_away(self) -> tf.Tensor:
         """Tells whether clearly too many recent sentences would train on a history of their own.
@@ -94,13 +92,10 @@ class ForcingController(Layer):
                 running.assign(tf.where(applied, MEMORY * old + totals[running.name], old))
 
     def _capped_k(self) -> tf.Tensor:
+        """Returns the largest threshold up to k that recently let no more than `max_share` pass."""
         k = tf.convert_to_tensor(self._k)
         if self._max_share is None or self._max_share >= 1:
             return k
-        return tf.minimum(k, self._admitting(self._max_share))
-
-    def _admitting(self, share: float) -> tf.Tensor:
-        """Returns the largest threshold that recently let no more than `share` pass."""
         counts = self.read(self.ratio_counts)
-        is_within = tf.cumsum(counts)[:-1] < share * tf.reduce_sum(counts)
-        return tf.reduce_max(tf.where(is_within, RATIO_EDGES, 0.0))
+        is_within = tf.cumsum(counts)[:-1] < self._max_share * tf.reduce_sum(counts)
+        return tf.minimum(k, tf.reduce_max(tf.where(is_within, RATIO_EDGES, 0.0)))
