@@ -69,6 +69,7 @@ def guarded(share, sentences=1000, k=3.0, **settings):
 
 def test_the_guard_lets_none_pass_until_no_more_than_half_would():
     controller = guarded(0.8)
+    assert controller.runs_away()
     assert float(controller.k()) == 0
     observe_share(controller, 0.1)
     assert float(controller.k()) == 3
