@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sys
 
@@ -59,10 +60,13 @@ def served(exports):
 
 
 @pytest.fixture(scope="module")
-def answers_without_tfaf(exports):
-    client = run_process([sys.executable, "-c", CLIENT, *exports.values()], input=json.dumps(LINES))
-    assert client.returncode == 0, client.stderr
-    return json.loads(client.stdout)
+def client(exports):
+    """A finished program without tfaf, in which TensorFlow logs as it does by default."""
+    command = [sys.executable, "-c", CLIENT, *exports.values()]
+    logging = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "0"}
+    finished = run_process(command, input=json.dumps(LINES), env=logging)
+    assert finished.returncode == 0, finished.stderr
+    return finished
 
 
 def decoded(strings):
@@ -70,12 +74,10 @@ def decoded(strings):
 
 
 @pytest.mark.parametrize("kind", OPTIONS)
-def test_a_moved_export_serves_without_tfaf_or_its_run(
-    kind, exports, answers_without_tfaf, translators
-):
+def test_a_moved_export_serves_without_tfaf_or_its_run(kind, exports, client, translators):
     moved = exports[kind]
     expected = [row[0] for row in translators[kind].search(LINES, repair=False, **OPTIONS[kind])]
-    texts, scores = answers_without_tfaf[str(moved)]
+    texts, scores = json.loads(client.stdout)[str(moved)]
     assert texts == [each.text for each in expected]
     assert texts[-4:] == ["  ".join(texts[:3]), "", "", "?!"]
     np.testing.assert_allclose(scores, [each.score for each in expected], atol=1e-4)
@@ -88,6 +90,10 @@ def test_a_moved_export_serves_without_tfaf_or_its_run(
     proto = saved_model_pb2.SavedModel.FromString((moved / "8/saved_model.pb").read_bytes())
     nodes = [n for f in proto.meta_graphs[0].graph_def.library.function for n in f.node_def]
     assert not [n.op for n in nodes if "PyFunc" in n.op or "Cudnn" in n.op or "GPU" in n.device]
+
+
+def test_no_pattern_is_so_large_that_re2_logs_errors(client):
+    assert "re2.cc" not in client.stderr
 
 
 def test_a_server_survives_empty_huge_and_undecodable_requests(served):

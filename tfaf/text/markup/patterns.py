@@ -74,13 +74,15 @@ _PROSE = (
     rf"{CURRENCY_SIGN}{NUMBER} (?:thousand|[a-z]{{1,2}}illion)",
 )
 PROSE = "|".join(_PROSE)
+_IN_NAME = r"[\pL\pM\pN_]"  # In place of \w, where no sign closes the name.
 _TOKENS = (
     # Sphinx's roles and literals.
     r"(?<!\w)(?::[a-z][\w-]*+){1,2}:`[^`\n]++`|``[^\s`'](?:[^`\n']*[^\s`'])?``",
     rf"{CURRENCY_SIGN}{NUMBER}",  # An amount, and also the placeholder $1.
     # $name, $name$, $t(key), @:key, __name__, [[name]] and %NAME%.
-    r"(?<!\w)\$(?:t\([^\s()<>]++\)|[A-Za-z_]\w*+\$?)",
-    r"(?<!\w)@:\w++(?:\.\w++)*+|(?<!\w)__[A-Za-z0-9]++(?:[_.][A-Za-z0-9]++)*+__",
+    rf"(?<!\w)\$(?:t\([^\s()<>]++\)|[A-Za-z_]{_IN_NAME}*+\$?)",
+    rf"(?<!\w)@:{_IN_NAME}++(?:\.{_IN_NAME}++)*+",
+    r"(?<!\w)__[A-Za-z0-9]++(?:[_.][A-Za-z0-9]++)*+__",
     r"\[\[[\w.-]++\]\]|%[A-Z][A-Z0-9_]++%",
     # Emoji codes and :name, and then mentions and hashtags.
     r"(?<![\w:]):(?:[a-z0-9_+-]*[a-z][a-z0-9_+-]*+:|[a-z_][A-Za-z0-9_]++)",
@@ -108,7 +110,9 @@ _SYNTAX = regex.compile(
     """,
     regex.VERBOSE,
 )
-_WORD_CHARACTER = r"\pL\pM\pN_"
+# RE2's own \w knows only ASCII, and this one takes all other characters too. Each list of Unicode's
+# letters costs 1,500 instructions. With a dozen in one pattern, RE2 logs an error at every match.
+_WORD_CHARACTER = r"\w\x{80}-\x{10ffff}"
 
 
 def for_re2(pattern: str) -> str:
@@ -122,7 +126,7 @@ def for_re2(pattern: str) -> str:
             return "(?:"
         if found["bounded"]:  # RE2 counts only to 1,000, and never backtracks.
             return "*"
-        if text.startswith("["):  # RE2's own \w knows only ASCII.
+        if text.startswith("["):
             return text.replace(r"\w", _WORD_CHARACTER)
         return found["greedy"] or (f"[{_WORD_CHARACTER}]" if text == r"\w" else text)
 
