@@ -10,4 +10,4 @@ evaluation: {tokenize: none}
 experiment:
   methods: [tf, aaf]
   k_values: [3.0]
-  seeds: [1]
+  seeds: [1, 2, 3]
