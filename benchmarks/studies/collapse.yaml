@@ -1,6 +1,6 @@
 # A new student whose pass A runs away within minutes. The teacher is this file with train.epochs=0.
 # Run it with `tfaf train --teacher`, and again with forcing.guard=false and with train.method=tf.
-# Each has the seeds 1, 2 and 3.
+# Each has the seeds 4 to 12.
 data:
   train: {source: data/captions/train.en, target: data/captions/train.de}
   dev: {source: data/captions/val.en, target: data/captions/val.de}
