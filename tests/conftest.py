@@ -20,7 +20,7 @@ from tests.helpers import FORMAT_1, STORED  # noqa: E402
 # These train, export or start other processes. All other tests are in `bin/test unit`.
 INTEGRATION = re.compile(
     r"cli/|experiment/test_experiment|test_docs|storage/test_stored|serving/test_(page|server)"
-    r"|training/(test_(?!alarms|datasets|devices)|planning/test_(fine_tuning|preparing))"
+    r"|training/(test_(?!alarms|datasets|devices|reporter)|planning/test_(fine_tuning|preparing))"
     r"|models/(test_(?!adam|restoring|compiled)|objectives/test_(against_numpy|histories))"
     r"|conversion/(exporting/test_(export|ctranslate2)|importing/test_families)"
     r"|layers/test_recurrent_decoder|evaluation/pictures/"

@@ -92,7 +92,7 @@ class Loop:
         progress.batch = min(progress.batch, len(plan) - 1)
         for batch in trainer.batches(plan[progress.batch :]):
             with window.timed_apart("compile"):
-                trainer.compile_for(batch)
+                compiled = trainer.compile_for(batch)
             trainer.schedule(progress)
             totals = trainer.step(batch)
             progress.step += 1
@@ -105,7 +105,7 @@ class Loop:
                 ends_epoch or progress.step == train.max_steps or self._every(train.validate_steps)
             )
             if chief:
-                chief.reporter.stepped()
+                chief.reporter.stepped(compiled)
                 if validates or self._every(train.log_steps):
                     chief.reporter.log_training(window)
                 if validates:

@@ -50,14 +50,19 @@ class Reporter:
             dynamic_ncols=True,
             disable=None,
         )
-        self._first_step: tuple[int, float] | None = None  # Its number, and when it ended.
+        self._first_step: tuple[int, float] | None = None  # The first timed one, and its end.
         self._shown_at = -math.inf
+        self._owes_a_guess = length.is_guess
 
-    def stepped(self) -> None:
-        self._bar.update()
+    def stepped(self, compiled: bool) -> None:
+        """Counts a step. The pace is timed anew after one that had to be compiled first."""
         step = self._progress.step
-        self._first_step = self._first_step or (step, time.monotonic())
-        if self._length.is_guess and step == self._first_step[0] + _STEPS_BEFORE_A_GUESS:
+        if compiled or not self._first_step:
+            self._first_step = step, time.monotonic()
+            self._bar.unpause()
+        self._bar.update()
+        if self._owes_a_guess and step == self._first_step[0] + _STEPS_BEFORE_A_GUESS:
+            self._owes_a_guess = False
             logger.info(
                 "%s goes on until the dev scores stop improving, which may take roughly %s.",
                 self._phase,

@@ -122,16 +122,21 @@ class Trainer:
             self._adam.learning_rate.assign(rate)
             self.learning_rate = rate
 
-    def compile_for(self, batch: tuple[tf.Tensor, ...]) -> None:
-        """Steps on padding alone, which changes nothing, so that compiling is timed apart."""
+    def compile_for(self, batch: tuple[tf.Tensor, ...]) -> bool:
+        """Compiles the step if this batch needs that, and tells whether it did.
+
+        It steps on padding alone, which changes nothing, so that compiling is timed apart.
+        """
         shape = tuple(tuple(tensor.shape) for tensor in batch) if self.xla else None
         # A step of the user's own might count that batch, or move the weights all the same.
         is_own = type(self.model).train_step is not AttentionForcingModel.train_step
-        if shape not in self._compiled and not is_own:
-            self._compiled.add(shape)
-            which = f" for shape {len(self._compiled)} of up to {XLA_SHAPES}" if self.xla else ""
-            logger.info("Compiling the training step%s.", which)
-            self.step(tuple(tf.zeros_like(tensor) for tensor in batch))
+        if shape in self._compiled or is_own:
+            return False
+        self._compiled.add(shape)
+        which = f" for shape {len(self._compiled)} of up to {XLA_SHAPES}" if self.xla else ""
+        logger.info("Compiling the training step%s.", which)
+        self.step(tuple(tf.zeros_like(tensor) for tensor in batch))
+        return True
 
     def step(self, batch: tuple[tf.Tensor, ...]) -> dict[str, np.ndarray]:
         """Updates the model, and returns the batch's totals."""
