@@ -18,6 +18,19 @@ LINES = st.recursive(
     ),
     max_leaves=25,
 )
+# A line, what the model writes, the translation, and whether someone should read it.
+STRAY_MARKS = [
+    ("He saws.", "Il scie [1] bien.", "Il scie bien.", True),
+    ("He saws.", "Il scie [3] [1002].", "Il scie.", True),
+    ("He saws.", "[1002] Il scie.", "Il scie.", True),
+    ("He saws {a}.", "Il [2] scie [1].", "Il scie {a}.", True),
+    ("Then {a} saws.", "Puis [3] scie.", "Puis {a} scie.", True),
+    ("{a} has {b}.", "[1002] est à [1].", "{b} est à {a}.", True),
+    ("{a} has {b}.", "Et [7] a [8] ici [9].", "Et {a} a {b} ici.", True),
+    ("See note 3.", "Voir [3].", "Voir [3].", False),
+    ("See note 3 in {a}.", "Voir [3] dans [1].", "Voir [3] dans {a}.", False),
+    ("See note 31.", "Voir [3] 31.", "Voir 31.", True),
+]
 
 
 def assert_nothing_is_lost(line, translation):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import STORED, small_transformer
-from tests.lines import LINES, assert_nothing_is_lost
+from tests.lines import LINES, STRAY_MARKS, assert_nothing_is_lost
 from tests.translation.scripted import CONFIG, Scripted, best, kinds
 from tfaf import Seq2Seq, Translator
 from tfaf.config.search_options import PLAIN
@@ -73,6 +73,19 @@ def test_the_model_reads_only_what_has_words():
 def test_placeholders_come_back_once(line, answer, expected, doubtful):
     found = best(Scripted({"[1] sees [2]": answer}), line, repair=False)
     assert (found.text, "moved_placeholder" in kinds(found)) == (expected, doubtful)
+
+
+@pytest.mark.parametrize("repair", [True, False])
+@pytest.mark.parametrize(("line", "answer", "expected", "doubtful"), STRAY_MARKS)
+def test_no_mark_reaches_the_reader(line, answer, expected, doubtful, repair):
+    found = best(Scripted(lambda source: answer), line, repair=repair)
+    is_doubted = bool({"moved_placeholder", "invented"} & set(kinds(found)))
+    assert (found.text, is_doubted) == (expected, doubtful)
+
+
+def test_without_protection_a_model_may_write_any_number_in_brackets():
+    model = Scripted({"the second of a": "a[1]"})
+    assert best(model, "the second of a", protect=False).text == "a[1]"
 
 
 def test_a_word_models_unknown_token_gives_way_to_the_placeholder():

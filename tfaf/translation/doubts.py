@@ -72,6 +72,10 @@ def added_number(word: str) -> Doubt:
     return Doubt("invented", f'the translation of "{word}" has a number')
 
 
+def stray_mark(mark: str) -> Doubt:
+    return Doubt("invented", f'"{mark}" stood for nothing and was taken out; a word may be missing')
+
+
 def missing_term(term: Term) -> Doubt:
     return Doubt(_MISSING_TERM, f'"{term.source}" was not translated as "{term.target}"')
 

@@ -242,7 +242,8 @@ class Pipeline:
         return [[next(remaining) for _ in part.found] for part in parts]
 
     def _draft(self, part: Part, found: Translation) -> Draft:
-        own = draft(part, found, self.vocabularies, self.options.mends, self.alignments)
+        protects, mends = self.options.protect, self.options.mends
+        own = draft(part, found, self.vocabularies, protects, mends, self.alignments)
         warnings: list[Doubt] = []
         if part.read and not any(doubt.kind == "empty" for doubt in own.doubts):
             warnings += doubts_of(part, found, self._faults(part, found), self.vocabularies)

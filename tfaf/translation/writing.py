@@ -13,7 +13,7 @@ import regex
 from tfaf.config.search_options import SearchOptions
 from tfaf.text.markup.glossary import missing_terms, write_over
 from tfaf.text.markup.patterns import LABEL, LIST_MARK
-from tfaf.text.markup.restoring import restore_placeholders, write
+from tfaf.text.markup.restoring import correct_marks, restore_placeholders, write
 from tfaf.text.markup.sentences import GAP, space_after
 from tfaf.text.markup.words import NO_LINK, WORD, Word, linked_words
 from tfaf.text.readers.links import Link
@@ -55,11 +55,17 @@ def words_of(part: Part, found: Translation, vocabularies: Vocabularies) -> list
 
 
 def draft(
-    part: Part, found: Translation, vocabularies: Vocabularies, mends: bool, linked: bool
+    part: Part,
+    found: Translation,
+    vocabularies: Vocabularies,
+    protects: bool,
+    mends: bool,
+    linked: bool,
 ) -> Draft:
     """Turns what the model wrote into the part's words.
 
     Args:
+        protects: Let no mark through that the source lacks.
         mends: Take out a list mark that the model added, give back an opening capital that it
             dropped, and keep the source if it wrote no word.
         linked: Link the words to the source even if nothing else needs that.
@@ -78,6 +84,10 @@ def draft(
         words = linked_words(part.text, part.start, text, None)
     if mends and has_letters and regex.fullmatch(LABEL, part.text):
         warnings += _unlisted(words, part, found)
+    if protects:
+        strays = correct_marks(words, part.placeholders, part.text)
+        warnings += map(doubts.moved_placeholder, strays.stood_for)
+        warnings += map(doubts.stray_mark, strays.removed)
     if has_letters:
         _as_a_clause(words, part, vocabularies.target)
         opens = mends and not part.continues and part.text[0].isupper()

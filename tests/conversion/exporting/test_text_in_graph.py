@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import small_model
-from tests.lines import LINES, assert_nothing_is_lost
+from tests.lines import LINES, STRAY_MARKS, assert_nothing_is_lost
 from tests.text.markup.test_masking import KEPT
 from tests.text.markup.test_names import CARRYING
 from tests.translation.scripted import CONFIG, SUBWORDS
@@ -16,7 +16,7 @@ from tfaf.config.search_options import SearchOptions
 from tfaf.conversion.exporting.check import has_bad_text, has_gaps
 from tfaf.conversion.exporting.reading import GraphReader
 from tfaf.conversion.exporting.signatures import DETAILED, Signatures
-from tfaf.conversion.exporting.writing import without_inventions, write
+from tfaf.conversion.exporting.writing import with_marks_corrected, without_inventions, write
 from tfaf.models.search import Found
 from tfaf.text.markup.masking import Protection, mask
 from tfaf.text.markup.sentences import sentences_of
@@ -46,8 +46,10 @@ def through(tokenizers):
         read = reader.read(text)
         asked = read.sentences.read
         answers = tf.where((answer == "copy") | (asked == ""), asked, answer)
+        answers, had_strays = with_marks_corrected(asked, answers)
         written = write(read, read.sentences, without_inventions(asked, answers), tokenised=False)
-        return tf.strings.reduce_join(written.text), asked, tf.reduce_any(written.lost_a_mark)
+        flagged = tf.reduce_any(had_strays | written.lost_a_mark)
+        return tf.strings.reduce_join(written.text), asked, flagged
 
     def translate(line, answer="copy"):
         text, asked, lost = (each.numpy() for each in run(tf.constant([line]), tf.constant(answer)))
@@ -98,9 +100,8 @@ def test_all_that_is_not_read_is_copied(line, asked, through):
 @pytest.mark.parametrize(
     ("line", "answer", "expected", "lost"),
     [
-        ("{a} sees {b}.", "[2] voit [1] [ 2 ] [9].", "{b} voit {a}.", False),
+        ("{a} sees {b}.", "[2] voit [1] [ 2 ].", "{b} voit {a}.", False),
         ("{a} sees {b}.", "Il voit [2].", "Il voit {b} {a}.", True),
-        ("{a} has {b}.", "[1002] est à [1].", "{b} est à {a}.", False),
         ("%s sees %d", "[2] voit [1]", "%s voit %d", False),
         ("A <b>cat</b> sits", "Un [2] chat [1] <", "Un <b>chat</b> &lt;", False),
         ("One. Two.", "猫。", "猫。猫。", False),
@@ -111,6 +112,11 @@ def test_all_that_is_not_read_is_copied(line, asked, through):
 )
 def test_items_come_back_once(line, answer, expected, lost, through):
     assert through(line, answer)[::2] == (expected, lost)
+
+
+@pytest.mark.parametrize(("line", "answer", "expected", "doubtful"), STRAY_MARKS)
+def test_no_mark_reaches_the_reader(line, answer, expected, doubtful, through):
+    assert through(line, answer)[::2] == (expected, doubtful)
 
 
 @settings(max_examples=100)

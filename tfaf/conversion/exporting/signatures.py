@@ -7,7 +7,13 @@ from tfaf.conversion.exporting.check import has_bad_text
 from tfaf.conversion.exporting.reading import BREAK_SIGN, GraphReader, Read, Sentences
 from tfaf.conversion.exporting.searching import Searched, search_sentences, widened
 from tfaf.conversion.exporting.strings import contains, count
-from tfaf.conversion.exporting.writing import Written, as_typed, without_inventions, write
+from tfaf.conversion.exporting.writing import (
+    Written,
+    as_typed,
+    with_marks_corrected,
+    without_inventions,
+    write,
+)
 from tfaf.text.markup.patterns import ICU_CHOICE
 from tfaf.text.readers.lines import MAX_LINE_CHARACTERS
 from tfaf.text.tokens import PAD_ID
@@ -98,12 +104,15 @@ class Signatures:
         rows = sentences.lines + tf.repeat(tf.range(n) * lines, tf.size(read.sentences.lines))
         sentences = sentences._replace(lines=rows)
 
-        text = (
-            without_inventions(sentences.read, found.text) if self._options.repair else found.text
-        )
+        text, fails = found.text, found.fails | has_bad_text(sentences.read, found.text)
+        if self._options.protect:
+            text, had_stray_marks = with_marks_corrected(sentences.read, text)
+            fails |= had_stray_marks
+        if self._options.repair:
+            text = without_inventions(sentences.read, text)
         tokenised = isinstance(self._graph.tokenizers.target, WhitespaceTokenizer)
         written = write(read, sentences, text, tokenised)
-        fails = found.fails | has_bad_text(sentences.read, found.text) | written.lost_a_mark
+        fails |= written.lost_a_mark
         typed = Written(*(tf.tile(part, [n]) for part in as_typed(read)))
         links = _pharaoh(found.links, rows, (typed, sentences.read), (written, found.text))
         fails |= contains(typed.text, ICU_CHOICE)  # The messages inside are not translated.

@@ -32,6 +32,11 @@ class Matches(NamedTuple):
         counts = tf.math.unsorted_segment_sum(tf.ones_like(rows), rows, tf.size(text))
         return cls(texts, rows, columns // 2, counts, pieces, piece_rows, places)
 
+    def counts_of(self, chosen: tf.Tensor) -> tf.Tensor:
+        """Returns how many of the chosen matches each row has."""
+        ones = tf.cast(chosen, tf.int32)
+        return tf.math.unsorted_segment_sum(ones, self.rows, tf.size(self.counts))
+
     def replaced(self, texts: tf.Tensor) -> tf.Tensor:
         """Returns the strings `[rows]` with one of `texts` in place of each match."""
         pieces = tf.tensor_scatter_nd_update(self.pieces, self.places, texts)

@@ -37,6 +37,24 @@ def without_inventions(read: tf.Tensor, translations: tf.Tensor) -> tf.Tensor:
     return tf.where(contains(translations, r"\pL") | ~contains(read, r"\pL"), mended, read)
 
 
+def with_marks_corrected(read: tf.Tensor, translations: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Gives each stray mark the number of a dropped one, or else takes it out.
+
+    A mark is stray if its source lacks its number. The second result tells which sentences had one.
+    """
+    due, written = Matches.of(read, _MARK), Matches.of(translations, _MARK)
+    is_stray, is_dropped = ~_has_number(read, written), ~_has_number(translations, due)
+    strays, dropped = written.counts_of(is_stray), due.counts_of(is_dropped)
+    rank = tf.cumsum(tf.cast(is_stray, tf.int32), exclusive=True)
+    rank -= tf.gather(tf.cumsum(strays, exclusive=True), written.rows)
+    has_partner = is_stray & (rank < tf.gather(dropped, written.rows))
+    place = tf.gather(tf.cumsum(dropped, exclusive=True), written.rows) + rank
+    partners = tf.concat([[""], tf.strings.strip(tf.boolean_mask(due.texts, is_dropped))], 0)
+    partners = tf.gather(partners, tf.where(has_partner, place + 1, 0))
+    stand_ins = tf.where(has_partner, cut_off_start(written.texts, " ")[0] + partners, "")
+    return written.replaced(tf.where(is_stray, stand_ins, written.texts)), strays > 0
+
+
 def write(read: Read, sentences: Sentences, translations: tf.Tensor, tokenised: bool) -> Written:
     """Gives each of `sentences` its items again, once each, whatever its translation holds.
 
@@ -67,6 +85,13 @@ def as_typed(read: Read) -> Written:
     head = _with_signs_filled(sentences.head, sentences.first_item, read.items)
     tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.items)
     return Written(head, body, tail, tf.zeros_like(sentences.in_capitals))
+
+
+def _has_number(text: tf.Tensor, marks: Matches) -> tf.Tensor:
+    """Tells for each of `marks` whether its row of `text` has its number, in brackets or not."""
+    numbers = tf.strings.split(tf.strings.regex_replace(text, "[^0-9]+", " ")).to_tensor("")
+    own = tf.strings.regex_replace(marks.texts, "[^0-9]", "")
+    return tf.reduce_any(tf.gather(numbers, marks.rows) == own[:, None], axis=1)
 
 
 def _with_signs_filled(text: tf.Tensor, first_items: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
@@ -102,11 +127,11 @@ def _with_items(
 
     has_space = contains(tf.gather(found.texts, slots), r" \[") & ~contains(due, "^</")
     filled = tf.where(has_space, " ", "") + due + tf.where(is_opening_tag(due), _GLUE, "")
-    blanks = tf.fill(tf.shape(marks), "")
-    text = found.replaced(tf.tensor_scatter_nd_update(blanks, slots[:, None], filled))
+    others = tf.where(is_due, "", found.texts)
+    text = found.replaced(tf.tensor_scatter_nd_update(others, slots[:, None], filled))
     text = tf.strings.regex_replace(text, f"^ +|{_GLUE} *", "")
     lost_a_mark = tf.math.unsorted_segment_sum(is_lost, owners, tf.size(counts)) > 0
-    return tf.where(counts > 0, text, translations), lost_a_mark
+    return text, lost_a_mark
 
 
 def _escaped(read: Read, sentences: Sentences, translations: tf.Tensor) -> tf.Tensor:

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,39 @@ from tfaf.text.markup.patterns import UNNUMBERED
 from tfaf.text.markup.spans import Role
 from tfaf.text.markup.words import UNKNOWN, Alignment, Word
 from tfaf.text.scripts import UNSPACED_WORDS
+
+_MARK = re.compile(r"\[[0-9]{1,6}\]")
+
+
+class StrayMarks(NamedTuple):
+    """Says what became of the marks that a model wrote although its source lacks them."""
+
+    stood_for: list[Placeholder]
+    removed: list[str]
+
+
+def correct_marks(
+    words: list[Word], placeholders: Sequence[Placeholder], source: str
+) -> StrayMarks:
+    """Gives each stray mark in `words` the number of a dropped mark, or else takes it out."""
+    numbers = {int(number) for number in re.findall(r"\d{1,9}", source)}
+    dropped = [each for each in placeholders if not _marks_of(each, words)]
+    strays, place = StrayMarks([], []), 0
+    while place < len(words):
+        mark = "".join(word.text for word in words[place : place + 3])
+        if not _MARK.fullmatch(mark) or int(mark[1:-1]) in numbers:
+            place += 1
+        elif dropped:
+            strays.stood_for.append(dropped.pop(0))
+            words[place + 1].text = strays.stood_for[-1].number
+            place += 3
+        else:
+            strays.removed.append(mark)
+            gap = words[place].gap
+            del words[place : place + 3]
+            if place < len(words) and words[place].text.isalnum():
+                words[place].gap = words[place].gap or gap
+    return strays
 
 
 def restore_placeholders(
@@ -59,8 +93,8 @@ def write(masked: Masked, words: Sequence[Word]) -> tuple[str, list[int]]:
     return text.strip(), [start - lead for start in starts]
 
 
-def _replace_mark(words: list[Word], placeholder: Placeholder, sentence: tuple[int, int]) -> bool:
-    """Puts a placeholder over its mark, or over the bare number, which the source never has."""
+def _marks_of(placeholder: Placeholder, words: Sequence[Word]) -> list[tuple[int, int]]:
+    """Finds the runs of words that are its mark, or the bare number, which the source never has."""
     marks, texts = [], [*(word.text for word in words), " "]  # The space is also `texts[-1]`.
     for place in (place for place, text in enumerate(texts) if text == placeholder.number):
         before, after = texts[place - 1], texts[place + 1]
@@ -72,7 +106,12 @@ def _replace_mark(words: list[Word], placeholder: Placeholder, sentence: tuple[i
         )
         if right - left > 1 or alone:
             marks.append((left, right))
-    if not marks:
+    return marks
+
+
+def _replace_mark(words: list[Word], placeholder: Placeholder, sentence: tuple[int, int]) -> bool:
+    """Puts a placeholder over its mark, and tells whether there was one."""
+    if not (marks := _marks_of(placeholder, words)):
         return False
     best = max(marks, key=lambda mark: (words[mark[0]].text == "[", mark[1] - mark[0]))
     for left, right in reversed(marks):
