@@ -98,27 +98,31 @@ def test_the_text_outlasts_the_server_and_a_visit_elsewhere_and_has_a_limit(page
 
 
 @pytest.mark.parametrize("page", [PHONE], indirect=True)
-def test_wrapped_text_on_a_phone_is_joined_tapped_and_copied(page):
-    wrapped = [
-        "The committee met on Monday and decided that",
-        "Paris would hold the next meeting in the spring.",
-        "Nobody was against it.",
-    ]
-    apart = ["- first item", "- second item", "Good morning", "thank you", "x" * 80]
-    text = "\n".join(["Minutes", *wrapped, "", *apart])
-    expected = [each.upper() for each in ("Minutes", " ".join(wrapped), "", *apart)]
+def test_lines_are_joined_only_by_the_switch_and_copied_as_shown(page):
+    letter = "Subject: Your order of the third of March\nDear Mr. Smith,\nthank you."
+    text = f"{letter}\n\n\nIt was late. \n  Paris said\nA\n- b\n \n猫在\n这里\n\n{'x' * 80}\n"
+    joined = (
+        "Subject: Your order of the third of March Dear Mr. Smith, thank you.\n\n\n"
+        f"It was late. Paris said A - b\n \n猫在这里\n\n{'x' * 80}\n"
+    )
+
+    def check(expected):
+        lines = [line for line in expected.splitlines() if line.strip()]
+        expect(page.locator(".source")).to_have_text(lines)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.get_by_role("button", name="Copy").tap()
+        expect(page.get_by_role("button")).to_have_text("Copied")
+        assert page.evaluate("navigator.clipboard.readText()") == expected.upper()
+
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    switch = page.get_by_label("Join the lines between blank lines")
     with running(capitals) as server:
         page.goto(server.url)
         type_in(page, text)
-        expect(page.locator(".target")).to_have_text(list(filter(None, expected)))
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        for name in ("Monday", "Paris"):
-            page.locator(".target .word", has_text=name).tap()
-            expect(page.locator(".source .linked")).to_have_text(name)
-            expect(page.get_by_text(f"{name} → {name.upper()}")).to_be_in_viewport()
-        page.get_by_role("button", name="Copy").tap()
-        expect(page.get_by_role("button")).to_have_text("Copied")
-        assert page.evaluate("navigator.clipboard.readText()") == "\n".join(expected)
-        page.get_by_label("Keep every line break").tap()
-        expect(page.locator(".target")).to_have_count(1 + len(wrapped) + len(apart))
+        check(text)
+        switch.tap()
+        check(joined)
+        page.reload()
+        check(joined)
+        switch.tap()
+        check(text)
