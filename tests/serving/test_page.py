@@ -126,3 +126,41 @@ def test_lines_are_joined_only_by_the_switch_and_copied_as_shown(page):
         check(joined)
         switch.tap()
         check(text)
+
+
+@pytest.mark.parametrize("page", [PHONE], indirect=True)
+def test_the_bar_names_the_chosen_word_and_never_covers_it(page):
+    bar = page.locator("#pair")
+
+    def scroll(word, edge):
+        # Scroll events are sent before the next frame.
+        word.evaluate("(word, block) => word.scrollIntoView({block})", edge)
+        page.evaluate("new Promise(requestAnimationFrame)")
+
+    def check(word, text):
+        expect(bar).to_have_text(text)
+        own, other = word.bounding_box(), bar.bounding_box()
+        upper, lower = sorted([own, other], key=lambda box: box["y"])
+        assert upper["y"] + upper["height"] <= lower["y"]
+        expect(bar).to_be_in_viewport(ratio=0.99)
+
+    with running(capitals) as server:
+        page.goto(server.url)
+        type_in(page, " ".join([*(f"word{number}" for number in range(150)), "x" * 200]))
+        for side, place, edge in ("target", 80, "end"), ("target", 9, "start"), ("source", 5, "end"):
+            word = page.locator(f".{side} .word").nth(place)
+            scroll(word, edge)
+            word.tap()
+            check(word, f"word{place} → WORD{place}")
+            expect(page.locator(".linked")).to_have_text([f"WORD{place}", f"word{place}"])
+
+        word = page.locator(".target .word").nth(80)
+        word.tap()
+        for edge in ("end", "start"):
+            scroll(word, edge)
+            check(word, "word80 → WORD80")
+
+        word = page.locator(".target .word").last
+        scroll(word, "center")
+        word.tap()
+        check(word, f"{'x' * 200} → {'X' * 200}")
