@@ -97,6 +97,30 @@ def test_the_text_outlasts_the_server_and_a_visit_elsewhere_and_has_a_limit(page
         assert page.locator("section").count() == 0
 
 
+@pytest.mark.parametrize("path", ["frontend/settings", "translate"])
+def test_a_hung_server_is_reported_and_its_late_answer_is_shown(page, path):
+    status, held = page.get_by_role("status"), []
+    page.clock.install(time=0)
+    with running(capitals) as server:
+        page.goto(server.url)
+        expect(page).to_have_title("English to French")
+        page.clock.pause_at(3600)
+        page.route(f"**/{path}", lambda route: held.append(route))
+        for text in ("Replaced.", "Late."):
+            with page.expect_request(f"**/{path}"):
+                type_in(page, text)
+                page.clock.run_for(400)
+            page.clock.run_for(9_999)
+            assert "not answered" not in status.inner_text()
+        page.clock.run_for(1)
+        expect(status).to_contain_text("The server has not answered yet.")
+
+        held[-1].continue_()
+        expect(page.locator(".target")).to_have_text("LATE.")
+        page.clock.run_for(60_000)
+        assert status.inner_text().startswith("Point at a word")
+
+
 @pytest.mark.parametrize("page", [PHONE], indirect=True)
 def test_lines_are_joined_only_by_the_switch_and_copied_as_shown(page):
     letter = "Subject: Your order of the third of March\nDear Mr. Smith,\nthank you."
