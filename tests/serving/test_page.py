@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.helpers import DATA
-from tests.serving.servers import running
+from tests.serving.servers import running, wait_until
 from tfaf import Translator
 from tfaf.serving.turns import search_in_turns
 from tfaf.translation.engines.results import DetailedHypothesis, LineResult
@@ -115,7 +115,8 @@ def test_a_hung_server_is_reported_and_its_late_answer_is_shown(page, path):
         page.clock.run_for(1)
         expect(status).to_contain_text("The server has not answered yet.")
 
-        held[-1].continue_()
+        wait_until(lambda: page.title() and len(held) == 2)  # A call lets Playwright run handlers.
+        held[1].continue_()
         expect(page.locator(".target")).to_have_text("LATE.")
         page.clock.run_for(60_000)
         assert status.inner_text().startswith("Point at a word")
@@ -171,7 +172,11 @@ def test_the_bar_names_the_chosen_word_and_never_covers_it(page):
     with running(capitals) as server:
         page.goto(server.url)
         type_in(page, " ".join([*(f"word{number}" for number in range(150)), "x" * 200]))
-        for side, place, edge in ("target", 80, "end"), ("target", 9, "start"), ("source", 5, "end"):
+        for side, place, edge in (
+            ("target", 80, "end"),
+            ("target", 9, "start"),
+            ("source", 5, "end"),
+        ):
             word = page.locator(f".{side} .word").nth(place)
             scroll(word, edge)
             word.tap()
