@@ -129,6 +129,8 @@ def test_the_page_in_a_browser(tfaf, stored_translator, tmp_path):
         assert [title[:6] for title in titles] == ["Refere", "Pass A", "Pass B"]
         assert all("KL " in title for title in titles[1:])
         assert sum("(selected)" in title for title in titles) == 1
+        explained = page.locator("dt:visible").all_inner_texts()
+        assert explained == ["Reference attention", "Pass A", "Pass B"]
 
         panel = first.locator(".panel").first
 
@@ -163,6 +165,33 @@ def test_the_page_in_a_browser(tfaf, stored_translator, tmp_path):
         for order, lines in (("KL, highest first: Pass A", "213"), ("line number", "123")):
             page.locator("select").select_option(label=order)
             assert page.locator("h2").all_inner_texts() == [f"Line {line}" for line in lines]
+        assert page.get_by_text("A panel has the source above").is_visible()
+        assert page.locator("dt:visible").count() == 0  # With one panel, there are no passes.
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
+def test_the_page_fits_a_phone_and_a_tapped_word_stays_marked():
+    weights = np.array([[0.8, 0.2], [0.4, 0.6]])
+    panel = Panel("Pass B, own translation as history: KL 1.00", ["un", "chat"], weights, kl=1)
+    picture = to_png(heatmap_figure(Alignment(["a", "cat"], [panel] * 3)))
+    entry = Entry(1, Alignment(["a", "cat" * 30], [panel] * 3), picture)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        size = {"width": 320, "height": 568}
+        page = browser.new_page(viewport=size, is_mobile=True, has_touch=True)
+        page.set_content(alignment_page([entry]))
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+        assert page.locator("img").evaluate("image => image.width / image.naturalWidth") > 0.74
+
+        words = page.locator(".panel").first.locator(".word")
+        colours = "words => words.map(word => word.style.backgroundColor)"
+        for place, shades in (2, [0.8, 0.2, 0, 0]), (0, [0, 0, 0.8, 0.4]), (3, [0.4, 0.6, 0, 0]):
+            words.nth(place).tap()
+            assert page.locator(".active").all_inner_texts() == [words.nth(place).inner_text()]
+            expected = [f"rgba(56, 160, 248, {shade})" if shade else "" for shade in shades]
+            assert words.evaluate_all(colours) == expected
+        page.locator("h2").tap()
+        assert words.evaluate_all(colours) == [""] * 4
 
 
 @pytest.mark.parametrize(("words", "fits"), [(5, True), (19, True), (40, False)])
