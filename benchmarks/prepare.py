@@ -63,7 +63,7 @@ def time_start_of_training(config: Config, folder: Path) -> float:
     """What `tfaf train` does to read and encode the text, once TensorFlow is imported."""
     set_runtime_defaults()
     from tfaf.data.vocabularies import make_vocabularies
-    from tfaf.text.vocabulary.pair import Tokenizers
+    from tfaf.text.preparation import Preparation
 
     start = time.process_time()
     text = find_training_text(config)
@@ -71,7 +71,7 @@ def time_start_of_training(config: Config, folder: Path) -> float:
         split.fingerprint()
     encode_corpus(
         text,
-        Tokenizers.of(make_vocabularies(config, text)),
+        Preparation.for_training(make_vocabularies(config, text), config.data.protect),
         config.data.max_length,
         folder / "pairs",
     )

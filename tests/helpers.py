@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -12,6 +13,7 @@ from tensorboard.util.tensor_util import make_ndarray
 
 from tfaf import Seq2Seq, load_config
 from tfaf.data.demo import demo_corpus
+from tfaf.data.vocabularies import make_vocabularies
 from tfaf.storage.run import RunDirectory
 
 DATA = Path(__file__).with_name("data")
@@ -54,6 +56,12 @@ def random_batch(rows=6, seed=0, source=7, target=6):
         return ids
 
     return side(source), side(target)
+
+
+def learnt_vocabularies(pairs):
+    """What the default learns from these pairs."""
+    config = load_config("small", {"text.vocab_size": 900})
+    return make_vocabularies(config, SimpleNamespace(pairs=lambda: pairs))
 
 
 def write_lines(path, lines):

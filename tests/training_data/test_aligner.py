@@ -10,6 +10,7 @@ from tfaf.data.aligner import MAX_JUMP, Aligner, forward_backward
 from tfaf.data.encoded import EncodedCorpus, encode_corpus
 from tfaf.data.parallel import ParallelText
 from tfaf.data.stored_links import StoredLinks, ensure_links
+from tfaf.text.preparation import Preparation
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 
@@ -59,7 +60,7 @@ def planted(tmp_path):
     text = ParallelText(Split(tsv=write_lines(folder / "a", [f"{s}\t{t}" for s, t, _ in pairs])))
     source, target = ([f"{side}{word}" for word in range(WORDS)] for side in "st")
     tokenizers = Tokenizers(WhitespaceTokenizer(source), WhitespaceTokenizer([*target, "filler"]))
-    encode_corpus(text, tokenizers, 50, folder / "encoded")
+    encode_corpus(text, Preparation(tokenizers.vocabularies), 50, folder / "encoded")
     sizes = [tokenizer.size for tokenizer in tokenizers]
     return EncodedCorpus(folder / "encoded"), sizes, [places for *_, places in pairs]
 

@@ -7,6 +7,7 @@ from tfaf.config.data import Split
 from tfaf.data.batching import Batcher
 from tfaf.data.encoded import EncodedCorpus, PairCounts, encode_corpus
 from tfaf.data.parallel import ParallelText
+from tfaf.text.preparation import Preparation
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 
@@ -45,7 +46,7 @@ def test_empty_and_long_pairs_are_dropped_as_pairs_and_counted(tmp_path):
     rows = ["a\tb b", "\ta", "a a a a\tb", "b\t ", "b z a\ta"]
     text = ParallelText(Split(tsv=write_lines(tmp_path / "pairs", rows)))
     tokenizers = Tokenizers(*[WhitespaceTokenizer(["a", "b"])] * 2)
-    encode_corpus(text, tokenizers, 3, tmp_path / "ids")
+    encode_corpus(text, Preparation(tokenizers.vocabularies), 3, tmp_path / "ids")
     corpus = EncodedCorpus(tmp_path / "ids")
     assert corpus.counts == PairCounts(kept=2, empty=2, too_long=1)
     source, target = corpus.padded([1, 0], (3, 4, 3))
@@ -53,5 +54,5 @@ def test_empty_and_long_pairs_are_dropped_as_pairs_and_counted(tmp_path):
     assert target.tolist() == [[4, 3, 0], [5, 5, 3], [0, 0, 0]]
     assert corpus.id_counts(1, 6).tolist() == [0, 0, 0, 2, 1, 2]
     with pytest.raises(UserError, match=r"raise data\.max_length"):
-        encode_corpus(text, tokenizers, 1, tmp_path / "none")
+        encode_corpus(text, Preparation(tokenizers.vocabularies), 1, tmp_path / "none")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["ids", "pairs"]

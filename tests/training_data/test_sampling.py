@@ -5,6 +5,7 @@ from tests.helpers import DEMO
 from tests.translation.scripted import SUBWORDS
 from tfaf.data.encoded import pad
 from tfaf.data.sampling import SubwordSampler
+from tfaf.text.tokens import NO_ATTENTION
 from tfaf.translation.engines.lines import encode
 
 SIDES = list(zip(*DEMO["train"][:8], strict=True))
@@ -30,3 +31,14 @@ def test_the_text_stays_and_each_half_gets_the_scores_of_its_subword(keeps_shape
         halves = split[0][row, source], split[1][row, target]
         for vocabulary, half, whole in zip(SUBWORDS, halves, wholes, strict=True):
             assert vocabulary.tokens[half] in vocabulary.tokens[whole]
+
+
+def test_padding_gets_no_share_of_the_first_words_links():
+    rows = [encode(*each) for each in zip(SUBWORDS, SIDES, strict=True)]
+    source, target = (pad(side, 8, max(map(len, side)) + 3) for side in rows)
+    links = np.full((8, 1, target.shape[1], source.shape[1]), NO_ATTENTION, np.float32)
+    links[..., 0] = 0
+    sampler = SubwordSampler(SUBWORDS, 0.2)
+    source, _, links = sampler.sample([source, target, links], np.random.default_rng(0), False)
+    assert (source == 0).any()
+    assert not (np.exp(links) * (source == 0)[:, None, None]).any()

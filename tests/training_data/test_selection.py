@@ -6,12 +6,13 @@ import pytest
 
 from tests.helpers import write_lines
 from tfaf import UserError, load_config
-from tfaf.config import dump_config
+from tfaf.config import dump_config, override
 from tfaf.data.batching import Batcher
-from tfaf.data.encoded import EncodedCorpus, encode_corpus
+from tfaf.data.encoded import EncodedCorpus, encode_corpus, encode_pairs
 from tfaf.data.parallel import Removed
 from tfaf.data.vocabularies import make_vocabularies
-from tfaf.text.vocabulary.pair import Tokenizers
+from tfaf.text.preparation import Preparation
+from tfaf.training.planning.plan import plan_run
 from tfaf.training.planning.splits import (
     find_extra_tests,
     find_held_out,
@@ -109,15 +110,25 @@ def test_a_new_test_set_leaves_a_runs_training_text_as_it_was(has_record, tmp_pa
 def test_protect_masks_the_training_pairs_and_leaves_the_dev_set_as_typed(tmp_path):
     pairs = [(f"<b>Dear</b> {{name}}, s{n}: %d", f"%d, t{n} : {{name}}") for n in "abc"]
     files = table(tmp_path / "a", pairs)
-    train, dev = split(configure(files, holdout=1, protect=True))
+    _, dev = split(configure(files, holdout=1, protect=True))
     assert dev[0] in pairs
     kept = [n for n, pair in zip("abc", pairs, strict=True) if pair not in dev]
-    assert train == [(f"Dear [1], s{n}: [2]", f"[2], t{n} : [1]") for n in kept]
-    assert list(find_training_text(configure(files)).pairs()) == pairs
-    linked = {**files, "alignments": write_lines(tmp_path / "links", ["0-0"] * 3)}
-    assert list(find_training_text(configure(linked, protect=True)).pairs()) == pairs
+
+    def prepared(config):
+        config = override(config, {"text.carry_names": False, "text.tokenizer": "whitespace"})
+        text = find_training_text(config)
+        preparation = Preparation.for_training(make_vocabularies(config, text), config.data.protect)
+        return list(zip(*encode_pairs(list(text.pairs()), preparation, text)[0], strict=True))
+
+    expected = [(f"Dear [1], s{n}: [2]", f"[2], t{n} : [1]") for n in kept]
+    assert prepared(configure(files, holdout=1, protect=True)) == expected
+    assert prepared(configure(files, protect=False)) == pairs
+    # Given links count the words as typed, so a pair stays whole if masking would change them.
+    pairs = [("Dear {name}", "Cher {name}"), ("<a href='x'>Go</a> now", "Va")]
+    linked = table(tmp_path / "b", pairs) | {"alignments": write_lines(tmp_path / "l", ["0-0"] * 2)}
+    assert prepared(configure(linked, protect=True)) == [("Dear [1]", "Cher [1]"), pairs[1]]
     memory = {"file": Path(__file__).parents[1] / "data/tables/placeholders.tmx"}
-    assert list(find_training_text(configure(memory, protect=True)).pairs())[-1] == (
+    assert prepared(configure(memory, protect=True))[-1] == (
         "Hello [1], you have [2] files",
         "Bonjour [1], vous avez [2] fichiers",
     )
@@ -155,7 +166,7 @@ def test_an_epoch_has_each_corpus_by_its_weight(tmp_path):
 
     config = mixture(3, 0.5)
     text = find_training_text(config)
-    encode_corpus(text, Tokenizers.of(make_vocabularies(config, text)), 9, tmp_path / "ids")
+    encode_corpus(text, Preparation(make_vocabularies(config, text)), 9, tmp_path / "ids")
     corpus = EncodedCorpus(tmp_path / "ids")
     batcher = Batcher(corpus.lengths, 1, 8, weights=corpus.weights)
     seen = [
@@ -174,7 +185,7 @@ def test_any_cut_or_lost_file_of_the_encoded_pairs_is_noticed(tmp_path):
     links = write_lines(tmp_path / "links", ["0-0"] * 100)
     config = configure({**table(tmp_path / "a", UNIQUE), "weight": 2, "alignments": links})
     text, folder = find_training_text(config), tmp_path / "ids"
-    encode_corpus(text, Tokenizers.of(make_vocabularies(config, text)), 9, folder)
+    encode_corpus(text, Preparation(make_vocabularies(config, text)), 9, folder)
     for path in list(folder.iterdir()):
         whole = path.read_bytes()
         for rest in (whole[:-8], b""):
@@ -192,7 +203,36 @@ def test_prepare_reports_each_corpus(tfaf, tmp_path):
     first, second = (table(tmp_path / "a", UNIQUE), table(tmp_path / "b", [*UNIQUE[:3], ("x", "")]))
     corpora = f"[{{tsv: {first['tsv']}}}, {{tsv: {second['tsv']}, weight: 2}}]"
     settings = [f"data.train={corpora}", "data.deduplicate=yes", "data.holdout=7"]
-    _, *reports = tfaf("prepare", *(f"--set={setting}" for setting in settings)).split("\n\n")
+    reports = tfaf("prepare", *(f"--set={setting}" for setting in settings)).split("\n\n")[-3:]
     assert "93 training pairs" in reports[0] and "set aside 7" in reports[0]
     assert "dropped 1 with an empty side" in reports[1] and "removed 3 repeated" in reports[1]
     assert "7 pairs\n  also in the training text: 0 sources" in reports[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "languages"),
+    [
+        ("a.csv", ["de,en", "Haus,house"], ("de", "en")),
+        ("a.csv", ["source,target", "Haus,house"], (None, None)),
+        ("a.{}", ["es", "hch"], ("es", "hch")),
+        ("a.{}", ["src", "tgt"], (None, None)),
+    ],
+)
+def test_a_new_run_takes_its_languages_from_its_corpus(name, rows, languages, tmp_path):
+    if "{}" in name:
+        source, target = (write_lines(tmp_path / name.format(end), ["a"]) for end in rows)
+        files = {"source": source, "target": target}
+    else:
+        files = {"file": write_lines(tmp_path / name, rows)}
+    text = plan_run(tmp_path / "run", configure(files)).config.text
+    assert (text.source_language, text.target_language) == languages
+
+
+def test_prepare_shows_the_spelling_that_it_learned(tfaf, tmp_path):
+    pairs = table(tmp_path / "a", [(f"m+k+ {n} ki |", f"Dra. Ana ve {n}.") for n in range(30)])
+    output = tfaf(
+        "prepare", f"--set=data.train.tsv={pairs['tsv']}", "--set=text.source_language=hch"
+    )
+    assert "source spelling: hch\n  signs that are letters: +\n" in output
+    assert "further signs that end a sentence: |\n  capitals: no" in output
+    assert "abbreviations: Dra.\n  capitals: yes" in output

@@ -6,6 +6,7 @@ import numpy as np
 
 from tests.helpers import STORED
 from tfaf import Translator, load_config
+from tfaf.config import override
 from tfaf.text.tokens import END_ID
 from tfaf.text.vocabulary.spans import spans_of_ids, spans_of_text, word_numbers
 from tfaf.text.vocabulary.stored import load_vocabularies
@@ -22,7 +23,7 @@ def _with_letters(vocabulary, letters):
     return SubwordVocabulary(model.SerializeToString())
 
 
-_LETTERS = [*map(chr, range(33, 127)), *"éèêàç猫好。"]
+_LETTERS = [*map(chr, range(33, 127)), *"éèêàç猫好。£«»"]
 SUBWORDS = Vocabularies(
     *(
         _with_letters(each, _LETTERS)
@@ -40,10 +41,14 @@ class Scripted(Translator):
 
     max_tokens, lanes = 500, 1
 
-    def __init__(self, answer, vocabularies=SUBWORDS):
-        self._use(self, vocabularies, CONFIG)
+    def __init__(self, answer, vocabularies=SUBWORDS, languages=(None, "fr")):
+        keys = "text.source_language", "text.target_language"
+        self._use(self, vocabularies, override(CONFIG, dict(zip(keys, languages, strict=True))))
         self._answer = answer if callable(answer) else answer.__getitem__
         self.asked = []
+
+    def score_of(self, answer):
+        return -1.0
 
     def searcher(self, options):
         return lambda batch: [
@@ -58,7 +63,10 @@ class Scripted(Translator):
         self.asked.append(source)
         answers = self._answer(source)
         beams = [answers] if isinstance(answers, str) else answers
-        return [self._candidate(source, source_ids, each, -1.0 - n) for n, each in enumerate(beams)]
+        return [
+            self._candidate(source, source_ids, each, self.score_of(each) - n)
+            for n, each in enumerate(beams)
+        ]
 
     def _candidate(self, source, source_ids, answer, score):
         text = re.sub(r"/(\d+|-)", "", answer)

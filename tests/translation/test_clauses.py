@@ -1,5 +1,6 @@
 import pytest
 
+from tfaf.text.spelling import Spelling
 from tfaf.translation.clauses import forced_cut, middle_cut
 
 
@@ -17,10 +18,10 @@ from tfaf.translation.clauses import forced_cut, middle_cut
     ],
 )
 def test_a_sentence_is_cut_where_a_clause_starts(text, options, second):
-    cut = middle_cut(text, "en", **options)
+    cut = middle_cut(text, Spelling(), **options)
     assert (cut and text[cut:]) == second
 
 
 def test_a_forced_cut_falls_in_no_mark():
-    assert forced_cut("a[1234]b", "en") in (1, 7)
-    assert forced_cut("a", "en") is None
+    assert forced_cut("a[1234]b", Spelling()) in (1, 7)
+    assert forced_cut("a", Spelling()) is None

@@ -2,8 +2,11 @@
 
 import pytest
 
+from tests.lines import NUMBERS, REPAIRS
 from tests.translation.scripted import Scripted, best, kinds
 from tfaf.config.search_options import PLAIN
+from tfaf.translation.check import without_marks
+from tfaf.translation.numbers import lost_numbers
 
 LONG = "The cat sleeps, and the dog finds the key."
 CLAUSES = {
@@ -87,10 +90,11 @@ def test_tags_and_placeholders_survive_mending():
 @pytest.mark.parametrize(
     ("line", "read"),
     [
-        ("It costs £1,200.50, $ 5 or £3 million.", "It costs [1], [2] 5 or [4]3 million."),
+        ("It costs ¥1,200.50, $ 5 or £3 million.", "It costs [1], $ 5 or £3 million."),
+        ("Use 10⁶ or 10⁻³ m².", "Use [1] or [2] m[3]."),
         ("Meet Paweł in Łódź.", "Meet [1] in [2]."),
         ("Write 東京 now.", "Write [1] now."),
-        ("Use 3×4 ±2 Acme™.", "Use [1] [5] Acme[6]."),
+        ("Use 3×4 ±2 Acme™.", "Use [1] [2] Acme[3]."),
         ("Ask @me about #rain :wave:", "Ask [1] about [2] [3]"),
         ("Copy $1 to $dir, :name and __to__.", "Copy [1] to [2], [3] and [4]."),
         ("See :ref:`the guide` or ``a b``.", "See [1] or [2]."),
@@ -135,3 +139,22 @@ def test_a_run_of_capitals_is_read_in_small_letters_and_written_in_capitals():
 def test_a_label_gains_no_list_mark_and_loses_no_words(line, answer, expected, warnings):
     found = best(Scripted({line: answer}), line)
     assert (found.text, kinds(found)) == (expected, warnings)
+
+
+@pytest.mark.parametrize(("line", "answers", "expected"), REPAIRS)
+def test_a_translation_is_changed_only_where_it_is_wrong(line, answers, expected):
+    listener = Scripted(lambda source: source)
+    listener.translate([line], repair=False)
+    sentences = sorted(listener.asked, key=line.find)
+    model = Scripted(lambda source: dict(zip(sentences, answers, strict=True)).get(source, ""))
+    assert best(model, line).text == expected
+
+
+@pytest.mark.parametrize(("source", "translation", "has_changed"), NUMBERS)
+def test_a_number_may_change_its_form_but_not_its_value(source, translation, has_changed):
+    assert bool(lost_numbers(without_marks(source), without_marks(translation))) == has_changed
+
+
+def test_clauses_without_words_never_replace_a_sentence():
+    model = Scripted(lambda source: FAULTY["invented"] if source == LONG else "")
+    assert best(model, LONG).text == f"{WHOLE} Il fait beau ici."

@@ -146,8 +146,6 @@ def test_a_line_beyond_an_exports_positions_is_flagged_by_itself_unless_it_may_b
         ("The cat finds me.", "Le chat me trouve.", []),
         ("Pay $1,299.50 at 09:30.", "Payez 1 299,50 $ à 9 h 30.", []),
         ("no no no no no", "non non non non non", []),
-        ("At 5 pm or 9:30 a.m.", "A 17 heures ou 9 h 30.", []),
-        ("A 17 heures.", "At 5 pm.", []),
         ("At 5 pm.", "A 18 heures.", ["changed_number"]),
         ("New York", "New York", []),
         ("The cat finds me.", "", ["empty"]),

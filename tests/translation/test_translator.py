@@ -193,7 +193,7 @@ def test_replace_unknown_copies_the_most_attended_real_word():
     network.decoder.output_bias.assign(100 * np.eye(12)[1])
     tokenizer = WhitespaceTokenizer(list("abcdefgh"))
     translator = Translator(network, Tokenizers(tokenizer, tokenizer), load_config("paper"))
-    lines = ["Zürich", "a $x b c", "", "h g"]
+    lines = ["Zürich", "a §x b c", "", "h g"]
     assert translator.translate(lines, **PLAIN)[0] == " ".join(["<unk>"] * 12)  # The length limit.
     found = [best for (best,) in translator.search(lines, replace_unknown=True, **PLAIN)]
     ids = encode_lines(tokenizer, lines), [best.ids for best in found]

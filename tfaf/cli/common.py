@@ -18,9 +18,8 @@ from tfaf.errors import UserError
 from tfaf.files import text_output
 from tfaf.storage import exports
 from tfaf.storage.names import StoredModel, find_model
-from tfaf.text.markup.sentences import language_code
+from tfaf.text.readers.languages import languages_of
 from tfaf.translation.engines.limits import MAX_BATCH_SIZE
-from tfaf.translation.engines.protection import languages_of
 from tfaf.translation.resources import glossary_of, kept_patterns, memory_of
 from tfaf.translation.translator import Translator
 
@@ -99,7 +98,8 @@ def translation_arguments(values: flags.FlagValues) -> dict[str, Any]:
     kept_patterns(values.keep)  # Refuses a mistake before the wait for the model.
     return {
         "batch_size": values.batch_size,
-        "source_language": language_code(languages.source),
+        "source_language": languages.source,
+        "target_language": languages.target,
         "glossary": glossary_of(values.glossary or None, languages, encoding),
         "memory": memory_of(values.memory or None, languages, encoding),
         "keep": values.keep,

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import textwrap
 
 from absl import flags
 
@@ -13,12 +14,26 @@ from tfaf.data.vocabularies import extend_vocabularies, make_vocabularies
 from tfaf.files import spreadsheet_cell
 from tfaf.storage.names import find_model
 from tfaf.storage.run import Role
+from tfaf.text.preparation import Preparation
+from tfaf.text.spelling import Spelling
 from tfaf.text.vocabulary.stored import load_vocabularies
 from tfaf.text.vocabulary.vocabularies import SIDES
 from tfaf.training.planning.settings import new_config
-from tfaf.training.planning.splits import find_extra_tests, find_held_out, find_training_text
+from tfaf.training.planning.splits import (
+    find_extra_tests,
+    find_held_out,
+    find_training_text,
+    with_languages,
+)
 
 logger = logging.getLogger(__name__)
+
+_KINDS = {
+    "number": "numbers",
+    "capitalised": "words with a capital",
+    "first": "first words of sentences",
+    "lower_case": "words in small letters",
+}
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -30,6 +45,7 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     model = find_model(values.init_from) if values.init_from else None
     config = new_config(values.config, values.set, Role.INIT_FROM, model)
+    config = with_languages(config)
     train = find_training_text(config)
     if values.rejected:
         _write_rejected(train, values.rejected)
@@ -42,7 +58,7 @@ def run(values: flags.FlagValues) -> None:
     shared = overlap(train, held_out)
     if model:
         first = load_vocabularies(model.vocabulary, model.config.text)
-        vocabularies = extend_vocabularies(first, config.text, train)
+        vocabularies = extend_vocabularies(first, config, train)
     else:
         first = vocabularies = make_vocabularies(config, train)
     source, target = (len(vocabulary.tokens) for vocabulary in vocabularies)
@@ -53,13 +69,19 @@ def run(values: flags.FlagValues) -> None:
     if model:
         added = source - len(first.source.tokens), target - len(first.target.tokens)
         print(f"  from {model}, with {added[0]:,} source and {added[1]:,} target tokens added")
+    for side, vocabulary in zip(SIDES, vocabularies, strict=True):
+        _print_spelling(side, vocabulary.spelling)
+    if names := vocabularies.source.names:
+        kinds = ", ".join(_KINDS[kind] for kind in names.kinds)
+        print(f"\ncopied where they are rare: {kinds or 'nothing'}")
+    preparation = Preparation.for_training(vocabularies, config.data.protect)
     for corpus in train.corpora():
-        statistics = measure(corpus, vocabularies, config.data.max_length)
+        statistics = measure(corpus, preparation, config.data.max_length)
         print(f"\ntrain: {corpus}\n  {statistics.counts}")
         _print_selection(corpus)
         _print_text(corpus, statistics)
     for name, text in held_out.items():
-        statistics = measure(text, vocabularies, config.data.max_length)
+        statistics = measure(text, preparation, config.data.max_length)
         counts, (sources, pairs) = statistics.counts, shared[name]
         incomplete = f", and {counts.empty:,} with an empty side" if counts.empty else ""
         print(f"\n{name}: {text}\n  {counts.kept + counts.too_long:,} pairs{incomplete}")
@@ -72,6 +94,25 @@ def _write_rejected(text: TrainingText, name: str) -> None:
         writer = csv.writer(file, "excel-tab", lineterminator="\n")
         writer.writerow(Rejected._fields)
         writer.writerows(map(spreadsheet_cell, pair) for pair in text.rejected())
+
+
+def _print_spelling(side: str, spelling: Spelling) -> None:
+    abbreviations = [f"{word}." for word in spelling.abbreviations]
+    learnt = {
+        "signs that are letters": " ".join(spelling.letters),
+        "further signs that end a sentence": " ".join(spelling.sentence_ends),
+        "abbreviations": textwrap.shorten(" ".join(abbreviations), 200, placeholder=" …"),
+        "capitals": "yes" if spelling.capitals else "no",
+        "the capital of i": "İ" if spelling.has_dotless_i else "",
+        "digits": spelling.digits,
+        "numbers in square brackets": "text, and no footnotes"
+        if spelling.bracketed_numbers
+        else "",
+        "apostrophe": spelling.apostrophe,
+        "quotation marks": "…".join(spelling.quotes or ()),
+    }
+    print(f"\n{side} spelling: {spelling.language or 'an unnamed language'}")
+    print(*(f"  {name}: {value}" for name, value in learnt.items() if value), sep="\n")
 
 
 def _print_selection(corpus: ParallelText) -> None:

@@ -9,7 +9,7 @@ from absl import flags
 from tfaf.cli import common
 from tfaf.config.search_options import DEFAULT_BATCH_SIZE, REPAIR_BEAM, SearchOptions
 from tfaf.errors import deferred_signals, needing_extra
-from tfaf.translation.engines.protection import languages_of
+from tfaf.text.readers.languages import languages_of
 
 logger = logging.getLogger(__name__)
 

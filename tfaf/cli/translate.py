@@ -16,13 +16,13 @@ from tfaf.cli import common
 from tfaf.cli.report import report_file
 from tfaf.cli.resuming import Journal, journal_for
 from tfaf.errors import UserError
+from tfaf.text.readers.languages import languages_of
 from tfaf.text.readers.lines import STANDARD_INPUT, clean, read_typed_lines
 from tfaf.translation.documents.formats import FORMATS, check_is_text, format_of, translate_document
 from tfaf.translation.documents.request import Request, Review
 from tfaf.translation.documents.segments import NOT_TRANSLATED, Translation
 from tfaf.translation.doubts import WarningLog
 from tfaf.translation.engines.lines import WINDOW_BATCHES
-from tfaf.translation.engines.protection import languages_of
 from tfaf.translation.engines.results import Doubt, LineResult, json_row
 from tfaf.translation.resources import kept_patterns
 from tfaf.translation.translator import Translator
@@ -137,6 +137,7 @@ class _Job:
             encoding=common.chosen_encoding(values) if values["encoding"].present else None,
             source_language=languages.source,
             target_language=languages.target,
+            spelling=self._translator.vocabularies.in_languages(languages).source.spelling,
             skip_keys=_pattern(values.skip_keys) if values.skip_keys else None,
             keep=kept_patterns(values.keep),
             remembered=memory.find if memory else lambda source: None,

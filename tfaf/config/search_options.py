@@ -38,8 +38,13 @@ class SearchOptions(SearchConfig):
 
     @property
     def plain(self) -> bool:
-        """Tells whether the model reads each line whole, masked only as training text is."""
+        """Tells whether the model reads each line whole, and nothing is repaired."""
         return not (self.split_sentences or self.repair)
+
+    @property
+    def steps_in(self) -> bool:
+        """Tells whether unspellable text is carried, and a wrong currency is put right."""
+        return self.protect and not self.plain
 
     @property
     def mends(self) -> bool:

@@ -23,6 +23,6 @@ class TextConfig(Section):
     )
     source_prefix: str = setting("", "The model reads this before every source, as T5 expects.")
     source_language: str | None = setting(
-        None, "The code of the language that the model reads. `import` sets it."
+        None, "The code of the language that the model reads. By default the corpus's."
     )
     target_language: str | None = setting(None, "The same for the language that it writes.")

@@ -6,20 +6,17 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tfaf.data.parallel import ParallelText
 from tfaf.errors import UserError
 from tfaf.files import written_aside
+from tfaf.text.preparation import Preparation
 from tfaf.text.readers.lines import chunks
 from tfaf.text.readers.links import Link
 from tfaf.text.tokens import END_ID
-from tfaf.text.vocabulary.vocabularies import SIDES, Ids, Vocabulary
-
-if TYPE_CHECKING:
-    from tfaf.text.vocabulary.pair import Tokenizers
+from tfaf.text.vocabulary.vocabularies import SIDES, Ids
 
 _PAIRS_AT_A_TIME = 4096
 
@@ -125,13 +122,13 @@ def _mapped(path: Path, dtype: type[np.generic]) -> np.ndarray:
 
 
 def encode_corpus(
-    text: ParallelText, tokenizers: "Tokenizers", max_length: int, folder: Path
+    text: ParallelText, preparation: Preparation, max_length: int, folder: Path
 ) -> None:
     """Writes what `EncodedCorpus` reads. A folder that is already there must be empty."""
-    counts, vocabularies = PairCounts(), [tokenizer.vocabulary for tokenizer in tokenizers]
+    counts = PairCounts()
     with written_aside(folder) as aside:
         aside.mkdir()
-        for name, array in _encode(text, vocabularies, max_length, counts):
+        for name, array in _encode(text, preparation, max_length, counts):
             with (aside / name).open("ab") as file:
                 file.write(array.astype(np.float64 if name == "weights" else np.int32).tobytes())
         if not counts.kept:
@@ -142,13 +139,13 @@ def encode_corpus(
 
 
 def first_difference(
-    text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int, encoded: PairIds
+    text: ParallelText, preparation: Preparation, max_length: int, encoded: PairIds
 ) -> tuple[ParallelText, int, tuple[str, ...]] | None:
     """Returns the corpus, number and text of the first pair whose ids differ in `encoded`."""
     rows, counts = iter(range(len(encoded.lengths))), PairCounts()
     for corpus in text.corpora():
         for number, pair in enumerate(corpus.pairs(), 1):
-            _, sides, lengths = _encode_pairs([pair], vocabularies)
+            _, sides, lengths = encode_pairs([pair], preparation, corpus)
             ids = [side.values for side in sides]
             if counts.sift(lengths, max_length).all():
                 row = next(rows, None)
@@ -158,19 +155,21 @@ def first_difference(
     return None
 
 
-def _encode_pairs(
-    pairs: list[tuple[str, ...]], vocabularies: Sequence[Vocabulary]
+def encode_pairs(
+    pairs: list[tuple[str, ...]], preparation: Preparation, corpus: ParallelText
 ) -> tuple[list[tuple[str, ...]], list[Ids], np.ndarray]:
-    """Returns each side's sentences with any names masked, its ids, and lengths `[pairs, 2]`."""
-    if names := vocabularies[0].names:
-        pairs = list(itertools.starmap(names.mask_pair, pairs))
-    sides = list(zip(*pairs, strict=True))
-    ids = [each.encode(side) for each, side in zip(vocabularies, sides, strict=True)]
+    """Returns each side's prepared sentences, its ids, and their lengths `[pairs, 2]`."""
+    prepared: list[tuple[str, ...]] = list(itertools.starmap(preparation.training_pair, pairs))
+    if corpus.files.alignments:  # Given links count the words as typed.
+        both = zip(prepared, pairs, strict=True)
+        prepared = [new if _word_counts(new) == _word_counts(old) else old for new, old in both]
+    sides = list(zip(*prepared, strict=True))
+    ids = [each.encode(side) for each, side in zip(preparation.vocabularies, sides, strict=True)]
     return sides, ids, np.stack([each.lengths for each in ids], axis=1)
 
 
 def _encode(
-    text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int, counts: PairCounts
+    text: ParallelText, preparation: Preparation, max_length: int, counts: PairCounts
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Yields each array to append to the corpus's files, with the name of its file."""
     is_weighted = any(corpus.files.weight != 1 for corpus in text.corpora())
@@ -178,7 +177,7 @@ def _encode(
         collections.deque(corpus.links(), 0)  # A faulty link is refused only at its file's end.
         links = corpus.links()
         for pairs in chunks(corpus.pairs(), _PAIRS_AT_A_TIME):
-            sides, ids, lengths = _encode_pairs(pairs, vocabularies)
+            sides, ids, lengths = encode_pairs(pairs, preparation, corpus)
             kept = counts.sift(lengths, max_length)
             yield "lengths", lengths[kept] + 1
             if is_weighted:
@@ -192,7 +191,7 @@ def _encode(
                 if corpus.files.alignments and kept.any():
                     sentences = list(itertools.compress(sides[index], kept))
                     own = Ids(values, lengths[kept, index])
-                    words = vocabularies[index].word_numbers(sentences, own)
+                    words = preparation.vocabularies[index].word_numbers(sentences, own)
                     yield f"{name}_words", np.insert(words, ends, _word_counts(sentences))
 
 

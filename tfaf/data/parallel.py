@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -85,10 +85,6 @@ class ParallelText:
                 yield row
             blanks = 0 if any(row) else blanks + 1
 
-    def unmasked_pairs(self) -> Pairs:
-        """Returns `pairs` with their tags and placeholders, even under `data.protect`."""
-        return self.pairs()
-
     def first_pair(self) -> tuple[str, ...]:
         """Returns the first pair with both sides, to show a user how the files were read."""
         return next(filter(all, self.pairs()), ("", ""))
@@ -99,16 +95,12 @@ class ParallelText:
             lines = read_checked_links(self.files.alignments, self.pairs(), self.encoding)
             yield from (sorted(links.possible) for links in lines)
 
-    def side(self, index: int) -> Iterator[str]:
-        """Yields the sources (0) or targets (1) of the pairs that have both."""
-        return (pair[index] for pair in self.pairs() if all(pair))
-
-    def fingerprint(self) -> str:
+    def fingerprint(self, rewrite: Callable[[tuple[str, ...]], tuple[str, ...]] = tuple) -> str:
         """Checks the files, and hashes the text and its weights, whatever the files' form."""
         digest = hashlib.sha256()
         for corpus in self.corpora():
             usable = 0
-            for source, target in corpus.pairs():
+            for source, target in map(rewrite, corpus.pairs()):
                 if source and target:
                     digest.update(f"{source}\t{target}\n".encode())
                     usable += 1

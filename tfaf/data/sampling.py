@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfaf.text.markup.names import MARKS
-from tfaf.text.tokens import CONTROL_NAMES, PAD_ID
+from tfaf.text.tokens import CONTROL_NAMES, NO_ATTENTION, PAD_ID
 from tfaf.text.vocabulary.vocabularies import WORD_START, SubwordVocabulary, Vocabulary
 
 _ROUNDS = 3  # The halves of a subword may be split again.
@@ -36,8 +36,10 @@ class SubwordSampler:
             self._split(ids, halves, generator, keeps_shape)
             for ids, halves in zip(batch, self._halves, strict=False)
         )
-        by_row = (np.take_along_axis(each, rows[:, None, :, None], 2) for each in batch[2:])
-        return [source, target, *(np.take_along_axis(e, columns[:, None, None], 3) for e in by_row)]
+        scores = (np.take_along_axis(each, rows[:, None, :, None], 2) for each in batch[2:])
+        scores = (np.take_along_axis(each, columns[:, None, None], 3) for each in scores)
+        is_padding = source[:, None, None] == PAD_ID  # Its old place is given as 0.
+        return [source, target, *(np.where(is_padding, NO_ATTENTION, each) for each in scores)]
 
     def _split(
         self, ids: np.ndarray, halves: np.ndarray, generator: np.random.Generator, keeps_shape: bool

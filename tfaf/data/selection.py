@@ -14,7 +14,6 @@ import numpy as np
 from tfaf.data.filtering import find_noise
 from tfaf.data.parallel import ParallelText, Removed
 from tfaf.errors import UserError
-from tfaf.text.markup.masking import mask_pair
 from tfaf.text.readers.archives import file_on_disk
 from tfaf.text.readers.lines import chunks
 from tfaf.text.readers.links import Link, read_checked_links
@@ -57,7 +56,7 @@ class Spool:
 
 
 class Rules(NamedTuple):
-    """Says which pairs leave the training text, and whether the rest are masked.
+    """Says which pairs leave the training text.
 
     `scored` are the dev and test sets. `unlikely` are pairs' numbers, through all corpora.
     """
@@ -67,7 +66,6 @@ class Rules(NamedTuple):
     lowercase: bool = False
     holdout: int | Literal["auto"] = 0
     seed: int = 0
-    protect: bool = False
     filter: bool = False
     unlikely: tuple[int, ...] = ()
 
@@ -84,7 +82,6 @@ class Selection(NamedTuple):
     """Holds each corpus's pairs, and what becomes of each pair."""
 
     spools: list[Spool]
-    masked: list[Spool]  # As the model is to read them.
     fates: list[np.ndarray]
 
 
@@ -141,11 +138,6 @@ class TrainingText(ParallelText):
         files = self.files.model_copy(update=for_scoring)
         return SetAside(files, self.encoding, origin=str(self), taken=pairs) if pairs else None
 
-    def unmasked_pairs(self) -> Iterator[tuple[str, ...]]:
-        spools, _, fates = self._selection
-        trains = np.concatenate(fates) == TRAINS
-        return itertools.compress(itertools.chain(*spools), trains.tobytes())
-
     def excluded(self) -> list[tuple[str, ...]]:
         """Returns the distinct pairs that were removed because the dev or test set has them."""
         corpora = self._with_fate(IN_DEV_OR_TEST)
@@ -153,15 +145,14 @@ class TrainingText(ParallelText):
 
     def rejected(self) -> Iterator[Rejected]:
         """Yields the pairs that neither train nor are set aside."""
-        spools, _, all_fates = self._selection
+        spools, all_fates = self._selection
         for text, spool, fates in zip(self.given, spools, all_fates, strict=True):
             for number, (pair, fate) in enumerate(zip(spool, fates.tolist(), strict=True), 1):
                 if fate in _REASONS and not (fate == TRAINS and all(pair)):
                     yield Rejected(_REASONS[fate], str(text), number, *pair)
 
     def _with_fate(self, fate: int) -> list[ParallelText]:
-        raw, masked, all_fates = self._selection
-        spools = masked if fate == TRAINS else raw  # The translator masks the dev set itself.
+        spools, all_fates = self._selection
         return [
             ChosenPairs(text.files, text.encoding, spool=spool, fates=fates, fate=fate)
             for text, spool, fates in zip(self.given, spools, all_fates, strict=True)
@@ -207,11 +198,8 @@ def _select(given: tuple[ParallelText, ...], rules: Rules, content: str) -> Sele
         _mark_noise(spools, fates, rules)
     if rules.holdout:
         _mark_held_out(spools, fates, rules)
-    masked = spools
-    if rules.protect and not given[0].files.alignments:  # Given links count the words as typed.
-        masked = [Spool(itertools.starmap(mask_pair, spool)) for spool in spools]
     ends = np.cumsum([spool.count for spool in spools])
-    return Selection(spools, masked, np.split(fates, ends[:-1]))
+    return Selection(spools, np.split(fates, ends[:-1]))
 
 
 def content_hash(texts: Iterable[ParallelText]) -> str:

@@ -3,16 +3,16 @@
 import array
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from tfaf.data.encoded import PairCounts
+from tfaf.data.encoded import PairCounts, encode_pairs
 from tfaf.data.parallel import ParallelText
+from tfaf.text.preparation import Preparation
 from tfaf.text.readers.lines import chunks
 from tfaf.text.tokens import UNKNOWN_ID
-from tfaf.text.vocabulary.vocabularies import Vocabulary
 
 BLOCK = 50  # Pairs that are judged together when looking for a lost or added line.
 
@@ -31,15 +31,13 @@ class SplitStatistics:
     slips_near: int | None
 
 
-def measure(
-    text: ParallelText, vocabularies: Sequence[Vocabulary], max_length: int
-) -> SplitStatistics:
+def measure(text: ParallelText, preparation: Preparation, max_length: int) -> SplitStatistics:
     counts, unknown, characters = PairCounts(), [0, 0], array.array("i")
     token_lengths = [np.zeros((0, 2), np.int32)]
     for pairs in chunks(text.pairs(), 4096):
         characters.extend(map(len, itertools.chain(*pairs)))
-        sides = [each.encode([p[i] for p in pairs]) for i, each in enumerate(vocabularies)]
-        token_lengths.append(np.stack([ids.lengths for ids in sides], axis=1))
+        _, sides, lengths = encode_pairs(pairs, preparation, text)
+        token_lengths.append(lengths)
         counts.sift(token_lengths[-1], max_length)
         for index, ids in enumerate(sides):
             unknown[index] += int(np.count_nonzero(ids.values == UNKNOWN_ID))
@@ -77,7 +75,7 @@ def overlap(
     """Counts, for each held-out set, the sources and the whole pairs that are in training."""
     pairs = {name: [pair for pair in text.pairs() if all(pair)] for name, text in held_out.items()}
     wanted = {pair[0] for split in pairs.values() for pair in split}
-    seen = {pair for pair in train.unmasked_pairs() if pair[0] in wanted}
+    seen = {pair for pair in train.pairs() if pair[0] in wanted}
     seen_sources = {pair[0] for pair in seen}
     return {
         name: (sum(pair[0] in seen_sources for pair in split), sum(pair in seen for pair in split))

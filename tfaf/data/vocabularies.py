@@ -5,17 +5,26 @@ import io
 import itertools
 import random
 import re
-from collections.abc import Iterable
-from typing import Protocol
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Protocol, TypeVar
 
+import regex
 import sentencepiece
 
 from tfaf.config import Config
 from tfaf.config.text import TextConfig
 from tfaf.data.published import VOCABULARIES
+from tfaf.data.selection import Spool
+from tfaf.data.spelling import learn_spelling
 from tfaf.errors import UserError
+from tfaf.text.capitals import in_capitals
+from tfaf.text.markup.masking import filled, without_markup
 from tfaf.text.markup.names import MARKS, Names
+from tfaf.text.markup.spans import TAGS_AND_PLACEHOLDERS, find_spans, markup_pattern
+from tfaf.text.readers.languages import languages_of
 from tfaf.text.readers.lines import MAX_LINE_CHARACTERS, chunks
+from tfaf.text.spelling import Spelling
 from tfaf.text.tokens import CONTROL_NAMES, END_ID, PAD_ID, START_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.stored import read_vocabulary
 from tfaf.text.vocabulary.vocabularies import (
@@ -30,29 +39,69 @@ from tfaf.text.vocabulary.vocabularies import (
     parse_model,
 )
 
+T = TypeVar("T")
+
+SPELLING_SAMPLE = 20_000  # Pairs to learn the spellings from.
 SUBWORD_SAMPLE = 200_000  # Sentences to learn subwords from; the trainer holds them in memory.
 _FIXED_PIECES = len(CONTROL_NAMES) + 256  # The control tokens and the bytes.
 _ENOUGH_PIECES = 512  # From this size on, a vocabulary leaves rare characters to the bytes.
+_EDGE = "\x01"  # No piece reaches across it.
 
 
-class TwoSides(Protocol):
+class Pairs(Protocol):
+    def pairs(self) -> Iterable[tuple[str, ...]]:
+        """Returns clean sources with their targets."""
+
+
+class BareText:
+    """Holds the pairs that have both sides, as far as they can be prepared without a vocabulary.
+
+    Their spellings are learned first, since those say which signs are no markup.
+    """
+
+    def __init__(self, text: Pairs, protects: bool, earlier: Sequence[Spelling]) -> None:
+        sample = _sample(filter(all, text.pairs()), SPELLING_SAMPLE)
+        sides = [[_bare(pair[side], TAGS_AND_PLACEHOLDERS) for pair in sample] for side in (0, 1)]
+        self.spellings = list(map(learn_spelling, sides, sides[::-1], earlier))
+        pairs = filter(all, text.pairs())
+        self._spool = Spool(map(self._without_markup, pairs) if protects else pairs)
+
     def side(self, index: int) -> Iterable[str]:
         """Returns the sources (0) or the targets (1)."""
+        return (pair[index] for pair in self._spool)
+
+    def names(self) -> Names:
+        return Names.learn(self._spool, *self.spellings)
+
+    def _without_markup(self, pair: tuple[str, ...]) -> tuple[str, ...]:
+        pair = tuple(map(_bare, pair, map(markup_pattern, self.spellings)))
+        if all(map(in_capitals, pair)):
+            sides = zip(pair, self.spellings, strict=True)
+            return tuple(line[0] + spelling.lower(line[1:]) for line, spelling in sides)
+        return pair
 
 
-def make_vocabularies(config: Config, training_text: TwoSides) -> Vocabularies:
+def make_vocabularies(config: Config, pairs: Pairs) -> Vocabularies:
     """Returns the vocabularies that the settings give, or else learns them from the text."""
     text = config.text
-    learn = _count_words if text.tokenizer == "whitespace" else _learn_subwords
+    unlearnt = [Spelling(language) for language in languages_of(text).codes()]
+    training_text = BareText(pairs, config.data.protect, unlearnt)
+    spellings = training_text.spellings
+
+    def learn(sentences: Iterable[str], *own: Spelling) -> Vocabulary:
+        if text.tokenizer == "whitespace":
+            return _count_words(sentences, text)
+        return _learn_subwords(sentences, text, "".join(each.letters for each in own))
+
     source, target = (given_vocabulary(config, side) for side in SIDES)
     if text.shared_vocab:
-        source = target = source or learn(_both_sides(training_text), text)
-    source = source or learn(training_text.side(0), text)
-    target = target or learn(training_text.side(1), text)
+        source = target = source or learn(_both_sides(training_text), *spellings)
+    source = source or learn(training_text.side(0), spellings[0])
+    target = target or learn(training_text.side(1), spellings[1])
     # To a model of whole words, a mark is only one more unknown word.
-    if text.carry_names and isinstance(source, SubwordVocabulary):
-        source = source.carrying(Names.learn(_pairs(training_text)))
-    return Vocabularies(source, target)
+    has_names = text.carry_names and isinstance(source, SubwordVocabulary)
+    names = training_text.names() if has_names else None
+    return Vocabularies(source.knowing(spellings[0], names), target.knowing(spellings[1]))
 
 
 def given_vocabulary(config: Config, side: str) -> Vocabulary | None:
@@ -73,14 +122,15 @@ def given_vocabulary(config: Config, side: str) -> Vocabulary | None:
     return None
 
 
-def extend_vocabularies(
-    vocabularies: Vocabularies, text: TextConfig, training_text: TwoSides
-) -> Vocabularies:
-    """Appends the words or characters that the text needs. All old ids stay."""
-    source, target = vocabularies
-    if names := source.names:
-        learnt = Names.learn(_pairs(training_text), names.known)
-        names = Names(kinds=names.kinds, known=learnt.known)
+def extend_vocabularies(vocabularies: Vocabularies, config: Config, pairs: Pairs) -> Vocabularies:
+    """Appends the words or characters that the text needs, and learns its spellings.
+
+    All old ids stay.
+    """
+    (source, target), text = vocabularies, config.text
+    training_text = BareText(pairs, config.data.protect, [source.spelling, target.spelling])
+    spellings = training_text.spellings
+    names = source.names and source.names.extended(training_text.names())
     if isinstance(source, MappedVocabulary) and isinstance(target, MappedVocabulary):
         source, target = _extend_mapped(source, target, text, training_text)
     elif text.shared_vocab and source.serialize() == target.serialize():
@@ -88,14 +138,15 @@ def extend_vocabularies(
     else:
         source = _extend(source, training_text.side(0), text)
         target = _extend(target, training_text.side(1), text)
-    return Vocabularies(source.carrying(names), target)
+    return Vocabularies(source.knowing(spellings[0], names), target.knowing(spellings[1]))
 
 
-def _pairs(text: TwoSides) -> Iterable[tuple[str, str]]:
-    return zip(text.side(0), text.side(1), strict=True)
+def _bare(line: str, markup: str) -> str:
+    masked = without_markup(line, find_spans(line, markup))
+    return filled(masked, (f"[{place + 1}]" for place in range(len(masked.placeholders))))
 
 
-def _both_sides(text: TwoSides) -> Iterable[str]:
+def _both_sides(text: BareText) -> Iterable[str]:
     return itertools.chain(text.side(0), text.side(1))
 
 
@@ -115,8 +166,16 @@ def _count_words(sentences: Iterable[str], text: TextConfig) -> Vocabulary:
     return WordVocabulary(words[: text.vocab_size - len(CONTROL_NAMES)], text.lowercase)
 
 
-def _learn_subwords(sentences: Iterable[str], text: TextConfig) -> Vocabulary:
-    sample = list(fold_case(_sample(sentences, SUBWORD_SAMPLE), text.lowercase))
+def _learn_subwords(sentences: Iterable[str], text: TextConfig, letters: str) -> Vocabulary:
+    """Learns pieces that stay within a run of letters, or of other characters.
+
+    The trainer's own rule goes by scripts, and would cut words at a letter such as ʻ or `+`.
+    """
+    letter = rf"\pL\pM{re.escape(letters)}"
+    edge = regex.compile(rf"(?<=[{letter}])(?=[^ {letter}])|(?<=[^ {letter}])(?=[{letter}])")
+    sample = [
+        edge.sub(_EDGE, e) for e in fold_case(_sample(sentences, SUBWORD_SAMPLE), text.lowercase)
+    ]
     has_marks = text.carry_names and text.vocab_size >= _ENOUGH_PIECES
     marks = [*MARKS, *(WORD_START + mark for mark in MARKS)] if has_marks else []
     try:
@@ -160,8 +219,11 @@ def _train_sentencepiece(sample: list[str], vocab_size: int, whole_pieces: list[
         vocab_size=vocab_size,
         hard_vocab_limit=False,
         byte_fallback=True,
+        split_by_unicode_script=False,
+        pretokenization_delimiter=_EDGE,
         user_defined_symbols=whole_pieces,
         character_coverage=0.9999,
+        required_chars=_accented_letters(sample) if vocab_size >= _ENOUGH_PIECES else "",
         normalizer=normalizer,
         max_sentence_length=4 * MAX_LINE_CHARACTERS,
         pad_id=PAD_ID,
@@ -172,7 +234,13 @@ def _train_sentencepiece(sample: list[str], vocab_size: int, whole_pieces: list[
     return model.getvalue()
 
 
-def _sample(sentences: Iterable[str], size: int) -> list[str]:
+def _accented_letters(sample: list[str]) -> str:
+    """Returns the letters with accents. Even a rare one must not make its word a foreign name."""
+    letters = (each for each in set().union(*sample) if each.isalpha())
+    return "".join(sorted(e for e in letters if unicodedata.decomposition(e)[:1].isalnum()))
+
+
+def _sample(sentences: Iterable[T], size: int) -> list[T]:
     """Draws an even sample of the sentences in one pass, the same every time."""
     generator, sample = random.Random(0), []
     for seen, sentence in enumerate(sentences):
@@ -211,7 +279,7 @@ def _add_characters(vocabulary: SubwordVocabulary, sentences: Iterable[str]) -> 
 
 
 def _extend_mapped(
-    source: MappedVocabulary, target: MappedVocabulary, text: TextConfig, training_text: TwoSides
+    source: MappedVocabulary, target: MappedVocabulary, text: TextConfig, training_text: BareText
 ) -> Vocabularies:
     """Extends each side from its own text. Sides that share a table get the same new tokens."""
     # A fine-tune learns to write the user's own punctuation, so its targets stay as they are.

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfaf.errors import UserError
 
-FORMAT = 4
+FORMAT = 5
 
 
 def read_manifest(path: Path) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Reads what older formats stored. All other code knows only the current format."""
 
 import contextlib
+import itertools
+import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,10 +10,14 @@ from typing import Any
 from tfaf.config import Config, load_config, override
 from tfaf.config.loading import parse_stored, read_settings
 from tfaf.config.model import ModelConfig
+from tfaf.data.parallel import ParallelText
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Architecture, Arrays, Header, Progress
 from tfaf.storage.metrics_log import MetricsLog
+from tfaf.text.markup.masking import filled, partners, without_markup
+from tfaf.text.markup.spans import TAGS_AND_PLACEHOLDERS, find_spans
 from tfaf.text.readers.archives import file_on_disk
+from tfaf.text.readers.lines import clean
 
 # The names of two fingerprints in `run.json`.
 LINKS, RAW_REFERENCE = "data.train.alignments", "data.dev.raw_reference"
@@ -77,6 +83,7 @@ def completed_fingerprints(
     now: Mapping[str, str],
     stored: Config,
     raw_reference_fingerprint: Callable[[], str],
+    text: ParallelText,
 ) -> dict[str, str]:
     """Adds to a run's first fingerprints those that its format did not record.
 
@@ -85,8 +92,12 @@ def completed_fingerprints(
         now: Those of the files that are named today, which stand in for what cannot be known.
         stored: The settings that the run began with.
         raw_reference_fingerprint: Reads the raw reference that `stored` names.
+        text: Today's training text.
     """
     known = dict(first)
+    was_masked = stored.data.protect and first.get("data.train") != now["data.train"]
+    if was_masked and first.get("data.train") == text.fingerprint(_masked_as_in_format_4):
+        known["data.train"] = now["data.train"]
     # Formats 1 and 2 did not record the links that a user's own method read.
     if LINKS in now and any(split.alignments for split in stored.data.training_splits):
         known.setdefault(LINKS, now[LINKS])
@@ -137,3 +148,25 @@ def recover_header(
                 progress.dev_losses.append((row["step"], row["dev_loss"]))
     architecture = completed_architecture({**sizes, **config.model.model_dump()})
     return Header(progress, {"student": architecture})
+
+
+def _masked_as_in_format_4(pair: tuple[str, ...]) -> tuple[str, ...]:
+    """Masks a pair as formats 3 and 4 did under `data.protect`, before they hashed the text."""
+    read, written = (without_markup(e, find_spans(e, TAGS_AND_PLACEHOLDERS)) for e in pair)
+    taken = re.findall(r"\d+", read.text)
+    free = (f"[{number}]" for number in itertools.count(1) if str(number) not in taken)
+    marks = [next(free) for _ in read.placeholders]
+    found, own = partners(read.placeholders, written.placeholders), enumerate(written.placeholders)
+    texts = [marks[found[place]] if place in found else each.text for place, each in own]
+    pair = clean(filled(read, marks)), clean(filled(written, texts))
+    is_upper = all(e.isupper() and all(c.isupper() for c in e if c.isalpha()) for e in pair)
+    if not (is_upper and re.search(r"[^\W\d_]{4}", pair[0])):
+        return pair
+    lowered = []
+    for text in pair:
+        letters = list(text.replace("İ", "I").lower())
+        for start in re.finditer(r"(?:^|[.!?]\s)[\W\d]*+(\w)|\b(i)\b(?!\.\w)", "".join(letters)):
+            place = max(start.start(1), start.start(2))
+            letters[place] = text[place]
+        lowered.append("".join(letters))
+    return tuple(lowered)

@@ -14,5 +14,6 @@ _OTHERS = (
 )
 
 HAN = re.compile(f"[{_HAN}]")
-UNSPACED_WORDS = re.compile(f"[{_CHINESE_AND_JAPANESE}{_OTHERS}]")
+UNSPACED = _CHINESE_AND_JAPANESE + _OTHERS  # For use inside a class.
+UNSPACED_WORDS = re.compile(f"[{UNSPACED}]")
 UNSPACED_SENTENCES = re.compile(f"[{_CHINESE_AND_JAPANESE}]")

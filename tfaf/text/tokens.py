@@ -7,6 +7,7 @@ UNKNOWN_ID = 1
 START_ID = 2
 END_ID = 3
 CONTROL_NAMES = ("<pad>", "<unk>", "<s>", "</s>")
+NO_ATTENTION = -1e9  # The attention score of padding, and of any position without weight.
 
 
 def is_text(ids: Any) -> Any:

@@ -1,5 +1,6 @@
 """Tokenizers and a dataset from lists of text, for training with Keras's `fit`."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from tfaf.config import parse_config
 from tfaf.data.batching import Batcher, PlannedBatch, choose_buckets, prefetched
 from tfaf.data.vocabularies import make_vocabularies
 from tfaf.errors import UserError
+from tfaf.text.preparation import Preparation
 from tfaf.text.readers.lines import clean
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.text.vocabulary.tokenizers import close_and_pad
@@ -28,9 +30,8 @@ class _Pairs:
         if isinstance(self.sources, str) or len(self.sources) != len(self.targets):
             raise UserError("pass two lists of sentences, with one target for each source")
 
-    def side(self, index: int) -> Iterator[str]:
-        pairs = zip(map(clean, self.sources), map(clean, self.targets), strict=True)
-        return (pair[index] for pair in pairs if all(pair))
+    def pairs(self) -> Iterator[tuple[str, str]]:
+        return zip(map(clean, self.sources), map(clean, self.targets), strict=True)
 
 
 def learn_tokenizers(sources: Sequence[str], targets: Sequence[str], **text: Any) -> Tokenizers:
@@ -74,10 +75,10 @@ def make_dataset(
         max_shapes = _SHAPES_ON_A_GPU
     if max_shapes is not None and max_shapes < 1:
         raise UserError(f"max_shapes cannot be {max_shapes}; it should be 1 or more")
-    sides = list(sources), list(targets)
-    if names := tokenizers.source.vocabulary.names:
-        masked = list(map(names.mask_pair, *sides))
-        sides = [source for source, _ in masked], [target for _, target in masked]
+    preparation = Preparation.for_training(tokenizers.vocabularies, protects=False)
+    sides = list(
+        map(list, zip(*itertools.starmap(preparation.training_pair, pairs.pairs()), strict=True))
+    )
     lengths = np.array([list(map(len, ids)) for ids in map(encode_lines, tokenizers, sides)]).T
     if seed is None:
         plan = _in_order(lengths, batch_size, max_shapes)

@@ -4,8 +4,8 @@ import collections
 import re
 from typing import NamedTuple
 
-from tfaf.text.markup.words import WORD
 from tfaf.text.scripts import UNSPACED_WORDS
+from tfaf.text.spelling import Spelling
 from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.engines.coverage import PHRASE_WORDS, TOLERATED_REPEATS, Gap, find_gaps
 from tfaf.translation.engines.engine import Candidate, Sentence
@@ -45,9 +45,9 @@ def check(
 
     `limit` is the search's `max_output_length`.
     """
-    own, phrase = _repeats(written, PHRASE_WORDS)
+    own, phrase = _repeats(written, PHRASE_WORDS, vocabularies.target.spelling)
     # A translation may need three words for two that the source repeats, such as "instead of".
-    excess = own - _repeats(read, PHRASE_WORDS - 1)[0]
+    excess = own - _repeats(read, PHRASE_WORDS - 1, vocabularies.source.spelling)[0]
     cut_off = bool(written) and len(candidate.ids) >= max_output_length(len(source.ids) - 1, limit)
     gaps = find_gaps(vocabularies, source, candidate)
     return Faults(*gaps, excess if excess > TOLERATED_REPEATS else 0, phrase, cut_off)
@@ -57,9 +57,9 @@ def without_marks(text: str) -> str:
     return _MARK.sub("", text)
 
 
-def _repeats(text: str, phrase_words: int) -> tuple[int, str]:
+def _repeats(text: str, phrase_words: int, spelling: Spelling) -> tuple[int, str]:
     """Returns how many of the text's phrases repeat an earlier one, and the most frequent."""
-    words = [word for word in WORD.findall(without_marks(text).casefold()) if word[0].isalnum()]
+    words = list(filter(spelling.is_word, spelling.words.findall(without_marks(text).casefold())))
     # Without spaces each character counts as a word here, and a real word has about two.
     is_unspaced = bool(UNSPACED_WORDS.search(text))
     size = phrase_words * (1 + is_unspaced)

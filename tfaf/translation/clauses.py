@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import regex
 
-from tfaf.text.markup.patterns import UNSPACED
-from tfaf.text.markup.words import WORD
+from tfaf.text.scripts import UNSPACED
+from tfaf.text.spelling import Spelling
 
 _CONJUNCTIONS = {
     "de": "aber|dass|denn|oder|sondern|und|weil|wenn",
@@ -16,30 +16,31 @@ _CONJUNCTIONS = {
     "pt": "e|mas|ou|porque|quando|que",
 }
 _AFTER_PUNCTUATION = regex.compile(
-    r"""(?<=[^&\w]\w*[.!?;:,]|^\w*[.!?;:,]|--|[–—])["”’»)]* (?=\S)|(?<=[，、；：])"""
+    r"""(?<=(?:^|[^&\w])\w*\p{Terminal_Punctuation}|--|[–—])["”’»)]* (?=\S)|(?<=[，、；：])"""
 )
 _BETWEEN_WORDS = regex.compile(" "), regex.compile(rf"[{UNSPACED}](?=[{UNSPACED}])")
 _OUTSIDE_MARKS = regex.compile(r"\[\d+\] ?|\S ?")
+_LETTER = regex.compile(r"\pL")
 _FEWEST_WORDS = 2  # Of a clause.
 _SMALLEST_SHARE = 0.1  # Of a sentence. A shorter clause would leave the rest much as it was.
 
 
 def middle_cut(
-    text: str, language: str, anywhere: bool = False, avoided: Sequence[range] = ()
+    text: str, spelling: Spelling, anywhere: bool = False, avoided: Sequence[range] = ()
 ) -> int | None:
     """Returns where the second half starts, which is as near the middle as a clause allows.
 
     A cut is made after a punctuation mark, or else before a conjunction. With `anywhere`, a
     sentence that has neither is cut between any two words. No cut falls in an `avoided` range.
     """
-    words = [word.start() for word in WORD.finditer(text) if word[0][0].isalpha()]
+    words = [word.start() for word in spelling.words.finditer(text) if _LETTER.search(word[0])]
     if len(words) < 2 * _FEWEST_WORDS:
         return None
     margin = _SMALLEST_SHARE * len(text)
     first, last = max(words[_FEWEST_WORDS], margin), min(words[-_FEWEST_WORDS], len(text) - margin)
     kinds = [_AFTER_PUNCTUATION]
-    if language in _CONJUNCTIONS:
-        kinds.append(regex.compile(rf" (?=(?:{_CONJUNCTIONS[language]}) )"))
+    if conjunctions := _CONJUNCTIONS.get(spelling.language or "en"):
+        kinds.append(regex.compile(rf" (?=(?:{conjunctions}) )"))
     for pattern in [*kinds, *_BETWEEN_WORDS] if anywhere else kinds:
         cuts: list[int] = [
             cut.end() for cut in pattern.finditer(text) if first <= cut.end() <= last
@@ -49,9 +50,9 @@ def middle_cut(
     return None
 
 
-def forced_cut(text: str, language: str) -> int | None:
+def forced_cut(text: str, spelling: Spelling) -> int | None:
     """Returns where to cut a sentence that is too long, if need be between two characters."""
-    if cut := middle_cut(text, language, anywhere=True):
+    if cut := middle_cut(text, spelling, anywhere=True):
         return cut
     cuts = [cut.end() for cut in _OUTSIDE_MARKS.finditer(text) if 0 < cut.end() < len(text)]
     return min(cuts, key=lambda cut: abs(2 * cut - len(text)), default=None)

@@ -5,23 +5,21 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from tfaf.text.markup.alphabet import Alphabet
 from tfaf.text.markup.glossary import Term
 from tfaf.text.markup.masking import Placeholder
-from tfaf.text.markup.spelling import Spelling
-from tfaf.text.markup.words import WORD
 from tfaf.text.tokens import UNKNOWN_ID
 from tfaf.text.vocabulary.spans import Spans, spans_of_ids, spans_of_text
 from tfaf.text.vocabulary.vocabularies import SubwordVocabulary, Vocabularies, Vocabulary
 from tfaf.translation.check import Faults, without_marks
 from tfaf.translation.engines.results import Doubt, LineResult
+from tfaf.translation.numbers import lost_numbers
 from tfaf.translation.parts import Part, Translation
 
 logger = logging.getLogger(__name__)
 
 _MISSING_TERM, _UNKNOWN_CHARACTERS = "missing_term", "unknown_characters"
 
-_NUMBER = re.compile(r"\d{1,3}(?:[., '’]\d{3}(?!\d))+|\d+")  # With any separators of thousands.
-_HALF_DAY_TIME = re.compile(r"\b(\d{1,2})(?:[:.](\d\d))? ?([ap])\.?m\b")
 _PART_OF_MARK = re.compile(r"\[\d+\]|^[\[\]]$")
 _QUOTED_CHARACTERS = 100
 
@@ -46,21 +44,24 @@ def doubts_of(
         spans = spans_of_ids(vocabularies.target, found.candidate.ids[:-1], found.text)
         text = _quoted(part, found.text, spans[faults.invented.start : faults.invented.end])
         yield Doubt("invented", f"{text} seems to translate nothing")
-    if read == written and sum(word.isalpha() for word in WORD.findall(read)) > 2:
+    if (
+        read == written
+        and sum(map(str.isalpha, vocabularies.source.spelling.words.findall(read))) > 2
+    ):
         yield Doubt("copied", "the translation is the same as the source")
     if UNKNOWN_ID in part.source.ids:
         tokens = zip(spans_of_text(vocabularies.source, part.read), part.source.ids, strict=False)
         unknown = [part.read[a:b].strip() for (a, b), index in tokens if index == UNKNOWN_ID]
         if unknown := [text for text in unknown if not _PART_OF_MARK.search(text)]:
             yield Doubt(_UNKNOWN_CHARACTERS, f"the model cannot read {_listed(unknown)}")
-    if lost := _lost_numbers(read, written):
+    if lost := lost_numbers(read, written):
         yield Doubt("changed_number", f"the translation lacks {_listed(lost)}")
 
 
-def copied_words(part: Part, spelling: Spelling) -> Iterator[Doubt]:
+def copied_words(part: Part, alphabet: Alphabet) -> Iterator[Doubt]:
     """Yields a warning if words were carried past the model because it lacks their letters."""
-    texts = (each.text for each in part.placeholders)
-    if words := [t for t in texts if t.isalpha() and spelling.unspellable(t)]:
+    texts = (each.text for each in part.placeholders if each.is_carried)
+    if words := [t for t in texts if any(map(str.isalpha, alphabet.unspellable(t)))]:
         yield Doubt(_UNKNOWN_CHARACTERS, f"the model cannot read {_listed(words)}, so it is copied")
 
 
@@ -128,30 +129,6 @@ def _quoted(part: Part, text: str, tokens: Spans) -> str:
     """Quotes the text of these tokens, with the part's placeholders in place of their marks."""
     own = part.unmasked(text[tokens[0, 0] : tokens[-1, 1]].strip() if len(tokens) else text)
     return f'"{own[:_QUOTED_CHARACTERS]}{"…" * (len(own) > _QUOTED_CHARACTERS)}"'
-
-
-def _lost_numbers(read: str, written: str) -> list[str]:
-    """Returns the source's numbers that the translation lacks. A time may change its clock."""
-    numbers = [*_NUMBER.findall(written), *re.findall(r"\d+", written), *_hours_of_day(written)]
-    kept = set(map(_value, numbers))
-
-    def unless_kept(time: re.Match[str]) -> str:
-        if _value(_hours_of_day(time[0])[0]) not in kept:
-            return time[0]
-        return (time[2] or "").replace("00", "")
-
-    due = _NUMBER.findall(_HALF_DAY_TIME.sub(unless_kept, read))
-    return [number for number in due if _value(number) not in kept]
-
-
-def _hours_of_day(text: str) -> list[str]:
-    times = _HALF_DAY_TIME.findall(text)
-    return [str(int(hour) % 12 + 12 * (half == "p")) for hour, _, half in times]
-
-
-def _value(number: str) -> str:
-    """Returns a number's digits, the same in every script, and for 1,000 and 1 000."""
-    return "".join(str(int(digit)) for digit in number if digit.isdecimal()).lstrip("0")
 
 
 def _listed(texts: Iterable[str]) -> str:

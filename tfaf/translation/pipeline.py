@@ -9,7 +9,6 @@ import numpy as np
 from tfaf.config.search_options import REPAIR_BEAM, SearchOptions
 from tfaf.errors import UserError
 from tfaf.text.markup.glossary import Term, missing_terms, with_target_terms
-from tfaf.text.markup.sentences import DEFAULT_LANGUAGE
 from tfaf.text.tokens import UNKNOWN_ID
 from tfaf.text.vocabulary.vocabularies import Vocabularies, WordVocabulary, fold_case
 from tfaf.translation.check import Faults, check
@@ -58,16 +57,13 @@ class Pipeline:
         parts = [part for line in lines for part in line.parts]
         self._search(parts)
         if self.options.mends:
+            self._search_with_acronyms(parts)
             self._mend(lines)
             parts = [part for line in lines for part in line.parts]
         self._search_with_terms(parts)
         translate_plurals(parts, lambda messages: self._best_texts(first, messages))
         drafts = iter(self._drafts(parts))
         return [self._result(line, [next(drafts) for _ in line.parts]) for line in lines]
-
-    @property
-    def _language(self) -> str:
-        return self.reader.language or DEFAULT_LANGUAGE
 
     def _read(self, number: int, text: str) -> Line:
         error = why_too_many_characters(text)
@@ -94,7 +90,7 @@ class Pipeline:
     def _cut_to(self, limit: int, part: Part) -> list[Part]:
         if len(part.source.ids) - 1 <= limit:
             return [part]
-        halves = self._halves(part, forced_cut(part.text, self._language))
+        halves = self._halves(part, forced_cut(part.text, self.reader.spelling))
         return [clause for half in halves for clause in self._cut_to(limit, half)] or [part]
 
     def _halves(self, part: Part, cut: int | None) -> list[Part]:
@@ -119,10 +115,14 @@ class Pipeline:
         found = in_batches(self.engine.searcher(self.options), sources, lengths, limit)
         for part, candidates in zip(parts, found, strict=True):
             part.found = [Translation(self._text(part, each), each) for each in candidates]
-            if self.options.mends and len(candidates) > 1 and self._faults(part).size:
-                sizes = [self._faults(part, each).size for each in part.found]
-                part.found.insert(0, part.found.pop(sizes.index(min(sizes))))
+            if self.options.mends and len(candidates) > 1:
+                self._put_soundest_first(part)
             del part.found[self.options.n_best :]
+
+    def _put_soundest_first(self, part: Part) -> None:
+        if self._faults(part).size:
+            sizes = [self._faults(part, each).size for each in part.found]
+            part.found.insert(0, part.found.pop(sizes.index(min(sizes))))
 
     def _text(self, part: Part, candidate: Candidate) -> str:
         source, target = self.vocabularies
@@ -189,9 +189,8 @@ class Pipeline:
         return chosen
 
     def _cut_between_terms(self, part: Part) -> int | None:
-        shift = len(part.opening)
-        terms = [range(shift + term.start + 1, shift + term.end) for term in part.terms]
-        return middle_cut(part.text, self._language, self._faults(part).loops, avoided=terms)
+        terms = [range(term.start + 1, term.end) for term in part.terms]
+        return middle_cut(part.text, self.reader.spelling, self._faults(part).loops, avoided=terms)
 
     def _is_better(self, clauses: list[Part], whole: Part) -> bool:
         """Tells whether clauses beat the whole. Short ones pass easily, so length must agree."""
@@ -199,9 +198,19 @@ class Pipeline:
         faults = self._faults(whole)
         only_left_out = faults.size == faults.left_out.size
         own = [self._faults(each) for each in clauses]
+        if not all(each.found[0].has_letters for each in clauses):
+            return False
         if sum(each.left_out.size for each in own) > faults.left_out.size and not faults.loops:
             return False
         return sum(each.size for each in own) < faults.size and (growth > 1 or not only_left_out)
+
+    def _search_with_acronyms(self, parts: Sequence[Part]) -> None:
+        """Reads words in capitals as acronyms too, and keeps what the model is more sure of."""
+        readings = ((e, e.reading_of(e.line.cased.with_acronyms)) for e in parts if e.read)
+        pairs = [(e, dataclasses.replace(e, read=read)) for e, read in readings if read != e.read]
+        for first, second in self._searched(pairs):
+            if _mean_score(second) > _mean_score(first):
+                vars(first).update(vars(second))
 
     def _search_with_terms(self, parts: Sequence[Part]) -> None:
         """Translates a part that lacks a term again, with the term's translation in its source."""
@@ -211,19 +220,23 @@ class Pipeline:
                 text, places = with_target_terms(part.read, missing)
                 forced = dataclasses.replace(part, read=text, places=places, forced=missing)
                 pairs.append((part, forced))
+        for first, second in self._searched(pairs):
+            if len(self._missing_terms(second)) < len(second.forced):
+                vars(first).update(vars(second))
+
+    def _searched(self, pairs: list[tuple[Part, Part]]) -> list[tuple[Part, Part]]:
+        """Searches each pair's second reading of a part, and returns those within the limits."""
         self._encode([second for _, second in pairs])
         limits = self.options.beam_size, self.engine.max_tokens
         pairs = [pair for pair in pairs if not why_too_many_tokens(pair[1].source.ids, *limits)]
         self._search([second for _, second in pairs])
-        for first, second in pairs:
-            if len(self._missing_terms(second)) < len(second.forced):
-                vars(first).update(vars(second))
+        return pairs
 
     def _missing_terms(self, part: Part) -> list[Term]:
         if not (part.terms and part.read):
             return []
         words = words_of(part, part.found[0], self.vocabularies)
-        return missing_terms(words, part.terms, part.start + len(part.opening))
+        return missing_terms(words, part.terms, part.start, self.vocabularies.target.spelling)
 
     def _best_texts(self, first: int, texts: list[str]) -> list[str]:
         results = dataclasses.replace(self, flag_long_lines=True).translate(first, texts)
@@ -242,13 +255,12 @@ class Pipeline:
         return [[next(remaining) for _ in part.found] for part in parts]
 
     def _draft(self, part: Part, found: Translation) -> Draft:
-        protects, mends = self.options.protect, self.options.mends
-        own = draft(part, found, self.vocabularies, protects, mends, self.alignments)
+        own = draft(part, found, self.vocabularies, self.options, self.alignments)
         warnings: list[Doubt] = []
         if part.read and not any(doubt.kind == "empty" for doubt in own.doubts):
             warnings += doubts_of(part, found, self._faults(part, found), self.vocabularies)
-        if self.reader.protection and self.reader.protection.spelling and part.known is None:
-            warnings += copied_words(part, self.reader.protection.spelling)
+        if (alphabet := self.reader.preparation.alphabet) and part.known is None:
+            warnings += copied_words(part, alphabet)
         return own._replace(doubts=warnings + own.doubts)
 
     def _result(self, line: Line, drafts: list[list[Draft]]) -> LineResult:
@@ -265,3 +277,8 @@ class Pipeline:
         if self.options.sample:  # Each draw of a line that needs no model is the same.
             hypotheses *= self.options.n_best // len(hypotheses)
         return LineResult(hypotheses)
+
+
+def _mean_score(part: Part) -> float:
+    best = part.found[0].candidate
+    return best.score / len(best.ids)

@@ -4,88 +4,88 @@ import bisect
 import html
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import regex
-
+from tfaf.config.search_options import SearchOptions
+from tfaf.errors import UserError
+from tfaf.text.capitals import Cased
 from tfaf.text.markup.glossary import Glossary
-from tfaf.text.markup.masking import Masked, Protection, escape, in_capitals, mask, sentence_case
-from tfaf.text.markup.names import words_in
-from tfaf.text.markup.patterns import RUN_OF_CAPITALS
-from tfaf.text.markup.sentences import inside_lone_quote, sentences_of
+from tfaf.text.markup.masking import Masked, Placeholder, escape, numbered
+from tfaf.text.markup.sentences import sentences_of
 from tfaf.text.markup.spans import find_spans
-from tfaf.text.readers.lines import clean
-from tfaf.text.tokens import UNKNOWN_ID
-from tfaf.text.vocabulary.vocabularies import Vocabulary
+from tfaf.text.preparation import Preparation
+from tfaf.text.spelling import Spelling
+from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.parts import Line, Part
+from tfaf.translation.repairs import QUOTE
 from tfaf.translation.resources import Memory
 
-_RUN_OF_CAPITALS = regex.compile(rf"(?<!\w){RUN_OF_CAPITALS}(?!\w)")
 _OTHER_SPACES = re.compile(r"[^\S \t\n\u00a0\u202f]|[\x00-\x08\x0e-\x1f\x7f-\x9f\ufeff]")
+_QUOTE = re.compile(QUOTE)
 
 
-def prefers_sentence_case(vocabulary: Vocabulary, text: str) -> bool:
-    """Tells whether `text` is in capitals, and has fewer unknown or fewer tokens if it is not."""
-    if not in_capitals(text):
-        return False
-    typed, lowered = (vocabulary.encode([each]).values for each in (text, sentence_case(text)))
-    return (sum(lowered == UNKNOWN_ID), len(lowered)) < (sum(typed == UNKNOWN_ID), len(typed))
+def preparation_for(
+    vocabularies: Vocabularies, options: SearchOptions, keep: Sequence[re.Pattern[str]] = ()
+) -> Preparation:
+    """Returns how a search with these options prepares its sources."""
+    if keep and not options.protect:
+        raise UserError("--keep needs the protection that --noprotect ends; drop one of them")
+    return Preparation(vocabularies, options.protect, options.protect, options.steps_in, keep)
 
 
 @dataclass(frozen=True)
 class Reader:
-    vocabulary: Vocabulary  # The source's.
-    protection: Protection | None
-    language: str | None  # Its rules split a line into sentences. With none, lines stay whole.
+    preparation: Preparation
+    options: SearchOptions
     glossary: Glossary | None
     memory: Memory | None
     escaped: bool
 
+    @property
+    def spelling(self) -> Spelling:
+        return self.preparation.vocabularies.source.spelling
+
     def line(self, text: str, seed: int) -> Line:
         """Masks a line, and splits it into sentences."""
         known = self._remembered(text)
-        if known is None and self._spares_the_model and not any(map(str.isalpha, text)):
+        if known is None and self.options.steps_in and not any(map(str.isalpha, text)):
             known = _OTHER_SPACES.sub(" ", text).strip()
         if known is not None:
-            return Line(text, mask(""), "", [], seed, known=known)
-        line = self._split(text, seed)
-        counts = [len(part.placeholders) for part in line.parts if part.placeholders]
-        if len(counts) > 1:  # A model knows only as many marks as one sentence needs.
-            return self._split(text, seed, firsts=set(itertools.accumulate(counts)))
+            return Line(text, Masked("", (), [], []), Cased("", "", []), [], seed, known=known)
+        masked = self._masked(text)
+        sentences = list(self._sentences(masked.text))
+        # A model knows only as many marks as one sentence needs.
+        numbers = (self.preparation.numbers(_placeholders(masked, *each)) for each in sentences)
+        masked, moved = numbered(masked, itertools.chain.from_iterable(numbers))
+        quotes = [] if self.options.plain else [e.start() for e in _QUOTE.finditer(masked.text)]
+        line = Line(text, masked, self._cased(masked.text), quotes, seed)
+        line.parts = [self._sentence(line, moved(start), moved(end)) for start, end in sentences]
         return line
 
     def part(self, line: Line, start: int, end: int) -> Part:
         """Returns the part between two places of a masked line."""
-        text, marks = line.shown[start:end], line.masked.placeholders
-        first, last = (bisect.bisect_left(marks, at, key=lambda e: e.at) for at in (start, end))
-        left, right = inside_lone_quote(text) if self.language else (0, len(text))
-        if (self._spares_the_model or last > first) and not any(map(str.isalpha, text)):
-            left = right = 0  # It has nothing to translate.
-        typed = line.masked.text[start + left : start + right]
-        terms = self.glossary.find(typed) if self.glossary else []
-        opening, read, closing = text[:left], text[left:right], text[right:]
-        return Part(line, start, end, marks[first:last], opening, closing, read, terms)
+        read, placeholders = line.cased.text[start:end], _placeholders(line.masked, start, end)
+        if (self.options.steps_in or placeholders) and not any(map(str.isalpha, read)):
+            return Part(line, start, end, placeholders, "", [])  # It has nothing to translate.
+        typed = line.masked.text[start:end]
+        terms = self.glossary.find(typed, self.spelling) if self.glossary else []
+        part = Part(line, start, end, placeholders, read, terms)
+        part.read = part.reading_of(line.cased.text)
+        return part
 
-    @property
-    def _spares_the_model(self) -> bool:
-        return bool(self.protection and not self.protection.plain)
+    def _masked(self, text: str) -> Masked:
+        """Masks a line, but carries no word of a glossary's term."""
+        terms = self.glossary.find(text, self.spelling) if self.glossary else []
+        spared = {
+            word for term in terms for word in self.spelling.words.findall(term.source.lower())
+        }
+        return self.preparation.mask(text, self.escaped, lambda word: word.lower() not in spared)
 
-    def _split(self, text: str, seed: int, firsts: Collection[int] = ()) -> Line:
-        protection = self.protection
-        if protection and protection.names and self.glossary:
-            terms = " ".join(term.source for term in self.glossary.find(text))
-            protection = protection._replace(spared=words_in(terms))
-        masked = mask(text, protection, self.escaped, firsts)
-        capitals = self._capitals(masked.text)
-        line = Line(text, masked, self._in_small_letters(masked, capitals), capitals, seed)
-        line.parts = [self._sentence(line, *edges) for edges in self._sentences(line)]
-        return line
-
-    def _sentences(self, line: Line) -> Iterator[tuple[int, int]]:
-        start = 0
-        for block in line.shown.split("\n"):
-            for sentence in sentences_of(block, self.language) if self.language else [block]:
+    def _sentences(self, text: str) -> Iterator[tuple[int, int]]:
+        start, splits = 0, self.options.split_sentences
+        for block in text.split("\n"):
+            for sentence in sentences_of(block, self.spelling) if splits else [block]:
                 yield start, start + len(sentence.rstrip())
                 start += len(sentence)
             start += 1
@@ -109,22 +109,19 @@ class Reader:
         found = self.memory.find(html.unescape(text))
         return found and escape(found, escapes)
 
-    def _capitals(self, text: str) -> list[tuple[int, int]]:
-        if not self.protection:
-            return []
-        if prefers_sentence_case(self.vocabulary, clean(text)):
-            return [(0, len(text))]
-        runs = _RUN_OF_CAPITALS.finditer(text) if self._spares_the_model else ()
-        return [run.span() for run in runs if prefers_sentence_case(self.vocabulary, run[0])]
-
-    def _in_small_letters(self, masked: Masked, capitals: list[tuple[int, int]]) -> str:
-        """Lowers the stretches in capitals, except a glossary's abbreviations, such as WHO."""
-        if not capitals:
-            return masked.text
-        letters, small = list(masked.text), sentence_case(masked.text)
-        for start, end in capitals:
-            letters[start:end] = small[start:end]
-        for term in self.glossary.find(masked.text) if self.glossary else ():
+    def _cased(self, text: str) -> Cased:
+        """Lowers the stretches in capitals, except a glossary's acronyms, such as WHO."""
+        cased = self.preparation.cased(text)
+        if not (cased.capitals and self.glossary):
+            return cased
+        readings = [list(cased.text), list(cased.with_acronyms)]
+        for term, letters in itertools.product(self.glossary.find(text, self.spelling), readings):
             if term.source.isupper():
-                letters[term.start : term.end] = masked.text[term.start : term.end]
-        return "".join(letters)
+                letters[term.start : term.end] = text[term.start : term.end]
+        return Cased("".join(readings[0]), "".join(readings[1]), cased.capitals)
+
+
+def _placeholders(masked: Masked, start: int, end: int) -> list[Placeholder]:
+    own = masked.placeholders
+    first, last = (bisect.bisect_left(own, at, key=lambda each: each.at) for at in (start, end))
+    return own[first:last]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tfaf.errors import UserError
 from tfaf.text.markup.glossary import Glossary
+from tfaf.text.readers.languages import Languages
 from tfaf.text.readers.lines import clean
 from tfaf.text.readers.memories import read_memory
 from tfaf.text.readers.terms import read_terms
-from tfaf.translation.engines.protection import Languages
 
 Given = Mapping[str, str] | str | os.PathLike[str]  # Pairs, or the path of a file that has them.
 _Pairs = Iterable[tuple[str, str]]

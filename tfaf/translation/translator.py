@@ -15,8 +15,8 @@ from tfaf.errors import UserError
 from tfaf.storage.exports import check_device, has_no_network, is_ctranslate2
 from tfaf.storage.names import StoredModel, find_model
 from tfaf.text.markup.glossary import Glossary
-from tfaf.text.markup.masking import Protection, mask, mask_pair
-from tfaf.text.markup.sentences import language_code
+from tfaf.text.preparation import Preparation
+from tfaf.text.readers.languages import languages_of
 from tfaf.text.readers.lines import clean
 from tfaf.text.readers.links import Link
 from tfaf.text.tokens import END_ID
@@ -34,10 +34,9 @@ from tfaf.translation.engines.lines import (
     paired,
     windows,
 )
-from tfaf.translation.engines.protection import languages_of, protection_for
 from tfaf.translation.engines.results import DetailedHypothesis, Hypothesis, LineResult
 from tfaf.translation.pipeline import Pipeline
-from tfaf.translation.reading import Reader, prefers_sentence_case
+from tfaf.translation.reading import Reader, preparation_for
 from tfaf.translation.resources import Given, Memory, glossary_of, kept_patterns, memory_of
 
 # Whatever needs TensorFlow is imported where it is used, so a CTranslate2 export runs without it.
@@ -81,6 +80,9 @@ class Translator:
                 "build it as Seq2Seq(tokenizers.source.size, tokenizers.target.size)"
             )
         config = config or describing(network, tokenizers, Config())
+        vocabularies = tokenizers.vocabularies.in_languages(languages_of(config.text))
+        if vocabularies != tokenizers.vocabularies:
+            tokenizers = Tokenizers.of(vocabularies)
         engine = GraphEngine(TextGraph(network, tokenizers, config.forcing))
         self._use(engine, tokenizers.vocabularies, config)
 
@@ -202,17 +204,17 @@ class Translator:
         """
         search = SearchOptions.resolve(self.config.search, **options)
         languages = languages_of(self.config.text, source_language, target_language)
+        vocabularies = self.vocabularies.in_languages(languages)
         reader = Reader(
-            self.vocabularies.source,
-            protection_for(self.vocabularies, search, kept_patterns(keep)),
-            language_code(languages.source) if search.split_sentences else None,
+            preparation_for(vocabularies, search, kept_patterns(keep)),
+            search,
             glossary_of(glossary, languages),
             memory_of(memory, languages),
             escaped,
         )
         pipeline = Pipeline(
             self._engine,
-            self.vocabularies,
+            vocabularies,
             reader,
             search,
             batch_size,
@@ -312,15 +314,12 @@ class Translator:
         sources = checked_text([source for source, _ in pairs], first)
         texts = [target.text if isinstance(target, Hypothesis) else target for _, target in pairs]
         targets = checked_text(texts, first)
-        names = self.vocabularies.source.names
-        for row, pair in enumerate(zip(sources, targets, strict=True) if protect else ()):
-            capitals = prefers_sentence_case(self.vocabularies.source, pair[0])
-            masked = mask_pair(*pair, capitals)
-            if names and isinstance(pairs[row][1], Hypothesis):  # Its ids have the search's marks.
-                masked = clean(mask(masked[0], Protection(names=names)).text), masked[1]
-            elif names:
-                masked = names.mask_pair(*masked, varies=False)
-            sources[row], targets[row] = masked
+        preparation = Preparation(self.vocabularies, carries_unspellable=False)
+        for row in range(len(pairs)) if protect else ():
+            if isinstance(pairs[row][1], Hypothesis):  # Its ids have the search's marks.
+                sources[row] = preparation.source(sources[row])
+            else:
+                sources[row], targets[row] = preparation.pair(sources[row], targets[row])
         own_ids = [target.ids if isinstance(target, Hypothesis) else () for _, target in pairs]
         typed = ["" if ids else text for ids, text in zip(own_ids, targets, strict=True)]
         typed_ids = encode_lines(self.vocabularies.target, typed, first)

@@ -4,7 +4,7 @@ import bisect
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,19 +12,21 @@ import regex
 
 from tfaf.config.search_options import SearchOptions
 from tfaf.text.markup.glossary import missing_terms, write_over
-from tfaf.text.markup.patterns import LABEL, LIST_MARK
 from tfaf.text.markup.restoring import correct_marks, restore_placeholders, write
 from tfaf.text.markup.sentences import GAP, space_after
-from tfaf.text.markup.words import NO_LINK, WORD, Word, linked_words
+from tfaf.text.markup.words import NO_LINK, Word, linked_words, rewritten
 from tfaf.text.readers.links import Link
+from tfaf.text.spelling import Spelling
 from tfaf.text.vocabulary import spans
 from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
-from tfaf.translation import doubts
+from tfaf.translation import doubts, repairs
 from tfaf.translation.check import without_marks
 from tfaf.translation.engines.results import DetailedHypothesis, Doubt
 from tfaf.translation.parts import Line, Part, Translation
 
-_CLAUSE_ENDS = ".,;:!?。，、；：！？"
+_FULL_STOP = regex.compile(r"(?![!?！？؟])\p{Sentence_Terminal}")
+_PUNCTUATION = regex.compile(r"\p{Terminal_Punctuation}")
+_ONE_WORD, _NUMBER = regex.compile(r"\pL[^ 0-9]*"), regex.compile(r"\b\d+\b")
 _OPENS_WITH_A_NAME = regex.compile(r"\W*\p{Lu}\w")
 _TYPED_GAP = regex.compile(f"(?r){GAP}+")  # It is matched backwards.
 
@@ -39,70 +41,57 @@ class Draft(NamedTuple):
     token_scores: tuple[float, ...] = ()
 
 
-def words_of(part: Part, found: Translation, vocabularies: Vocabularies) -> list[Word]:
-    """Returns the words of a part's translation, each linked to what it attended to."""
+def words_of(
+    part: Part, found: Translation, vocabularies: Vocabularies, linked: bool = True
+) -> list[Word]:
+    """Returns the words of a part's translation. With `linked`, each knows what it attended to."""
     attention = None
-    if found.text:
+    if found.text and linked:
         source = spans.spans_of_text(vocabularies.source, part.read)
         source = source if part.places is None else part.places[source]
         target = spans.spans_of_ids(vocabularies.target, found.candidate.ids[:-1], found.text)
-        shift = len(part.opening)
-        attention = spans.TokenAttention(
-            found.candidate.attention, source + shift, target + shift
-        ).between
-    text = part.opening + found.text + part.closing
-    return linked_words(part.text, part.start, text, attention, _cuts(part))
+        attention = spans.TokenAttention(found.candidate.attention, source, target).between
+    text, spellings = found.text if part.read else part.text, [e.spelling for e in vocabularies]
+    return linked_words(part.text, part.start, text, spellings, attention, _cuts(part))
 
 
 def draft(
-    part: Part,
-    found: Translation,
-    vocabularies: Vocabularies,
-    protects: bool,
-    mends: bool,
-    linked: bool,
+    part: Part, found: Translation, vocabularies: Vocabularies, options: SearchOptions, linked: bool
 ) -> Draft:
     """Turns what the model wrote into the part's words.
 
-    Args:
-        protects: Let no mark through that the source lacks.
-        mends: Take out a list mark that the model added, give back an opening capital that it
-            dropped, and keep the source if it wrote no word.
-        linked: Link the words to the source even if nothing else needs that.
+    With `linked`, the words are linked to the source even if nothing else needs that.
     """
-    place, warnings = (part.start, part.end), []
+    place, warnings, spelling = (part.start, part.end), [], vocabularies.target.spelling
     if part.known is not None:
         return Draft(part, found, [Word(part.known, "", place, is_placeholder=True)], [])
-    text = part.opening + found.text + part.closing
-    has_letters = found.has_letters
-    if mends and not has_letters and any(map(str.isalpha, part.read)):
-        words = linked_words(part.text, part.start, part.text, None)
+    if options.mends and not found.has_letters and any(map(str.isalpha, part.read)):
+        words = linked_words(part.text, part.start, part.text, [spelling, spelling])
         warnings.append(doubts.gave_way(found.text))
-    elif linked or _needs_links(part):
-        words = words_of(part, found, vocabularies)
     else:
-        words = linked_words(part.text, part.start, text, None)
-    if mends and has_letters and regex.fullmatch(LABEL, part.text):
-        warnings += _unlisted(words, part, found)
-    if protects:
-        strays = correct_marks(words, part.placeholders, part.text)
+        words = words_of(part, found, vocabularies, linked or _needs_links(part))
+    if found.has_letters:
+        text = _repaired(part, found.text, vocabularies, options)
+        words = words if text == found.text else rewritten(words, text, spelling)
+        if options.mends and _ONE_WORD.fullmatch(part.text) and _NUMBER.search(without_marks(text)):
+            warnings.append(doubts.added_number(part.text))
+    if options.protect:
+        strays = correct_marks(words, part.placeholders, part.text, spelling)
         warnings += map(doubts.moved_placeholder, strays.stood_for)
         warnings += map(doubts.stray_mark, strays.removed)
-    if has_letters:
+    if found.has_letters:
         _as_a_clause(words, part, vocabularies.target)
-        opens = mends and not part.continues and part.text[0].isupper()
-        if opens and words[0].text.islower() and not vocabularies.target.lowercase:
-            words[0].text = words[0].text.capitalize()
-    moved = restore_placeholders(words, part.placeholders, part.text, part.start)
+    placeholders = [each.adapted_to(spelling) if part.read else each for each in part.placeholders]
+    moved = restore_placeholders(words, placeholders, part.text, part.start)
     warnings += map(doubts.moved_placeholder, moved)
-    offset = part.start + len(part.opening)
-    missing = missing_terms(words, part.terms, offset)
+    missing = missing_terms(words, part.terms, part.start, spelling)
     for term in part.terms:
-        if term in missing and not write_over(words, term, offset):
+        if term in missing and not write_over(words, term, part.start):
             warnings.append(doubts.missing_term(term))
         elif term in missing or term in part.forced:
             warnings.append(doubts.forced_term(term))
-    _restore_capitals(words, part)
+    if spelling.capitals:
+        _restore_capitals(words, part, spelling)
     return Draft(part, found, words, warnings)
 
 
@@ -159,39 +148,44 @@ def _cuts(part: Part) -> list[int]:
 
 
 def _needs_links(part: Part) -> bool:
-    return bool(part.placeholders or part.terms or part.line.capitals or _cuts(part))
+    return bool(part.placeholders or part.terms or part.line.cased.capitals or _cuts(part))
 
 
-def _unlisted(words: list[Word], part: Part, found: Translation) -> Iterator[Doubt]:
-    """Takes away a list mark before a label, and warns of any number that a single word gained."""
-    is_one_word = " " not in part.text
-    mark = re.match(f"{LIST_MARK}|[0-9]+ " if is_one_word else LIST_MARK, found.text)
-    if mark and any(map(str.isalpha, found.text[mark.end() :])):
-        del words[: len(WORD.findall(mark[0]))]
-    unmarked = without_marks(found.text[mark.end() if mark else 0 :])
-    if is_one_word and re.search(r"\b\d+\b", unmarked):
-        yield doubts.added_number(part.text)
+def _repaired(part: Part, text: str, vocabularies: Vocabularies, options: SearchOptions) -> str:
+    """Puts right a translation's list mark, its currencies and a quotation that was split."""
+    source, target = (each.spelling for each in vocabularies)
+    if options.mends:
+        text = repairs.with_own_list_mark(part.text, text)
+    if options.steps_in:  # A model also makes up a currency for an amount that is carried.
+        for shown in (part.text, part.unmasked(part.text)):
+            text = repairs.with_own_currencies(shown, text, source.language, target.language)
+    if (number := part.lone_quote) is not None:
+        typed = part.line.masked.text[part.line.quotes[number]]
+        mark = target.quotes[number % 2] if target.quotes else typed
+        text = repairs.with_lone_quote(text, mark, opens=number % 2 == 0)
+    return text
 
 
 def _as_a_clause(words: list[Word], part: Part, target: Vocabulary) -> None:
     """Undoes the capital and the full stop that a model gives to a clause that it reads alone."""
-    if part.is_continued and words[-1].text in ".。" and part.text[-1] not in ".。":
-        if part.text[-1] not in _CLAUSE_ENDS:
+    last, spelling = words[-1].text, target.spelling
+    if part.is_continued and _FULL_STOP.fullmatch(last) and not _FULL_STOP.fullmatch(part.text[-1]):
+        if not _PUNCTUATION.fullmatch(part.text[-1]):
             del words[-1]
         else:
-            words[-1].text = "," if words[-1].text == "." else "，"
-    first, before = words[0].text, part.line.shown[: part.start].rstrip()
+            words[-1].text = "，" if last == "。" else ","
+    first, before = words[0].text, part.line.cased.text[: part.start].rstrip()
     if part.continues and first.istitle() and first != "I" and before[-1] not in ".!?":
         is_in_source = re.search(rf"\b{re.escape(first)}\b", part.text)
         is_name = _OPENS_WITH_A_NAME.match(part.text) or is_in_source
-        typed, small = target.encode([first, first.lower()]).lengths
+        typed, small = target.encode([first, spelling.lower(first)]).lengths
         if not is_name and small <= typed + 1:  # A German noun would need more tokens.
-            words[0].text = first.lower()
+            words[0].text = spelling.lower(first)
 
 
-def _restore_capitals(words: list[Word], part: Part) -> None:
+def _restore_capitals(words: list[Word], part: Part, spelling: Spelling) -> None:
     """Writes in capitals from the first to the last word that translates a stretch in capitals."""
-    for start, end in part.line.capitals:
+    for start, end in part.line.cased.capitals:
         if end <= part.start or part.end <= start:
             continue
         own = np.flatnonzero([_translates(word, start, end) for word in words])
@@ -199,7 +193,7 @@ def _restore_capitals(words: list[Word], part: Part) -> None:
         last = len(words) if part.end <= end + 1 else own.max(initial=-1)
         for word in words[first : last + 1]:
             if word.text.isalpha() or not word.is_placeholder:
-                word.text = word.text.upper()
+                word.text = spelling.upper(word.text)
 
 
 def _translates(word: Word, start: int, end: int) -> bool:
@@ -209,7 +203,7 @@ def _translates(word: Word, start: int, end: int) -> bool:
 
 def _typed_gap(line: Line, start: int) -> str:
     """Returns the spaces that the line has before the sentence at this place of its masked text."""
-    if line.shown[start - 1 : start] != " " or start >= len(line.shown):
+    if line.cased.text[start - 1 : start] != " " or start >= len(line.cased.text):
         return ""
     found = _TYPED_GAP.match(line.text, 0, line.masked.origins[start])
     return found[0] if found else ""

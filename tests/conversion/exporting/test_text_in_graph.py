@@ -6,29 +6,27 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.conversion.exporting.scripted import ScriptedGraph
 from tests.helpers import small_model
-from tests.lines import LINES, STRAY_MARKS, assert_nothing_is_lost
+from tests.lines import LINES, NUMBERS, REPAIRS, STRAY_MARKS, assert_nothing_is_lost
 from tests.text.markup.test_masking import KEPT
 from tests.text.markup.test_names import CARRYING
 from tests.translation.scripted import CONFIG, SUBWORDS
 from tfaf import Seq2Seq
 from tfaf.config.search_options import SearchOptions
+from tfaf.conversion.exporting.carrying import Masked, without_unspellable
 from tfaf.conversion.exporting.check import has_bad_text, has_gaps
-from tfaf.conversion.exporting.reading import GraphReader
 from tfaf.conversion.exporting.signatures import DETAILED, Signatures
-from tfaf.conversion.exporting.writing import with_marks_corrected, without_inventions, write
 from tfaf.models.search import Found
-from tfaf.text.markup.masking import Protection, mask
+from tfaf.text.markup.alphabet import Alphabet
 from tfaf.text.markup.sentences import sentences_of
-from tfaf.text.markup.spelling import Spelling
+from tfaf.text.preparation import Preparation
+from tfaf.text.spelling import Spelling
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.translation.engines.coverage import find_gaps
 from tfaf.translation.engines.engine import Candidate, Sentence
 from tfaf.translation.engines.graph import TextGraph
 from tfaf.translation.engines.lines import pad_ids
-from tfaf.translation.engines.protection import protection_for
-
-TEXT = tf.TensorSpec([None], tf.string)
 
 
 @pytest.fixture(scope="module")
@@ -37,30 +35,11 @@ def tokenizers():
 
 
 @pytest.fixture(scope="module")
-def through(tokenizers):
-    """Returns a line's translation, and the sentences that the model read, given its answers."""
-    reader = GraphReader(tokenizers.source, protection_for(SUBWORDS, SearchOptions()), "en")
-
-    @tf.function(input_signature=[TEXT, tf.TensorSpec([], tf.string)], autograph=False)
-    def run(text, answer):
-        read = reader.read(text)
-        asked = read.sentences.read
-        answers = tf.where((answer == "copy") | (asked == ""), asked, answer)
-        answers, had_strays = with_marks_corrected(asked, answers)
-        written = write(read, read.sentences, without_inventions(asked, answers), tokenised=False)
-        flagged = tf.reduce_any(had_strays | written.lost_a_mark)
-        return tf.strings.reduce_join(written.text), asked, flagged
-
-    def translate(line, answer="copy"):
-        text, asked, lost = (each.numpy() for each in run(tf.constant([line]), tf.constant(answer)))
-        return text.decode(), [each.decode() for each in asked if each], lost
-
-    return translate
+def through():
+    return ScriptedGraph(SUBWORDS).translate
 
 
-@pytest.mark.parametrize(
-    "kept", [*KEPT, "£", "£1,200.50", "3×4.5", "Łódź", "東京", "@me", "#rain_1", ":name", "[7]"]
-)
+@pytest.mark.parametrize("kept", [*KEPT, "¥", "¥1,200.50", "3×4.5", "10⁻³", "Łódź", "東京"])
 def test_a_placeholder_is_read_as_one_mark(kept, through):
     line = f"Use {kept} now, or {kept} later."
     text, asked, _ = through(line)
@@ -79,7 +58,7 @@ def test_a_placeholder_is_read_as_one_mark(kept, through):
     ],
 )
 def test_sentences_are_those_of_python(line, through):
-    assert through(line)[:2] == (line, [each.strip() for each in sentences_of(line)])
+    assert through(line)[:2] == (line, [each.strip() for each in sentences_of(line, Spelling())])
 
 
 @pytest.mark.parametrize(
@@ -131,7 +110,7 @@ def untrained(tokenizers):
     graph = TextGraph(
         Seq2Seq(**{**small_model().architecture, **sizes}), tokenizers, CONFIG.forcing
     )
-    return Signatures(graph, SearchOptions(beam_size=2, n_best=2), "en").functions[DETAILED]
+    return Signatures(graph, SearchOptions(beam_size=2, n_best=2)).functions[DETAILED]
 
 
 @settings(max_examples=15)
@@ -166,21 +145,37 @@ def test_the_check_finds_the_gaps_that_python_finds():
 def test_a_loop_and_a_translation_without_words_are_flagged():
     read = ["a b c", "a b a b a b a b", "a b c", "a b c", ""]
     written = ["x y x y x y x y", "x y x y x y x y", "x y z", "- -", ""]
-    flags = has_bad_text(tf.constant(read), tf.constant(written))
+    flags = has_bad_text(tf.constant(read), tf.constant(written), SUBWORDS)
     assert flags.numpy().tolist() == [True, False, False, True, False]
 
 
+def test_the_graph_flags_the_numbers_that_python_does():
+    sources, translations, expected = zip(*NUMBERS, strict=True)
+    flags = has_bad_text(tf.constant(sources), tf.constant(translations), SUBWORDS)
+    assert tuple(flags.numpy()) == expected
+
+
+@pytest.mark.parametrize(("line", "answers", "expected"), REPAIRS)
+def test_the_graph_makes_the_repairs_that_python_does(line, answers, expected, through):
+    assert through(line, answers)[0] == expected
+
+
 def test_the_graph_carries_the_names_that_python_does():
-    lines = ["We see Ito, London and Éloïse-Marie in 2031.", "We see 2 cats at 31,500.75 or {Ito}."]
-    protection = protection_for(CARRYING, SearchOptions())
-    reader = GraphReader(Tokenizers.of(CARRYING).source, protection, "en")
-    read = [each.decode() for each in reader.read(tf.constant(lines)).sentences.read.numpy()]
-    assert read[0] == mask(lines[0], protection).text == "We see [1], London and [2]-[3] in [1004]."
-    assert read[1] == "We see 2 cats at [1001],[1002].[1003] or [4]."
+    expected = {
+        "We see Ito, London and Élise-Marie in 2031.": "We see [1], London and [2]-[3] in [1004].",
+        "We see 2 cats at 31,500.75 or {Ito}.": "We see 2 cats at [1001] or [2].",
+        "Certainly we see Dr. Ito: Gladly, {a} Abe": "Certainly we see Dr. [1]: Gladly, [2] [3]",
+        "Okoro and NASA see Ito.[6]": "[1] and [2] see [3].[4]",
+    }
+    graph = ScriptedGraph(CARRYING)
+    for line, read in expected.items():
+        assert graph.translate(line)[:2] == (line, [read])
+        assert Preparation(CARRYING).source(line) == read
 
 
-def test_a_number_with_an_unknown_digit_is_one_item(tokenizers):
-    protection = Protection(plain=False, spelling=Spelling(lambda each: set(each) - {"4"}))
-    line, reader = "I am 147 or 12.", GraphReader(tokenizers.source, protection, "en")
-    (read,) = reader.read(tf.constant([line])).sentences.read.numpy()
-    assert read.decode() == mask(line, protection).text == "I am [1] or 12."
+def test_a_number_with_an_unknown_digit_is_one_item():
+    alphabet, line = Alphabet(lambda each: set(each) - {"4"}, Spelling()), "I am 147 or 12."
+    nothing = tf.zeros([0], tf.string), tf.zeros([0], tf.bool)
+    masked = without_unspellable(Masked(tf.constant([line]), *nothing), alphabet, Spelling())
+    assert masked.items.numpy().tolist() == [b"147"]
+    assert alphabet.find(line) == [(5, 8)]

@@ -44,7 +44,7 @@ def tokenizers(run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("grown")
     sides = [write_lines(folder / side, PLAIN) for side in "st"]
     text = ParallelText(Split(source=sides[0], target=sides[1]))
-    grown = extend_vocabularies(old, run.config().text, text)
+    grown = extend_vocabularies(old, run.config(), text)
     grown.target.listed.rewrites = old.target.listed.rewrites
     for side, vocabulary in grown._asdict().items():
         vocabulary.save(folder, side)
@@ -91,7 +91,7 @@ def test_a_student_keeps_the_rules_and_a_fine_tune_writes_the_users_marks(run, t
     assert trimmed(old.source, np.arange(10)).prepared(["don’t"]) == ["don't"]
     sides = [write_lines(tmp_path / side, ["« l’a »"]) for side in "st"]
     text = ParallelText(Split(source=sides[0], target=sides[1]))
-    grown = extend_vocabularies(old, run.config().text, text)
+    grown = extend_vocabularies(old, run.config(), text)
     read = [each.decode(each.encode(["« l’a »"]).values) for each in grown]
     assert read == ['" l\'a "', "« l’a »"]
 

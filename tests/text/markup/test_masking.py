@@ -1,7 +1,17 @@
 import pytest
 
-from tfaf.text.markup.masking import mask, mask_pair, sentence_case
+from tests.translation.scripted import SUBWORDS
+from tfaf.text.markup.masking import numbered
+from tfaf.text.preparation import Preparation
 from tfaf.text.readers.lines import clean
+
+PREPARATION = Preparation(SUBWORDS, carries_unspellable=False)
+
+
+def mask(line, preparation=PREPARATION):
+    masked = preparation.mask(line)
+    return numbered(masked, preparation.numbers(masked.placeholders))[0]
+
 
 KEPT = [
     *[
@@ -28,6 +38,7 @@ KEPT = [
     "{n, plural, one {# file} other {{n} files}}",
     "{when, date, short}",
     "`ls -l`",
+    *["@me", "#rain_1", ":name", "$1", "[7]"],
     '<x id="1"/>',
     '<img alt="a > b">',
     "<code>a <b>c</b>  d</code>",
@@ -49,6 +60,7 @@ def test_a_placeholder_becomes_one_mark(kept):
         "If x < 5 and y > 3, stop and/or go at 5 km/h on 1/2/2020 -- now.",
         "l&apos; homme &amp; la @-@ femme , học_sinh un@@ believ@@ able",
         "He said ``yes'' and `no' and `maybe', e.g.this one. © Acme™ #1 {see the note}",
+        "He said <<Close the door>> and paid $20 or $2 million.",
         " 猫在\u00a0 市场。 e\u0301 ",
     ],
 )
@@ -62,7 +74,7 @@ def test_ordinary_text_is_only_cleaned(line):
     [
         ("See https://a.org/b. Or (www.a.org).", "See [1]. Or ([2])."),
         ("见https://a.org/b。", "见[1]。"),
-        ("Step 1 of %d, see [2].", "Step 1 of [3], see [2]."),
+        ("Step 1 of %d, see [2].", "Step 1 of [1], see [2]."),
         ("<b>Tom &amp; Jerry&nbsp;</b>&lt;3", "Tom & Jerry <3"),
         ("un<b>believ</b>able", "unbelievable"),
         ("One<br>two<br/>Three\n four<p>five</p>", "One two\nThree\nfour\nfive"),
@@ -75,7 +87,9 @@ def test_what_the_model_reads(line, text):
 
 
 def test_without_protection_only_line_breaks_are_kept_apart():
-    assert mask("<b>%s</b> \r\n a", protection=None).text == "<b>%s</b>\na"
+    assert (
+        mask("<b>%s</b> \r\n a", Preparation(SUBWORDS, False, False, False)).text == "<b>%s</b>\na"
+    )
 
 
 @pytest.mark.parametrize(
@@ -85,14 +99,12 @@ def test_without_protection_only_line_breaks_are_kept_apart():
         ("{a} <b>has</b> {b}", "{b} <b>est</b> à {a}", ("[1] has [2]", "[2] est à [1]")),
         ("%s in %d", "%2$d a %d", ("[1] in [2]", "[1] a [2]")),
         ("A<br/>B", "C à www.a.fr", ("A B", "C à www.a.fr")),
-        ("SAVE %s. I DO", "GARDE %s. JE FAIS", ("Save [1]. I do", "Garde [1]. Je fais")),
+        ("FIND %s. THE CAT", "TROUVE %s. LE CHAT", ("Find [1]. The cat", "Trouve [1]. Le chat")),
+        ("A cat.[6] [2]", "[2] Un chat[6].", ("A cat.[1] [2]", "[2] Un chat[1].")),
+        ("Ask @me", "Demande à @me", ("Ask [1]", "Demande à [1]")),
         ("他在NASA工作", "AT NASA", ("他在NASA工作", "AT NASA")),
-        ("NATO", "l'OTAN", ("NATO", "l'OTAN")),
+        ("EU GDP", "PIB UE", ("EU GDP", "PIB UE")),
     ],
 )
 def test_a_training_pair_has_the_same_marks_on_both_sides(source, target, expected):
-    assert mask_pair(source, target) == expected
-
-
-def test_sentence_case_moves_no_character():
-    assert sentence_case('"İYİ, SO I SAID. GO!"') == '"İyi, so I said. Go!"'
+    assert PREPARATION.pair(source, target) == expected

@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfaf.text.markup.sentences import language_code, sentences_of, space_after
+from tfaf.text.markup.sentences import sentences_of, space_after
+from tfaf.text.readers.languages import Languages
 from tfaf.text.readers.lines import clean
+from tfaf.text.spelling import Spelling
 
 
 @pytest.mark.parametrize(
@@ -33,24 +35,34 @@ from tfaf.text.readers.lines import clean
         ("(It rains. We stay.) Fine.", "en", ["(It rains. ", "We stay.) ", "Fine."]),
         ("「猫です。犬です。」はい。", "ja", ["「猫です。", "犬です。」", "はい。"]),
         ("Done. [1] left.", "en", ["Done. ", "[1] left."]),
+        ("Lee et al. (2019) and Ng et al. [4] agree.", "en", None),
+        ("It is 5 ft. (1.5 m) long, says Acme Inc. Chief Doe.", "en", None),
+        ("La Sra. López vive aquí.", "es", None),
+        ("წვიმა შეწყდა. ბავშვები გავიდნენ.", "ka", ["წვიმა შეწყდა. ", "ბავშვები გავიდნენ."]),
+        ("ភ្លៀងឈប់ហើយ។ក្មេងៗចេញ។", "km", ["ភ្លៀងឈប់ហើយ។", "ក្មេងៗចេញ។"]),
+        ("မိုးတိတ်ပြီ။ ကလေးတွေ။", "my", ["မိုးတိတ်ပြီ။ ", "ကလေးတွေ။"]),
+        ("Πού είναι; Δεν τον βλέπω.", "el", ["Πού είναι; ", "Δεν τον βλέπω."]),
+        ("We sat; Ann stood.", "en", None),
+        ("“जल्दी आओ!” माँ ने कहा। बच्चे दौड़े।", "hi", ["“जल्दी आओ!” माँ ने कहा। ", "बच्चे दौड़े।"]),
+        ("Ua pau. ʻO Keola ke kumu.", "haw", ["Ua pau. ", "ʻO Keola ke kumu."]),
     ],
 )
 def test_sentences(line, language, expected):
-    assert sentences_of(line, language) == expected
+    assert sentences_of(clean(line), Spelling(language)) == (expected or [line])
 
 
 @given(st.text(st.sampled_from("aB.?。猫\"'() \n\u00a01é"), max_size=40))
 def test_splitting_loses_no_text(line):
-    assert "".join(sentences_of(line)) == clean(line)
+    assert "".join(sentences_of(clean(line), Spelling())) == clean(line)
 
 
 @pytest.mark.parametrize("given", ["de", "DE", "de-DE", "de_AT", "deu", "deu_Latn"])
 def test_a_language_is_known_by_any_of_its_codes(given):
-    assert language_code(given) == "de"
+    assert Languages(given, "hch").codes() == ["de", "hch"]
 
 
-def test_a_language_name_gets_english_rules_and_a_warning(caplog):
-    assert language_code("German") == "en"
+def test_a_language_name_gets_no_rules_and_a_warning(caplog):
+    assert Languages("German", None).codes() == [None, None]
     assert "German is not a code" in caplog.text
 
 

@@ -10,6 +10,7 @@ from tfaf.data.batching import Batcher
 from tfaf.data.encoded import EncodedCorpus, encode_corpus
 from tfaf.data.parallel import ParallelText
 from tfaf.data.stored_links import StoredLinks
+from tfaf.text.preparation import Preparation
 from tfaf.text.readers.links import parse_links
 from tfaf.text.tokens import END_ID
 from tfaf.text.vocabulary.pair import Tokenizers
@@ -40,7 +41,12 @@ def test_sure_and_possible_links():
 
 def test_an_unaligned_word_attends_as_the_next_one_and_the_end_to_the_end(tmp_path):
     text = linked(tmp_path, [("a b c", "w x y z", "0-1 2-1 1-2"), ("a", "w", "")])
-    encode_corpus(text, Tokenizers(*[WhitespaceTokenizer(["a"])] * 2), 9, tmp_path / "ids")
+    encode_corpus(
+        text,
+        Preparation(Tokenizers(*[WhitespaceTokenizer(["a"])] * 2).vocabularies),
+        9,
+        tmp_path / "ids",
+    )
     first, second, padding = StoredLinks(EncodedCorpus(tmp_path / "ids")).padded([0, 1], (3, 4, 5))
     assert first.tolist() == [[0.5, 0, 0.5, 0]] * 2 + [[0, 1, 0, 0]] + [[0, 0, 0, 1]] * 2
     assert second.tolist() == [[0, 1, 0, 0]] * 2 + [[0] * 4] * 3
@@ -110,7 +116,9 @@ def test_links_stay_with_their_words(tmp_path_factory, subwords, first, second):
     ]
     data = {"corpus": None, "train": corpora, "holdout": 2, "deduplicate": True}
     text = find_training_text(load_config("demo", {"data": data}))
-    encode_corpus(text, Tokenizers(subwords, subwords), 14, folder / "ids")
+    encode_corpus(
+        text, Preparation(Tokenizers(subwords, subwords).vocabularies), 14, folder / "ids"
+    )
     corpus = EncodedCorpus(folder / "ids")
     for rows, shape in Batcher(corpus.lengths, 0, 4, weights=corpus.weights).epoch(0):
         batch = zip(

@@ -26,7 +26,7 @@ def test_it_grows_by_what_either_side_needs_and_old_ids_stay(run, tmp_path):
     old, lines = load_tokenizers(run.vocabulary, run.config().text), ["the key ué ŋŋ", "le cœur"]
     sides = [write_lines(tmp_path / name, [line]) for name, line in zip("st", lines, strict=True)]
     text = ParallelText(Split(source=sides[0], target=sides[1]))
-    Tokenizers.of(extend_vocabularies(old.vocabularies, run.config().text, text)).save(
+    Tokenizers.of(extend_vocabularies(old.vocabularies, run.config(), text)).save(
         tmp_path / "grown"
     )
     grown = load_tokenizers(tmp_path / "grown", run.config().text)

@@ -29,7 +29,10 @@ CONTROL_TEXT = "<s> </s> <pad> <unk> <0x0A>"
 
 
 def tokenizers_for(folder, lines, *settings):
-    path, config = write_lines(folder / "text", lines), load_config("small", settings)
+    path, config = (
+        write_lines(folder / "text", lines),
+        load_config("small", ["data.protect=no", *settings]),
+    )
     text = ParallelText(Split(source=path, target=write_lines(folder / "copy", lines)))
     Tokenizers.of(make_vocabularies(config, text)).save(folder / "saved")
     return load_tokenizers(folder / "saved", config.text)
@@ -169,7 +172,7 @@ def test_frequent_new_words_are_appended(shared, added, tmp_path):
     config = load_config("demo", {"text": {"min_count": 2, "shared_vocab": shared}})
     old = Tokenizers(*[WhitespaceTokenizer(["b", "a"])] * 2)
     new = Tokenizers.of(
-        extend_vocabularies(old.vocabularies, config.text, pairs_in(tmp_path, "a a c c e\td d e"))
+        extend_vocabularies(old.vocabularies, config, pairs_in(tmp_path, "a a c c e\td d e"))
     )
     assert ["".join(side.vocabulary.words) for side in new] == [f"ba{words}" for words in added]
 
@@ -187,7 +190,7 @@ def test_new_characters_are_appended_and_old_text_keeps_its_ids(kind, subwords, 
     )
     old, text = SubwordTokenizer(model.getvalue()), pairs_in(tmp_path, "À ﬁne œ\tœ")
     new, with_bytes = Tokenizers.of(
-        extend_vocabularies(Tokenizers(old, subwords).vocabularies, load_config("demo").text, text)
+        extend_vocabularies(Tokenizers(old, subwords).vocabularies, load_config("demo"), text)
     )
     assert new.vocabulary.tokens == (*old.vocabulary.tokens, "À", "œ")
     assert round_trip(new, "À ﬁne œ") == "À fine œ"

@@ -1,13 +1,18 @@
 """Checks translations in a graph, as `translation.check` and `engines.coverage` do outside one."""
 
+import re
+
 import tensorflow as tf
 
-from tfaf.conversion.exporting.strings import contains
+from tfaf.conversion.exporting.spelling import in_digits
+from tfaf.conversion.exporting.strings import Matches, contains, cut_off_start, is_among
 from tfaf.models.search import Found
+from tfaf.text.spelling import Spelling
 from tfaf.text.tokens import is_text
 from tfaf.text.vocabulary.characters import token_kinds
 from tfaf.text.vocabulary.tokenizers import lower
 from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary
+from tfaf.translation import numbers
 from tfaf.translation.engines import coverage
 
 
@@ -25,11 +30,36 @@ def has_gaps(vocabularies: Vocabularies, source_ids: tf.Tensor, found: Found) ->
     return left_out | _has_gap(support, written, coverage.SUPPORT)
 
 
-def has_bad_text(read: tf.Tensor, translations: tf.Tensor) -> tf.Tensor:
-    """Tells for each pair of strings whether the translation loops, or has no word."""
-    size = coverage.PHRASE_WORDS
-    loops = _repeats(translations, size) - _repeats(read, size - 1) > coverage.TOLERATED_REPEATS
-    return loops | (contains(read, r"\pL") & ~contains(translations, r"\pL"))
+def has_bad_text(read: tf.Tensor, translations: tf.Tensor, vocabularies: Vocabularies) -> tf.Tensor:
+    """Tells for each pair of strings whether the translation loops, or lacks words or a number."""
+    size, (source, target) = coverage.PHRASE_WORDS, (each.spelling for each in vocabularies)
+    read, translations = (
+        tf.strings.regex_replace(e, r"\[\d+\]", " ") for e in (read, translations)
+    )
+    repeats = _repeats(translations, size, target) - _repeats(read, size - 1, source)
+    has_no_word = contains(read, r"\pL") & ~contains(translations, r"\pL")
+    return (repeats > coverage.TOLERATED_REPEATS) | has_no_word | _lacks_number(read, translations)
+
+
+def _lacks_number(read: tf.Tensor, translations: tf.Tensor) -> tf.Tensor:
+    """Tells where `translation.numbers.lost_numbers` finds any."""
+    read, translations = in_digits(read), in_digits(translations)
+    has_time = contains(read + "\n" + translations, numbers.HALF_DAY_TIME)
+
+    def values(found: Matches) -> tf.Tensor:
+        digits = tf.strings.regex_replace(found.texts, "[^0-9]", "")
+        is_hour = tf.strings.regex_full_match(digits, f"0*(?:{numbers.HOUR})")
+        is_hour &= tf.gather(has_time, found.rows)
+        hours = tf.strings.to_number(tf.where(is_hour, digits, "0"), tf.int32) % 12
+        return cut_off_start(tf.where(is_hour, tf.strings.as_string(hours), digits), "0+")[1]
+
+    due = Matches.of(read, numbers.NUMBER)
+    due_values = values(due)
+    is_kept = tf.gather(has_time, due.rows) & (due_values == "")
+    for pattern in (numbers.NUMBER, "[0-9]+"):
+        written = Matches.of(translations, pattern)
+        is_kept |= is_among(due_values, due.rows, values(written), written.rows)
+    return due.counts_of(~is_kept) > 0
 
 
 def _words(vocabulary: Vocabulary, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -50,9 +80,10 @@ def _has_gap(attention: tf.Tensor, words: tf.Tensor, threshold: coverage.Thresho
     return tf.reduce_max(runs, axis=[-2, -1]) > threshold.tolerated
 
 
-def _repeats(text: tf.Tensor, phrase_words: int) -> tf.Tensor:
+def _repeats(text: tf.Tensor, phrase_words: int, spelling: Spelling) -> tf.Tensor:
     """Returns how many of each string's phrases repeat an earlier one."""
-    words = tf.strings.split(tf.strings.regex_replace(lower(text), r"\[\d+\]|[^\pL\pM\pN]", " "))
+    no_letter = rf"[^\pL\pM\pN{re.escape(spelling.letters)}]"
+    words = tf.strings.split(tf.strings.regex_replace(lower(text), no_letter, " "))
     phrases = tf.strings.ngrams(words, phrase_words)
     rows = tf.cast(phrases.value_rowids(), tf.int32)
     _, kinds, counts = tf.unique_with_counts(tf.strings.as_string(rows) + " " + phrases.flat_values)

@@ -18,11 +18,12 @@ from tfaf.storage.exports import CTRANSLATE2, SAVED_MODEL, check_export
 from tfaf.storage.formats import manifest_text
 from tfaf.storage.names import EXPORT_EXTRAS, EXPORT_MANIFEST, export_versions
 from tfaf.storage.portable import describing, portable
-from tfaf.text.markup.sentences import language_code
+from tfaf.text.preparation import Preparation
 from tfaf.text.tokens import CONTROL_NAMES
-from tfaf.text.vocabulary.vocabularies import Vocabulary
-from tfaf.translation.engines.protection import languages_of
+from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.translator import Translator
+
+_TRIAL_TOKENS = 1000
 
 
 def export(
@@ -40,7 +41,7 @@ def export(
         raise UserError("CTranslate2 cannot run your own layers; export with --format=savedmodel")
     options = SearchOptions.resolve(config.search, **search)
     name_for_saved_model(output_dir.resolve())  # Refuses a path before anything is written.
-    lines = _trial_lines(graph.tokenizers.source.vocabulary)
+    lines = _trial_lines(graph.tokenizers.vocabularies)
     destination = output_dir / str(max(export_versions(output_dir), default=0) + 1)
     with written_aside(destination) as folder, _without_tf32():
 
@@ -62,9 +63,8 @@ def export(
         else:
             n_best = search.get("n_best") or options.beam_size
             served = options.model_copy(update={"n_best": n_best})
-            language = language_code(languages_of(config.text, None, None).source)
             warmup_line = max(lines, key=len)
-            write_extras(variables=write_saved_model(graph, served, language, folder, warmup_line))
+            write_extras(variables=write_saved_model(graph, served, folder, warmup_line))
             unprotected: dict[str, Any] = search | PLAIN | {"protect": False}
             expected = list(translator.search_in_detail(lines, **unprotected))
             agrees = saved_model_agrees(folder, lines, expected)
@@ -87,13 +87,12 @@ def _without_tf32() -> Iterator[None]:
         tf.config.experimental.enable_tensor_float_32_execution(before)
 
 
-def _trial_lines(vocabulary: Vocabulary) -> list[str]:
-    """Returns a blank, and lines of the model's own tokens in which nothing needs masking."""
-    generator = np.random.default_rng(0)
-    known = (
-        vocabulary.decode([index]) for index in range(len(CONTROL_NAMES), len(vocabulary.tokens))
-    )
+def _trial_lines(vocabularies: Vocabularies) -> list[str]:
+    """Returns a blank, and lines of the model's own tokens that it reads as they are typed."""
+    generator, source = np.random.default_rng(0), vocabularies.source
+    ids = generator.permutation(np.arange(len(CONTROL_NAMES), len(source.tokens)))[:_TRIAL_TOKENS]
+    known = (source.decode([index]) for index in ids)
     words = [word for word in known if word.isalpha() and not word.isupper() and len(word) > 1]
-    if names := vocabulary.names:
-        words = [word for word in words if not names.carries(word)]
+    prepared = Preparation(vocabularies).source
+    words = [word for word in words if prepared(f"{word} {word}") == f"{word} {word}"]
     return ["", *(" ".join(generator.choice(words or ["a"], size)) for size in range(1, 9))]

@@ -1,6 +1,5 @@
 """Writes a SavedModel that serves raw text, with warm-up requests for TensorFlow Serving."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from tfaf.conversion.exporting.signatures import DEFAULT, DETAILED, Signatures
 from tfaf.files import name_for_tensorflow
 from tfaf.models.weights import named_variables
 from tfaf.storage.names import EXPORT_EXTRAS
-from tfaf.text.markup.patterns import LIST_MARK
 from tfaf.translation.engines.graph import TextGraph
 from tfaf.translation.engines.results import LineResult
 
@@ -27,10 +25,10 @@ _KEY, _VALUE = 1, 2  # of any map's entry
 
 
 def write_saved_model(
-    graph: TextGraph, options: SearchOptions, language: str, folder: Path, warmup_line: str
+    graph: TextGraph, options: SearchOptions, folder: Path, warmup_line: str
 ) -> dict[str, str]:
     """Returns where each variable lies in the SavedModel's checkpoint."""
-    variables, signatures = named_variables(graph.network), Signatures(graph, options, language)
+    variables, signatures = named_variables(graph.network), Signatures(graph, options)
     # A module that holds the Keras model would save its `call` and any optimizer as well.
     module = tf.Module()
     module.weights = [variable.value for variable in variables.values()]
@@ -56,8 +54,8 @@ def saved_model_agrees(folder: Path, lines: Sequence[str], expected: Sequence[Li
 
 
 def _is_left_alone(translation: str) -> bool:
-    """Tells whether mending would keep a translation's text, so that it can be compared."""
-    return translation[:1].isalpha() and not re.match(LIST_MARK, translation)
+    """Tells whether a translation has only words, which no repair changes."""
+    return translation.replace(" ", "").rstrip(".").isalpha()
 
 
 def _requests(lines: Sequence[str]) -> dict[str, dict[str, tf.Tensor]]:

@@ -13,6 +13,7 @@ from tfaf.conversion.exporting.links import (
     word_numbers_of_ids,
     word_numbers_of_text,
 )
+from tfaf.conversion.exporting.reading import Sentences
 from tfaf.models.search import Found
 from tfaf.models.searching import max_output_lengths
 from tfaf.text.tokens import is_text
@@ -32,7 +33,35 @@ class Searched(NamedTuple):
     links: tf.Tensor  # For each target word, its source word, counted from 1.
 
 
-def search_sentences(
+def search_readings(
+    graph: TextGraph,
+    options: SearchOptions,
+    sentences: Sentences,
+    tokens: tf.RaggedTensor,
+    limits: tf.Tensor,
+) -> Searched:
+    """Searches each sentence, and any second reading of it, and keeps the more likely of the two.
+
+    `tokens` are those of the first readings. A sentence without any is not searched.
+    """
+    differs = (sentences.with_acronyms != sentences.read) & (tokens.row_lengths() > 0)
+    rows, size = tf.where(differs & options.repair)[:, 0], tf.size(sentences.read)
+    seconds = tf.gather(sentences.with_acronyms, rows)
+    found = _search_sentences(
+        graph,
+        options,
+        tf.concat([sentences.read, seconds], 0),
+        tf.concat([tokens, graph.tokenizers.source.encode(seconds)], 0),
+        tf.concat([limits, tf.gather(limits, rows)], 0),
+    )
+    means = found.scores[:, 0] / tf.math.count_nonzero(found.ids[:, 0], -1, dtype=tf.float32)
+    is_better = means[size:] > tf.gather(means, rows)
+    better = tf.where(is_better, size + tf.range(tf.size(rows)), tf.cast(rows, tf.int32))
+    chosen = tf.tensor_scatter_nd_update(tf.range(size), rows[:, None], better)
+    return Searched(*(tf.gather(part, chosen) for part in found))
+
+
+def _search_sentences(
     graph: TextGraph,
     options: SearchOptions,
     text: tf.Tensor,

@@ -3,24 +3,18 @@
 import tensorflow as tf
 
 from tfaf.config.search_options import SearchOptions
+from tfaf.conversion.exporting import repairs
+from tfaf.conversion.exporting.carrying import BREAK_SIGN
 from tfaf.conversion.exporting.check import has_bad_text
-from tfaf.conversion.exporting.reading import BREAK_SIGN, GraphReader, Read, Sentences
-from tfaf.conversion.exporting.searching import Searched, search_sentences, widened
+from tfaf.conversion.exporting.reading import GraphReader, Read, Sentences
+from tfaf.conversion.exporting.searching import Searched, search_readings, widened
 from tfaf.conversion.exporting.strings import contains, count
-from tfaf.conversion.exporting.writing import (
-    Written,
-    as_typed,
-    with_marks_corrected,
-    without_inventions,
-    write,
-)
+from tfaf.conversion.exporting.writing import Written, as_typed, write
 from tfaf.text.markup.patterns import ICU_CHOICE
 from tfaf.text.readers.lines import MAX_LINE_CHARACTERS
 from tfaf.text.tokens import PAD_ID
-from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 from tfaf.translation.engines.graph import TextGraph
 from tfaf.translation.engines.limits import max_source_tokens
-from tfaf.translation.engines.protection import protection_for
 
 DEFAULT, DETAILED = "serving_default", "detailed"
 _TEXT = tf.TensorSpec([None], tf.string, name="text")
@@ -31,12 +25,9 @@ _SPACES = r"[\s\pZ]+"
 class Signatures:
     """Builds both signatures on one function, so that the search is traced and stored once."""
 
-    def __init__(self, graph: TextGraph, options: SearchOptions, language: str) -> None:
+    def __init__(self, graph: TextGraph, options: SearchOptions) -> None:
         self._graph, self._options = graph, options
-        protection = protection_for(graph.tokenizers.vocabularies, options)
-        self._reader = GraphReader(
-            graph.tokenizers.source, protection, language if options.split_sentences else None
-        )
+        self._reader = GraphReader(graph.tokenizers, options)
         self.names = self._reader.names
         self._shared = tf.function(self._translate, [_TEXT, _LIMITS], autograph=False)
         self.functions = {
@@ -80,7 +71,7 @@ class Signatures:
         if most := self._options.max_output_length:
             limits = tf.where(limits > 0, tf.minimum(limits, most), most)
         limits = tf.gather(limits, rows)
-        found = search_sentences(self._graph, self._options, read.sentences.read, tokens, limits)
+        found = search_readings(self._graph, self._options, read.sentences, tokens, limits)
         found_counts = tf.math.count_nonzero(tf.math.is_finite(found.scores), 1, dtype=tf.int32)
         counts = tf.math.unsorted_segment_max(tf.maximum(found_counts, 1), rows, lines)
         counts = tf.where(errors == "", counts, 0)
@@ -104,16 +95,14 @@ class Signatures:
         rows = sentences.lines + tf.repeat(tf.range(n) * lines, tf.size(read.sentences.lines))
         sentences = sentences._replace(lines=rows)
 
-        text, fails = found.text, found.fails | has_bad_text(sentences.read, found.text)
-        if self._options.protect:
-            text, had_stray_marks = with_marks_corrected(sentences.read, text)
-            fails |= had_stray_marks
-        if self._options.repair:
-            text = without_inventions(sentences.read, text)
-        tokenised = isinstance(self._graph.tokenizers.target, WhitespaceTokenizer)
-        written = write(read, sentences, text, tokenised)
-        fails |= written.lost_a_mark
+        vocabularies = self._graph.tokenizers.vocabularies
         typed = Written(*(tf.tile(part, [n]) for part in as_typed(read)))
+        text, fails = repairs.repaired(
+            sentences, typed.body, found.text, vocabularies, self._options
+        )
+        written = write(read, sentences, text, vocabularies.target)
+        fails |= found.fails | written.lost_a_mark
+        fails |= has_bad_text(sentences.read, found.text, vocabularies)
         links = _pharaoh(found.links, rows, (typed, sentences.read), (written, found.text))
         fails |= contains(typed.text, ICU_CHOICE)  # The messages inside are not translated.
         tokens = tf.where((found.ids != PAD_ID) & (sentences.head != BREAK_SIGN)[:, None])

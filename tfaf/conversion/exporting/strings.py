@@ -37,6 +37,12 @@ class Matches(NamedTuple):
         ones = tf.cast(chosen, tf.int32)
         return tf.math.unsorted_segment_sum(ones, self.rows, tf.size(self.counts))
 
+    def shortened(self, texts: tf.Tensor, rests: tf.Tensor) -> "Matches":
+        """Returns matches of only these `texts`. Their `rests` join the pieces after them."""
+        after = rests + tf.gather_nd(self.pieces, self.places + 1)
+        pieces = tf.tensor_scatter_nd_update(self.pieces, self.places + 1, after)
+        return self._replace(texts=texts, pieces=pieces)
+
     def replaced(self, texts: tf.Tensor) -> tf.Tensor:
         """Returns the strings `[rows]` with one of `texts` in place of each match."""
         pieces = tf.tensor_scatter_nd_update(self.pieces, self.places, texts)
@@ -70,3 +76,17 @@ def cut_off_end(text: tf.Tensor, pattern: str) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the rest of each string, and what `pattern` matches at its end."""
     rest = tf.strings.regex_replace(text, f"(?:{pattern})$", "", replace_global=False)
     return rest, tf.strings.substr(text, tf.strings.length(rest), tf.strings.length(text))
+
+
+def is_among(
+    texts: tf.Tensor, rows: tf.Tensor, others: tf.Tensor, other_rows: tf.Tensor
+) -> tf.Tensor:
+    """Tells for each of `texts` whether one of `others` is equal to it and in the same row."""
+    keys = tf.strings.as_string(tf.concat([other_rows, rows], 0)) + " "
+    _, kinds = tf.unique(keys + tf.concat([others, texts], 0))  # Numbered as they first appear.
+    return kinds[tf.size(others) :] <= tf.reduce_max(kinds[: tf.size(others)])
+
+
+def of_previous(values: tf.Tensor, first: object) -> tf.Tensor:
+    """Returns the value before each of `values`, and `first` for the first."""
+    return tf.concat([[first], values], 0)[:-1]

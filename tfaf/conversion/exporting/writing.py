@@ -4,13 +4,23 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfaf.conversion.exporting.reading import BREAK_SIGN, SIGN, Read, Sentences, is_opening_tag
-from tfaf.conversion.exporting.strings import Matches, contains, count, cut_off_end, cut_off_start
+from tfaf.conversion.exporting.carrying import BREAK_SIGN, SIGN
+from tfaf.conversion.exporting.reading import Read, Sentences, is_opening_tag
+from tfaf.conversion.exporting.repairs import MARK
+from tfaf.conversion.exporting.spelling import adapted, upper
+from tfaf.conversion.exporting.strings import (
+    Matches,
+    contains,
+    count,
+    cut_off_end,
+    cut_off_start,
+    of_previous,
+)
 from tfaf.text.markup import patterns
 from tfaf.text.markup.names import FOR_A_NUMBER
 from tfaf.text.markup.sentences import GAP, UNSPACED_END
+from tfaf.text.vocabulary.vocabularies import Vocabulary, WordVocabulary
 
-_MARK = r" ?\[ ?[0-9]{1,6} ?\]"
 _GLUE, _APPENDIX = "\x06", "\x07"
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
@@ -28,49 +38,22 @@ class Written(NamedTuple):
         return self.head + self.body + self.tail
 
 
-def without_inventions(read: tf.Tensor, translations: tf.Tensor) -> tf.Tensor:
-    """Takes away a list mark before a label, and keeps the source where no word was written."""
-    is_label = tf.strings.regex_full_match(read, patterns.LABEL)
-    unlisted = cut_off_start(translations, patterns.LIST_MARK)[1]
-    unnumbered = cut_off_start(translations, f"{patterns.LIST_MARK}|[0-9]+ ")[1]
-    mended = tf.where(is_label, tf.where(contains(read, " "), unlisted, unnumbered), translations)
-    return tf.where(contains(translations, r"\pL") | ~contains(read, r"\pL"), mended, read)
-
-
-def with_marks_corrected(read: tf.Tensor, translations: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Gives each stray mark the number of a dropped one, or else takes it out.
-
-    A mark is stray if its source lacks its number. The second result tells which sentences had one.
-    """
-    due, written = Matches.of(read, _MARK), Matches.of(translations, _MARK)
-    is_stray, is_dropped = ~_has_number(read, written), ~_has_number(translations, due)
-    strays, dropped = written.counts_of(is_stray), due.counts_of(is_dropped)
-    rank = tf.cumsum(tf.cast(is_stray, tf.int32), exclusive=True)
-    rank -= tf.gather(tf.cumsum(strays, exclusive=True), written.rows)
-    has_partner = is_stray & (rank < tf.gather(dropped, written.rows))
-    place = tf.gather(tf.cumsum(dropped, exclusive=True), written.rows) + rank
-    partners = tf.concat([[""], tf.strings.strip(tf.boolean_mask(due.texts, is_dropped))], 0)
-    partners = tf.gather(partners, tf.where(has_partner, place + 1, 0))
-    stand_ins = tf.where(has_partner, cut_off_start(written.texts, " ")[0] + partners, "")
-    return written.replaced(tf.where(is_stray, stand_ins, written.texts)), strays > 0
-
-
-def write(read: Read, sentences: Sentences, translations: tf.Tensor, tokenised: bool) -> Written:
+def write(read: Read, sentences: Sentences, translations: tf.Tensor, target: Vocabulary) -> Written:
     """Gives each of `sentences` its items again, once each, whatever its translation holds.
 
     `sentences` may hold those of `read` several times, once for each hypothesis.
     """
-    translations = tf.strings.regex_replace(translations, r"\p{Cc}", " ")
-    # ASCII goes first, since the Unicode operation follows the locale.
-    capitals = tf.strings.upper(tf.strings.upper(translations), encoding="utf-8")
-    translations = _escaped(
-        read, sentences, tf.where(sentences.in_capitals, capitals, translations)
-    )
+    if target.spelling.capitals:
+        capitals = upper(translations, target.spelling)
+        translations = tf.where(sentences.in_capitals, capitals, translations)
+    translations = _escaped(read, sentences, translations)
+    _, items, is_carried = read.masked
+    items = tf.where(is_carried, adapted(items, target.spelling), items)
     in_body = sentences.first_item + count(sentences.head, SIGN)
-    body, lost_a_mark = _with_items(translations, sentences.marks, in_body, read.items)
-    head = _spaced(sentences, translations, tokenised)
-    head = _with_signs_filled(head, sentences.first_item, read.items)
-    tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.items)
+    body, lost_a_mark = _with_items(translations, sentences.marks, in_body, items)
+    head = _spaced(sentences, translations, isinstance(target, WordVocabulary))
+    head = _with_signs_filled(head, sentences.first_item, read.masked.items)
+    tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.masked.items)
     return Written(head, body, tail, lost_a_mark)
 
 
@@ -80,18 +63,13 @@ def as_typed(read: Read) -> Written:
     in_body = sentences.first_item + count(sentences.head, SIGN)
     marks = Matches.of(sentences.read, r"\[[0-9]+\]")
     is_mark = marks.numbers < tf.gather(sentences.marks, marks.rows)  # Unless nothing is protected.
-    places = tf.where(is_mark, tf.gather(in_body, marks.rows) + marks.numbers, tf.size(read.items))
-    body = marks.replaced(tf.gather(tf.concat([read.items, ["_"]], 0), places))
-    head = _with_signs_filled(sentences.head, sentences.first_item, read.items)
-    tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.items)
+    places = tf.where(
+        is_mark, tf.gather(in_body, marks.rows) + marks.numbers, tf.size(read.masked.items)
+    )
+    body = marks.replaced(tf.gather(tf.concat([read.masked.items, ["_"]], 0), places))
+    head = _with_signs_filled(sentences.head, sentences.first_item, read.masked.items)
+    tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.masked.items)
     return Written(head, body, tail, tf.zeros_like(sentences.in_capitals))
-
-
-def _has_number(text: tf.Tensor, marks: Matches) -> tf.Tensor:
-    """Tells for each of `marks` whether its row of `text` has its number, in brackets or not."""
-    numbers = tf.strings.split(tf.strings.regex_replace(text, "[^0-9]+", " ")).to_tensor("")
-    own = tf.strings.regex_replace(marks.texts, "[^0-9]", "")
-    return tf.reduce_any(tf.gather(numbers, marks.rows) == own[:, None], axis=1)
 
 
 def _with_signs_filled(text: tf.Tensor, first_items: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
@@ -113,7 +91,7 @@ def _with_items(
     spare = f"{_APPENDIX} [" + tf.strings.as_string(numbers + 1) + "]"
     appendix = tf.strings.unsorted_segment_join(spare, owners, tf.size(counts))
     words, full_stop = cut_off_end(translations, "[.!?…。！？ ]+")
-    found = Matches.of(words + appendix + full_stop, f"{_APPENDIX}?{_MARK}")
+    found = Matches.of(words + appendix + full_stop, f"{_APPENDIX}?{MARK}")
 
     number = tf.strings.to_number(tf.strings.regex_replace(found.texts, "[^0-9]", ""), tf.int32) - 1
     number -= tf.where(number >= tf.gather(counts, found.rows), FOR_A_NUMBER, 0)
@@ -136,13 +114,14 @@ def _with_items(
 
 def _escaped(read: Read, sentences: Sentences, translations: tf.Tensor) -> tf.Tensor:
     """Escapes XML characters in lines with tags, except any that the source line writes bare."""
-    lines = tf.size(read.masked)
-    owners = tf.repeat(tf.range(lines), count(read.masked, SIGN))
-    is_tag = tf.cast(contains(read.items, r"<[\w/!][^<]*>"), tf.int32)
+    lines = tf.size(read.masked.text)
+    owners = tf.repeat(tf.range(lines), count(read.masked.text, SIGN))
+    is_tag = tf.cast(contains(read.masked.items, r"<[\w/!][^<]*>"), tf.int32)
     has_tags = tf.math.unsorted_segment_sum(is_tag, owners, lines) > 0
     for character, entity in _ENTITIES.items():
         is_escaped = tf.gather(
-            has_tags & ~contains(read.masked, character), sentences.lines % tf.maximum(lines, 1)
+            has_tags & ~contains(read.masked.text, character),
+            sentences.lines % tf.maximum(lines, 1),
         )
         translations = tf.where(
             is_escaped, tf.strings.regex_replace(translations, character, entity), translations
@@ -152,14 +131,12 @@ def _escaped(read: Read, sentences: Sentences, translations: tf.Tensor) -> tf.Te
 
 def _spaced(sentences: Sentences, translations: tf.Tensor, tokenised: bool) -> tf.Tensor:
     """Returns the heads, with a space between two sentences unless the first is unspaced text."""
-
-    def of_previous(values: tf.Tensor) -> tf.Tensor:
-        return tf.gather(values, tf.maximum(tf.range(tf.size(values)) - 1, 0))
-
     is_text = sentences.head != BREAK_SIGN
-    is_later = (tf.range(tf.size(is_text)) > 0) & (of_previous(sentences.lines) == sentences.lines)
+    is_later = of_previous(sentences.lines, -1) == sentences.lines
     typed, rest = cut_off_start(sentences.head, f"{GAP}+")
     gap = tf.where(typed == "", " ", typed)
     if not tokenised:
-        gap = tf.where(contains(of_previous(sentences.head + translations), UNSPACED_END), "", gap)
-    return tf.where(is_later & is_text & of_previous(is_text), gap + rest, sentences.head)
+        gap = tf.where(
+            contains(of_previous(sentences.head + translations, ""), UNSPACED_END), "", gap
+        )
+    return tf.where(is_later & is_text & of_previous(is_text, False), gap + rest, sentences.head)

@@ -9,7 +9,7 @@ import pydantic
 from tfaf.conversion.importing.sources import Repository
 from tfaf.conversion.importing.subwords import Side
 from tfaf.conversion.importing.tensors import Tensors
-from tfaf.translation.engines.protection import Languages as Languages
+from tfaf.text.readers.languages import Languages as Languages
 
 NamedArrays = Iterator[tuple[str, np.ndarray]]
 

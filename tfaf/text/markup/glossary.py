@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfaf.text.markup.words import NO_LINK, WORD, Alignment, Word
+from tfaf.text.markup.words import NO_LINK, Alignment, Word
 from tfaf.text.readers.lines import clean
+from tfaf.text.spelling import APOSTROPHES, Spelling
 
+_WORD = Spelling().words
+_ONE_APOSTROPHE = str.maketrans(dict.fromkeys(APOSTROPHES, "'"))
 _SHORTEST_STEM, _LONGEST_ENDING = 4, 3
 _PARTICLE = 2  # A word this short that opens a term, such as "se", changes with its sentence.
 _OWN_PLACE = 0.5  # Of the most attention that any word gives to the term in the source.
@@ -36,9 +39,10 @@ class Glossary:
                 self._entries.setdefault(tuple(_folded_words(source)), []).append((source, target))
         self._sizes = sorted({len(words) for words in self._entries}, reverse=True)
 
-    def find(self, sentence: str) -> list[Term]:
+    def find(self, sentence: str, spelling: Spelling) -> list[Term]:
         """Returns the terms that a sentence has as whole words: of two, the first and longest."""
-        found, folded = list(WORD.finditer(sentence)), _folded_words(sentence)
+        found = list(_WORD.finditer(sentence.translate(_ONE_APOSTROPHE)))
+        folded = [_folded(word[0]) for word in found]
         terms: list[Term] = []
         for first, word in enumerate(found):
             if terms and word.start() < terms[-1].end:
@@ -50,12 +54,15 @@ class Glossary:
                 for source, target in self._entries.get(tuple(folded[first : first + size]), ())
                 if _has_capitals_of(source, [each[0] for each in found[first : first + size]])
             )
-            if term := next(fitting, None):
+            whole = (term for term in fitting if spelling.is_whole(sentence, term.start, term.end))
+            if term := next(whole, None):
                 terms.append(term)
         return terms
 
 
-def missing_terms(words: list[Word], terms: Sequence[Term], offset: int) -> list[Term]:
+def missing_terms(
+    words: list[Word], terms: Sequence[Term], offset: int, spelling: Spelling
+) -> list[Term]:
     """Returns the terms that `words` lack, and marks the words of the others as terms.
 
     `words` translate the sentence that starts at `offset` in its line.
@@ -64,7 +71,8 @@ def missing_terms(words: list[Word], terms: Sequence[Term], offset: int) -> list
     for term in terms:
         start, end = offset + term.start, offset + term.end
         shares = [sum(w for at, w in word.weights.items() if start <= at < end) for word in words]
-        own = [p for p in _occurrences(term, written) if max(shares[p]) >= _OWN_PLACE * max(shares)]
+        runs = _occurrences(term, written, spelling)
+        own = [p for p in runs if max(shares[p]) >= _OWN_PLACE * max(shares)]
         for run in (words[place] for place in own):
             # All its words translate the source's, even if that is one word and they are several.
             link = next((word.link for word in run if start <= word.link < end), NO_LINK)
@@ -106,9 +114,9 @@ def write_over(words: list[Word], term: Term, offset: int) -> bool:
     return True
 
 
-def _occurrences(term: Term, words: list[str]) -> list[slice]:
+def _occurrences(term: Term, words: list[str], spelling: Spelling) -> list[slice]:
     """Returns the runs of words that spell the term's translation, or an inflection of it."""
-    wanted = _folded_words(term.target)
+    wanted = list(map(_folded, spelling.words.findall(term.target)))
     if len(wanted) == 2 and len(wanted[0]) <= _PARTICLE < len(wanted[1]) and term.target.islower():
         del wanted[0]
     has_stem = term.target.islower()  # A name may only gain an ending.
@@ -121,23 +129,23 @@ def _occurrences(term: Term, words: list[str]) -> list[slice]:
 
 
 def _is_form_of(word: str, entry: str, has_stem: bool) -> bool:
-    if len(entry) < _SHORTEST_STEM or not entry.isalpha():
+    if len(entry) < _SHORTEST_STEM or not any(map(str.isalpha, entry)):
         return word == entry
     stem = entry[: max(_SHORTEST_STEM, len(entry) - 2)] if has_stem else entry
     return word.startswith(stem) and len(word) <= len(entry) + _LONGEST_ENDING
 
 
 def _has_capitals_of(term: str, words: list[str]) -> bool:
-    letters = zip("".join(WORD.findall(term)), "".join(words), strict=False)
+    letters = zip("".join(term.split()), "".join(words), strict=False)
     return all(found.isupper() for wanted, found in letters if wanted.isupper())
 
 
 def _folded_words(text: str) -> list[str]:
-    return [_folded(word) for word in WORD.findall(text)]
+    return [_folded(word) for word in _WORD.findall(text.translate(_ONE_APOSTROPHE))]
 
 
 def _folded(word: str) -> str:
-    return word.casefold().replace("’", "'")
+    return word.casefold().translate(_ONE_APOSTROPHE)
 
 
 def _capitalised(term: str) -> str:

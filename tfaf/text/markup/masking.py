@@ -1,31 +1,39 @@
-"""A line as the model reads it: without tags, and with a mark such as `[1]` for a placeholder."""
+"""A line as the model reads it: without tags, and with a mark such as `[1]` for a placeholder.
 
+A line is masked in two steps. First `WORD_SIGN` stands in for each placeholder, and the sentences
+can be found. Then `numbered` writes the marks.
+"""
+
+import bisect
 import html
-import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tfaf.text.markup.names import Names, next_mark
-from tfaf.text.markup.spans import Role, Span, find_line_breaks, find_spans
-from tfaf.text.markup.spelling import Spelling
+from tfaf.text.markup.sentences import WORD_SIGN
+from tfaf.text.markup.spans import Role, Span
 from tfaf.text.readers.lines import SPACES, clean
+from tfaf.text.spelling import Spelling
 
 _RUN = re.compile(f"[{SPACES}]+|[^{SPACES}]+")
 _ENTITY = re.compile(r"&(?:[A-Za-z]\w{1,31}|#\d{1,7}|#[xX][\da-fA-F]{1,6});")
-_SENTENCE_START = re.compile(r"(?:^|[.!?]\s|\n)[\W\d]*+(\w)|\b(i)\b(?!\.\w)")
-_NUMBER = re.compile(r"\d+")
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 
 class Placeholder(NamedTuple):
     text: str
-    number: str  # The model reads it in square brackets.
-    at: int  # Where that mark starts in the masked text.
+    at: int  # Where its sign or its mark starts in the masked text.
+    is_carried: bool = False  # It is no markup, but a word, a number or a sign of the sentence.
+    number: str = ""  # The model reads it in square brackets.
 
     @property
     def mark(self) -> str:
         return f"[{self.number}]"
+
+    def adapted_to(self, spelling: Spelling) -> "Placeholder":
+        """Writes a carried name or number in the other side's digits and letter case."""
+        is_text = self.is_carried and not _ENTITY.search(self.text)
+        return self._replace(text=spelling.adapted(self.text)) if is_text else self
 
 
 class Tag(NamedTuple):
@@ -47,79 +55,28 @@ class Masked(NamedTuple):
     escapes: str = ""  # The characters that a translation must write as entities.
 
 
-class Protection(NamedTuple):
-    """Says what is kept from the model."""
+def without_markup(line: str, spans: list[Span], escaped: bool = False) -> Masked:
+    """Takes a line's tags out of it, and puts `WORD_SIGN` in place of its placeholders.
 
-    plain: bool = True  # Only what is also masked in training text.
-    keep: Sequence[re.Pattern[str]] = ()  # A project's own placeholders.
-    spelling: Spelling | None = None  # With it, currency signs and unspellable words are carried.
-    names: Names | None = None  # With them, rare names and numbers are carried.
-    spared: Collection[str] = ()  # Words that are read although `names` would carry them.
-
-    def pieces(self, word: str) -> Iterator[tuple[str, bool]]:
-        """Cuts text without spaces into pieces, each with whether it is carried."""
-        for piece, is_carried in self.spelling.pieces(word) if self.spelling else [(word, False)]:
-            if self.names and not is_carried:
-                yield from self.names.pieces(piece, self.spared)
-            else:
-                yield piece, is_carried
-
-    def reads_whole(self, line: str) -> bool:
-        """Tells whether no word or sign of a line is carried or replaced."""
-        has_name = self.names and any(is_carried for _, is_carried in self.names.pieces(line))
-        return not has_name and (not self.spelling or self.spelling.reads_whole(line))
-
-
-AS_IN_TRAINING = Protection()
-
-
-def mask(
-    line: str,
-    protection: Protection | None = AS_IN_TRAINING,
-    escaped: bool = False,
-    firsts: Collection[int] = (),
-) -> Masked:
-    """Takes a line's tags out of it, and puts marks in place of its placeholders.
-
-    Without `protection`, only line breaks are taken out. `escaped` says that the line is XML or
-    HTML, even if it has no tag. Marks are numbered anew from each placeholder whose place among
-    them all is in `firsts`.
+    `escaped` says that the line is XML or HTML, even if it has no tag.
     """
-    spans = find_spans(line, protection.plain, protection.keep) if protection else None
-    spans = find_line_breaks(line) if spans is None else spans
-    protection = protection or AS_IN_TRAINING
-    if not spans and not escaped and clean(line) == line and protection.reads_whole(line):
+    if not spans and not escaped and clean(line) == line:
         return Masked(line, range(len(line)), [], [])
     edges = [0, *(edge for span in spans for edge in (span.start, span.end)), len(line)]
     between = [line[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
     escapes = "&<>" if escaped else _escapes(spans, between)
     decode = _unescaped if "&" in escapes else str
-    taken = set(_NUMBER.findall(decode(" ".join(between))))  # No number may be taken for a mark.
-    text, tags = _Writer(), []
-    placeholders: list[Placeholder] = []
-    places = itertools.count(1)
-
-    def add_placeholder(own: str, origin: int) -> None:
-        nonlocal places
-        places = itertools.count(1) if len(placeholders) in firsts else places
-        number = next_mark(places, taken, bool(protection.names) and own.isdecimal())
-        text.add(f"[{number}]", origin)
-        placeholders.append(Placeholder(own, number, len(text.origins) - len(number) - 2))
-
+    text, placeholders, tags = _Writer(), [], []
     for index, span in enumerate([*spans, None]):
         for run in _RUN.finditer(between[index]):
-            origin = edges[2 * index] + run.start()
             for word in map(clean, _RUN.findall(decode(run[0]))):  # An entity may be a space.
-                for piece, is_carried in protection.pieces(word):
-                    if is_carried:
-                        add_placeholder(escape(piece, escapes), origin)
-                    else:
-                        text.add(piece, origin)
+                text.add(word, edges[2 * index] + run.start())
         if span is None:
             break
         own, before, after = line[span.start : span.end], between[index], between[index + 1]
         if span.role is Role.WORD:
-            add_placeholder(own, span.start)
+            text.add(WORD_SIGN, span.start)
+            placeholders.append(Placeholder(own, len(text.origins) - 1))
             continue
         spaces = before[len(before.rstrip()) :], after[: len(after) - len(after.lstrip())]
         tags.append(Tag(own, span.role, len(text.origins), span.breaks, *spaces))
@@ -130,17 +87,45 @@ def mask(
     return Masked("".join(text.parts), text.origins, placeholders, tags, escapes)
 
 
-def mask_pair(source: str, target: str, capitals: bool = True) -> tuple[str, str]:
-    """Masks a training pair as the model meets such text when it translates.
+def carrying(masked: Masked, spans: Sequence[tuple[int, int]]) -> Masked:
+    """Makes placeholders of these stretches of the text, which are in order."""
+    if not spans:
+        return masked
+    texts = (escape(masked.text[start:end], masked.escapes) for start, end in spans)
+    carried = [
+        Placeholder(text, start, True) for text, (start, _) in zip(texts, spans, strict=True)
+    ]
+    placeholders = sorted([*masked.placeholders, *carried], key=lambda each: each.at)
+    edits = [(start, end, WORD_SIGN) for start, end in spans]
+    return _edited(masked._replace(placeholders=placeholders), edits)[0]
 
-    With `capitals`, a pair in capitals is put in sentence case.
-    """
-    if find_spans(source, plain=True) or find_spans(target, plain=True):
-        read, written = mask(source), mask(target)
-        source, target = clean(read.text), clean(_with_marks_of(read, written))
-    if capitals and in_capitals(source) and _is_upper(target):
-        return sentence_case(source), sentence_case(target)
-    return source, target
+
+def numbered(masked: Masked, numbers: Iterable[int]) -> tuple[Masked, Callable[[int], int]]:
+    """Writes a mark for each placeholder, and returns a function from old places to new ones."""
+    pairs = zip(masked.placeholders, numbers, strict=True)
+    placeholders = [each._replace(number=str(number)) for each, number in pairs]
+    edits = [(each.at, each.at + 1, each.mark) for each in placeholders]
+    return _edited(masked._replace(placeholders=placeholders), edits)
+
+
+def filled(masked: Masked, texts: Iterable[str]) -> str:
+    """Returns the text on one line, with one of `texts` in place of each `WORD_SIGN`."""
+    first, *rest = masked.text.replace("\n", " ").split(WORD_SIGN)
+    return first + "".join(text + after for text, after in zip(texts, rest, strict=True))
+
+
+def partners(source: Sequence[Placeholder], target: Sequence[Placeholder]) -> dict[int, int]:
+    """Maps the target's placeholders to the source's: equal ones first, then the rest in order."""
+    unused, found = dict(enumerate(source)), {}
+    for must_be_equal in (True, False):
+        for place, own in enumerate(target):
+            fitting = (
+                n for n, each in unused.items() if each.text == own.text or not must_be_equal
+            )
+            if place not in found and (partner := next(fitting, None)) is not None:
+                found[place] = partner
+                del unused[partner]
+    return found
 
 
 def escape(text: str, escapes: str) -> str:
@@ -150,18 +135,32 @@ def escape(text: str, escapes: str) -> str:
     return "".join(html.escape(c) if c in escapes else c for c in _NOT_IN_XML.sub("", text))
 
 
-def in_capitals(text: str) -> bool:
-    """Tells whether text is in capitals. Short words alone, as in "EU GDP", are abbreviations."""
-    return _is_upper(text) and bool(re.search(r"[^\W\d_]{4}", text))
+def _edited(
+    masked: Masked, edits: Sequence[tuple[int, int, str]]
+) -> tuple[Masked, Callable[[int], int]]:
+    """Replaces stretches of the text. A place inside one of them moves to its end."""
+    if not edits:
+        return masked, lambda at: at
+    parts: list[str] = []
+    origins: list[int] = []
+    old_ends, new_ends = [0], [0]
+    for start, end, new in edits:
+        parts += [masked.text[old_ends[-1] : start], new]
+        origins += [*masked.origins[old_ends[-1] : start], *[masked.origins[start]] * len(new)]
+        old_ends.append(end)
+        new_ends.append(len(origins))
 
+    def moved(at: int) -> int:
+        before = bisect.bisect_left(edits, at, key=lambda edit: edit[0])
+        return new_ends[before] + max(at - old_ends[before], 0)
 
-def sentence_case(text: str) -> str:
-    """Puts text in sentence case, with every character keeping its place."""
-    letters = list(text.replace("İ", "I").lower())
-    for found in _SENTENCE_START.finditer("".join(letters)):
-        place = max(found.start(1), found.start(2))
-        letters[place] = text[place]
-    return "".join(letters)
+    return Masked(
+        "".join(parts) + masked.text[old_ends[-1] :],
+        [*origins, *masked.origins[old_ends[-1] :]],
+        [each._replace(at=moved(each.at)) for each in masked.placeholders],
+        [tag._replace(at=moved(tag.at)) for tag in masked.tags],
+        masked.escapes,
+    ), moved
 
 
 class _Writer:
@@ -185,11 +184,6 @@ class _Writer:
         self.gap, self.parts_words = "", False
 
 
-def _is_upper(text: str) -> bool:
-    """Tells whether all letters are capitals. `str.isupper` passes Chinese with an acronym."""
-    return text.isupper() and all(letter.isupper() for letter in text if letter.isalpha())
-
-
 def _escapes(spans: list[Span], between: list[str]) -> str:
     """Returns which of `&<>` to escape: in a line with tags, those that it never writes bare."""
     if not any(span.is_tag for span in spans):
@@ -200,18 +194,3 @@ def _escapes(spans: list[Span], between: list[str]) -> str:
 
 def _unescaped(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-
-
-def _with_marks_of(source: Masked, target: Masked) -> str:
-    """Gives the target the source's marks: equal placeholders first, then the rest in order."""
-    unused, marks = list(source.placeholders), {}
-    for must_be_equal in (True, False):
-        for own in target.placeholders:
-            fitting = (each for each in unused if each.text == own.text or not must_be_equal)
-            if own not in marks and (partner := next(fitting, None)):
-                marks[own] = partner.mark
-                unused.remove(partner)
-    text = target.text
-    for own in reversed(target.placeholders):
-        text = text[: own.at] + marks.get(own, own.text) + text[own.at + len(own.mark) :]
-    return text

@@ -5,30 +5,45 @@ as `[1]` (Crego et al. 2016).
 """
 
 import collections
-import itertools
-import zlib
-from collections.abc import Collection, Iterable, Iterator
-from typing import Literal, Self, get_args
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple, Self, get_args
 
 import pydantic
 import regex
 
-from tfaf.text.markup.patterns import LETTER
+from tfaf.text.markup.patterns import OWN_MARK
+from tfaf.text.markup.sentences import abbreviation, sentence_end
+from tfaf.text.scripts import UNSPACED
+from tfaf.text.spelling import Spelling, in_ascii_digits
 
-Kind = Literal["number", "capitalised", "lower_case"]
+# A word is `first` if it starts a sentence with a capital, which any word would have there.
+Kind = Literal["number", "capitalised", "first", "lower_case"]
 
-WORD_OR_NUMBER = rf"{LETTER}{{2,}}|[0-9]+"
 # This is added to the mark of a number, since "I am Ito" is translated otherwise than "I am 47".
 FOR_A_NUMBER = 1000
 # A new vocabulary has one token for each of these, with and without a space before it.
 MARKS = tuple(f"[{base + place}]" for base in (0, FOR_A_NUMBER) for place in range(1, 10))
 FREQUENT = 10  # The model writes a word itself if the training text has it this often.
+_NEARLY_ALWAYS = 0.9  # A word that is copied less often is left to the model.
+ONE_CAPITAL = r"\PL*\p{Lu}\P{Lu}*"
+_SEPARATORS = ",-./:"
+WHOLE_NUMBER = rf"\p{{Nd}}+(?:[{re.escape(_SEPARATORS)}]\p{{Nd}}+)*"
 # A kind is carried if at least this share of its words that occur only once are copied. Such words
 # stand in for unseen ones, which the model would hardly ever translate rightly.
-_COPIED_SHARE = 0.15
+_COPIED_SHARE = 1 / 3
+_COPIED_SHARE_IN_SMALL_LETTERS = 0.15  # In text without capitals, names hide among ordinary words.
 
-_UNIT = regex.compile(WORD_OR_NUMBER)
-_UNIT_OR_MARK = regex.compile(rf"\[[0-9]+\]|{WORD_OR_NUMBER}")
+_ONE_CAPITAL, _WHOLE_NUMBER = regex.compile(ONE_CAPITAL), regex.compile(WHOLE_NUMBER)
+
+
+class Unit(NamedTuple):
+    """Holds a word or a number of a text."""
+
+    text: str
+    start: int
+    kind: Kind
 
 
 class Names(pydantic.BaseModel, frozen=True):
@@ -36,97 +51,122 @@ class Names(pydantic.BaseModel, frozen=True):
 
     kinds: tuple[Kind, ...]
     known: frozenset[str]  # In small letters.
+    copied: frozenset[str] = frozenset()  # These are names even where they start a sentence.
+    joiners: str = ":"  # A number is carried whole across these signs, as in 3:16.
 
     @classmethod
-    def learn(cls, pairs: Iterable[tuple[str, ...]], known: Collection[str] = ()) -> Self:
-        """Learns from training pairs. `known` are words that an earlier training has taught."""
-        seen: collections.Counter[str] = collections.Counter()
-        copied: collections.Counter[str] = collections.Counter()
+    def learn(cls, pairs: Iterable[tuple[str, ...]], source: Spelling, target: Spelling) -> Self:
+        """Learns from training pairs, which are read twice, and from their sides' spellings."""
+        joiners = _unchanged_separators(pairs)
+        seen, copied = collections.Counter[str](), collections.Counter[str]()
         kinds: dict[str, Kind] = {}
-        for source, target in pairs:
-            written = set(_units(target))
-            for unit in _units(source):
-                word = unit.lower()
+        for read, written in pairs:
+            units = unit_pattern(target, joiners).findall(in_ascii_digits(written))
+            copies = collections.Counter(unit.removesuffix(".") for unit in units)
+            for text, _, kind in _units(read, source, joiners):
+                word = source.lower(text)
+                copy = in_ascii_digits(text if target.capitals else target.lower(text))
                 seen[word] += 1
-                copied[word] += unit in written
-                kinds[word] = _kind(unit)
+                if copies.get(copy):
+                    copies[copy] -= 1
+                    copied[word] += 1
+                kinds[word] = kind
         once = [word for word, count in seen.items() if count == 1]
         carried = []
         for kind in get_args(Kind):
             outcomes = [copied[word] for word in once if kinds[word] == kind]
-            if (sum(outcomes) + 1) / (len(outcomes) + 2) >= _COPIED_SHARE:
+            enough = _COPIED_SHARE_IN_SMALL_LETTERS if kind == "lower_case" else _COPIED_SHARE
+            if (sum(outcomes) + 1) / (len(outcomes) + 2) >= enough:
                 carried.append(kind)
-        read = (w for w, count in seen.items() if 2 * copied[w] <= count or _is_learnt(w, count))
-        return cls(kinds=tuple(carried), known=frozenset((*known, *read)))
+        known = {w for w, count in seen.items() if _is_read(w, count, copied[w])}
+        names = {w for w in seen.keys() - known if kinds[w] in ("capitalised", "first")}
+        return cls(
+            kinds=tuple(carried), known=frozenset(known), copied=frozenset(names), joiners=joiners
+        )
 
-    @pydantic.field_serializer("known")
-    def _in_order(self, known: frozenset[str]) -> list[str]:
-        return sorted(known)
+    @pydantic.field_serializer("known", "copied")
+    def _in_order(self, words: frozenset[str]) -> list[str]:
+        return sorted(words)
 
-    def carries(self, unit: str) -> bool:
-        """Tells whether a mark stands in for a word or a run of digits."""
-        return unit.lower() not in self.known and _kind(unit) in self.kinds
+    def extended(self, learnt: "Names") -> Self:
+        """Adds the words of further training text. The kinds stay those that the model knows."""
+        words = {"known": self.known | learnt.known, "copied": self.copied | learnt.copied}
+        return self.model_copy(update=words)
 
-    def pieces(self, text: str, spared: Collection[str] = ()) -> Iterator[tuple[str, bool]]:
-        """Cuts text into pieces, each with whether it is carried. No word of `spared` is."""
-        done = 0
-        for found in _UNIT.finditer(text):
-            if self.carries(found[0]) and found[0].lower() not in spared:
-                if found.start() > done:
-                    yield text[done : found.start()], False
-                yield found[0], True
-                done = found.end()
-        if done < len(text) or not text:
-            yield text[done:], False
+    def find(self, text: str, spelling: Spelling) -> list[tuple[int, int]]:
+        """Returns where each word or number that a mark stands in for starts and ends."""
+        units = _units(text, spelling, self.joiners)
+        return [(u.start, u.start + len(u.text)) for u in units if self._carries(u, spelling)]
 
-    def mask_pair(self, source: str, target: str, varies: bool = True) -> tuple[str, str]:
-        """Puts the same mark on both sides for each carried word that the target has too.
-
-        Most pairs need only one mark. With `varies`, they do not all get `[1]`, so that a model
-        learns several.
-        """
-        if not any(map(self.carries, _units(source))):
-            return source, target
-        spare = collections.Counter(_units(target))
-        taken = set(regex.findall("[0-9]+", f"{source} {target}"))
-        places = itertools.count(1 + varies * zlib.crc32(source.encode()) % 3)
-        waiting: dict[str, list[str]] = collections.defaultdict(list)
-
-        def in_source(found: "regex.Match[str]") -> str:
-            unit: str = found[0]
-            if not (spare[unit] and self.carries(unit)):
-                return unit
-            spare[unit] -= 1
-            waiting[unit].append(f"[{next_mark(places, taken, unit.isdecimal())}]")
-            return waiting[unit][-1]
-
-        def in_target(found: "regex.Match[str]") -> str:
-            return str(waiting[found[0]].pop(0) if waiting[found[0]] else found[0])
-
-        return _UNIT_OR_MARK.sub(in_source, source), _UNIT_OR_MARK.sub(in_target, target)
+    def _carries(self, unit: Unit, spelling: Spelling) -> bool:
+        word, kinds = spelling.lower(unit.text), {unit.kind}
+        if word in self.known:
+            return False
+        if unit.kind == "first":
+            kinds.add("capitalised" if word in self.copied else "lower_case")
+        return not kinds.isdisjoint(self.kinds)
 
 
-def next_mark(places: Iterator[int], taken: Collection[str], for_a_number: bool) -> str:
-    """Returns the next mark's digits, passing over any that the text has as a number."""
-    marks = (str(place + FOR_A_NUMBER * for_a_number) for place in places)
-    return next(mark for mark in marks if mark not in taken)
+def is_number(text: str) -> bool:
+    return bool(_WHOLE_NUMBER.fullmatch(text))
 
 
-def words_in(text: str) -> set[str]:
-    """Returns a text's words and numbers in the form in which `Names` looks them up."""
-    return {unit.lower() for unit in _units(text)}
+def opener_pattern(spelling: Spelling) -> str:
+    """Returns the pattern of a sign after which any word may have a capital."""
+    return rf'{sentence_end(spelling)}|[:¿¡\n]|, ["“„«]'
 
 
-def _units(text: str) -> list[str]:
-    return [unit for unit in _UNIT_OR_MARK.findall(text) if unit[0] != "["]
+@functools.cache
+def unit_pattern(spelling: Spelling, joiners: str) -> "regex.Pattern[str]":
+    """Returns the pattern of a word with any full stop after it, a number, or an opener."""
+    number = r"\p{Nd}+" + (rf"(?:[{re.escape(joiners)}]\p{{Nd}}+)*" if joiners else "")
+    units = [rf"{spelling.letter}+\.?", number, opener_pattern(spelling), f"[{UNSPACED}]", OWN_MARK]
+    return regex.compile("|".join(units))
 
 
-def _kind(unit: str) -> Kind:
-    if unit[0].isdigit():
-        return "number"
-    return "lower_case" if unit == unit.lower() else "capitalised"
+@functools.cache
+def _classifiers(spelling: Spelling) -> list["regex.Pattern[str]"]:
+    patterns = opener_pattern(spelling), f"{spelling.letter}{{2,}}", abbreviation(spelling)
+    return list(map(regex.compile, patterns))
 
 
-def _is_learnt(word: str, count: int) -> bool:
-    """Tells whether a word is frequent. Models confuse numbers, but plurals need one digit."""
-    return count >= FREQUENT and not (word.isdigit() and len(word) > 1)
+@functools.lru_cache(maxsize=2**16)
+def _classified(unit: str, spelling: Spelling) -> tuple[str, Kind | None, bool]:
+    """Returns a unit's word, its kind unless it is never carried, and whether it is an opener."""
+    opener, word, abbreviated = _classifiers(spelling)
+    if opener.fullmatch(unit):
+        return unit, None, True
+    if unit[0].isdecimal():
+        return unit, "number", False
+    text = unit.removesuffix(".")
+    if text != unit and abbreviated.fullmatch(text):
+        return text, None, False
+    kind: Kind = "lower_case" if text == text.lower() else "capitalised"
+    return text, kind if word.fullmatch(text) else None, text != unit
+
+
+def _units(text: str, spelling: Spelling, joiners: str) -> Iterator[Unit]:
+    is_first = True
+    for found in unit_pattern(spelling, joiners).finditer(text):
+        word, kind, opens = _classified(found[0], spelling)
+        if is_first and kind == "capitalised" and _ONE_CAPITAL.fullmatch(word):
+            kind = "first"
+        if kind:
+            yield Unit(word, found.start(), kind)
+        is_first = opens
+
+
+def _unchanged_separators(pairs: Iterable[tuple[str, ...]]) -> str:
+    """Returns the signs inside numbers that translations do not change, as 1,000 to 1 000."""
+    balance = collections.Counter[str]()
+    for source, target in pairs:
+        for number in _WHOLE_NUMBER.findall(source):
+            for sign in set(number) & set(_SEPARATORS):
+                balance[sign] += 1 if in_ascii_digits(number) in in_ascii_digits(target) else -1
+    return "".join(sign for sign in _SEPARATORS if balance[sign] >= 0)
+
+
+def _is_read(word: str, count: int, copies: int) -> bool:
+    """Tells whether the model reads a word that the training text has `count` times."""
+    is_long_number = word[0].isdecimal() and len(word) > 1  # Models confuse those, however common.
+    return copies < _NEARLY_ALWAYS * count or (count >= FREQUENT and not is_long_number)

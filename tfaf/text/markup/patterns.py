@@ -6,7 +6,7 @@ look around, so a pattern should still be nearly right without its lookarounds.
 
 import regex
 
-from tfaf.text.scripts import UNSPACED_WORDS
+from tfaf.text.scripts import UNSPACED
 
 
 def braces(depth: int) -> str:
@@ -14,7 +14,6 @@ def braces(depth: int) -> str:
     return r"[^{}]*+" if depth == 0 else rf"(?:[^{{}}]++|\{{{braces(depth - 1)}\}})*+"
 
 
-UNSPACED = UNSPACED_WORDS.pattern[1:-1]  # For use inside a class.
 LETTER = rf"(?:[^\PL{UNSPACED}]|\pM)"  # Of a script that has spaces between its words.
 ATTRIBUTES = r"""(?:\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+|/)?"""
 TAG = rf"<(?P<slash>/)?(?P<name>[A-Za-z_][\w:.-]*+|\d++){ATTRIBUTES}>"
@@ -35,6 +34,7 @@ _FILE_ENDINGS = (
     "cfg|conf|cpp|css|csv|docx?|exe|gz|html?|ini|jpe?g|js|json|log|md|pdf|php|png|py|sh|sql|svg"
     "|toml|tsv|txt|xlsx?|xml|ya?ml|zip"
 )
+# A stored run of format 3 or 4 resumes only while these find in its text what they found then.
 _PLACEHOLDERS = (
     # ICU, and then {name}, {0:.1f}, {{name}}, ${name}, %{name} and $NAME.
     rf"\{{\s*\w+\s*,\s*(?:plural|select|selectordinal|number|date|time)\b{braces(6)}\}}",
@@ -61,26 +61,24 @@ UNNUMBERED = r"%[-+#0-9*.]*[hlLjzt]*[a-zA-Z@]|\{(?:[:!].*)?\}"
 # Where RE2 cannot look behind, it passes over these, so that no pattern starts inside them.
 PLAIN_WORD = rf"\d+(?:[.,]\d+)*%[a-z]+|(?:{LETTER}|\d)(?:{LETTER}|[\d_.+/\\@-])*"
 
-# The following apply only when translating. A run's fingerprint holds its masked training text,
-# so a change to the patterns above would keep stored runs from resuming.
 _COMPARED = r"<[A-Za-z]\w*+(?: [^\s<>=\"/%{$]++){2,} ?>"
-NUMBER = r"\d+(?:[.,]\d+)*"
-# A model tends to replace these by the currency that its training text had most.
-CURRENCY_SIGN = r"\p{Sc}"
+NUMBER = r"\p{Nd}+(?:[.,]\p{Nd}+)*"
+# These look like markup, but are read.
 _PROSE = (
     rf"<\d++ +[^\s/<%{{$]|\b\w++{_COMPARED}|{_COMPARED} ?\d",  # <10 and >20, x<y and so z>0
+    r"<<[A-Za-z][^\s<>]*+ ",  # <<A quotation>>
     r"%[a-z]{5,}|\b\d++ %[a-z]{3,}",  # %discount
-    # Only the sign of such an amount is carried. A model would add "dollars" to "[1] million".
-    rf"{CURRENCY_SIGN}{NUMBER} (?:thousand|[a-z]{{1,2}}illion)",
+    r"\$\d(?:[.,]?\d|[a-z]| thousand| [a-z]{1,2}illion)",  # An amount, unlike the placeholder $1.
 )
 PROSE = "|".join(_PROSE)
+# The line's own "[1]", such as a footnote, must not be taken for one of our marks.
+OWN_MARK = r"\[ ?[0-9]+ ?\]"
 _IN_NAME = r"[\pL\pM\pN_]"  # In place of \w, where no sign closes the name.
 _TOKENS = (
     # Sphinx's roles and literals.
     r"(?<!\w)(?::[a-z][\w-]*+){1,2}:`[^`\n]++`|``[^\s`'](?:[^`\n']*[^\s`'])?``",
-    rf"{CURRENCY_SIGN}{NUMBER}",  # An amount, and also the placeholder $1.
-    # $name, $name$, $t(key), @:key, __name__, [[name]] and %NAME%.
-    rf"(?<!\w)\$(?:t\([^\s()<>]++\)|[A-Za-z_]{_IN_NAME}*+\$?)",
+    # $1, $name, $name$, $t(key), @:key, __name__, [[name]] and %NAME%.
+    rf"(?<!\w)\$(?:[1-9]|t\([^\s()<>]++\)|[A-Za-z_]{_IN_NAME}*+\$?)",
     rf"(?<!\w)@:{_IN_NAME}++(?:\.{_IN_NAME}++)*+",
     r"(?<!\w)__[A-Za-z0-9]++(?:[_.][A-Za-z0-9]++)*+__",
     r"\[\[[\w.-]++\]\]|%[A-Z][A-Z0-9_]++%",
@@ -93,10 +91,6 @@ ALTERNATIVES = r"\|"  # It parts a message's plural forms, or a table's cells.
 ENTITY = r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});"
 # Moses's tokenizer writes these for signs that are no XML, so a model may know them as words.
 TOKENISED_ENTITY = "&(?:apos|quot|#91|#93|#124);"
-RUN_OF_CAPITALS = r"\p{Lu}{2,}(?:[ ,'’-]+\p{Lu}+)*[ ,'’-]+\p{Lu}{2,}"
-# What a model puts before a short label, because it learnt from lists and tables of contents.
-LIST_MARK = r"(?:\(?[a-z0-9]{1,3}\)|[0-9]+(?:\.[0-9]+)+\.?|[0-9]+\.|[-–—•*·]) "
-LABEL = r"\pL[^ 0-9]*(?: [^ 0-9]+){0,3}"
 
 _SYNTAX = regex.compile(
     r"""

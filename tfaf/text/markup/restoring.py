@@ -13,6 +13,7 @@ from tfaf.text.markup.patterns import UNNUMBERED
 from tfaf.text.markup.spans import Role
 from tfaf.text.markup.words import UNKNOWN, Alignment, Word
 from tfaf.text.scripts import UNSPACED_WORDS
+from tfaf.text.spelling import BRACKETED_NUMBER, Spelling
 
 _MARK = re.compile(r"\[[0-9]{1,6}\]")
 
@@ -25,15 +26,16 @@ class StrayMarks(NamedTuple):
 
 
 def correct_marks(
-    words: list[Word], placeholders: Sequence[Placeholder], source: str
+    words: list[Word], placeholders: Sequence[Placeholder], source: str, spelling: Spelling
 ) -> StrayMarks:
     """Gives each stray mark in `words` the number of a dropped mark, or else takes it out."""
-    numbers = {int(number) for number in re.findall(r"\d{1,9}", source)}
-    dropped = [each for each in placeholders if not _marks_of(each, words)]
+    due = {each.mark for each in placeholders}
+    dropped = [each for each in placeholders if not _marks_of(each, words, source)]
     strays, place = StrayMarks([], []), 0
     while place < len(words):
         mark = "".join(word.text for word in words[place : place + 3])
-        if not _MARK.fullmatch(mark) or int(mark[1:-1]) in numbers:
+        is_text = spelling.bracketed_numbers and re.fullmatch(BRACKETED_NUMBER, mark)
+        if not _MARK.fullmatch(mark) or mark in due or is_text:
             place += 1
         elif dropped:
             strays.stood_for.append(dropped.pop(0))
@@ -56,7 +58,7 @@ def restore_placeholders(
     `words` translate the sentence `source`, which starts at `offset` in its line.
     """
     sentence = offset, offset + len(source)
-    dropped = [each for each in placeholders if not _replace_mark(words, each, sentence)]
+    dropped = [each for each in placeholders if not _replace_mark(words, each, source, sentence)]
     for each in dropped:
         _insert(words, each, source, sentence)
     by_place = {each.at: each for each in placeholders if re.fullmatch(UNNUMBERED, each.text)}
@@ -93,8 +95,11 @@ def write(masked: Masked, words: Sequence[Word]) -> tuple[str, list[int]]:
     return text.strip(), [start - lead for start in starts]
 
 
-def _marks_of(placeholder: Placeholder, words: Sequence[Word]) -> list[tuple[int, int]]:
-    """Finds the runs of words that are its mark, or the bare number, which the source never has."""
+def _marks_of(
+    placeholder: Placeholder, words: Sequence[Word], source: str
+) -> list[tuple[int, int]]:
+    """Finds the runs of words that are its mark, or the bare number if the source lacks that."""
+    is_in_source = placeholder.number in re.findall("[0-9]+", _MARK.sub(" ", source))
     marks, texts = [], [*(word.text for word in words), " "]  # The space is also `texts[-1]`.
     for place in (place for place, text in enumerate(texts) if text == placeholder.number):
         before, after = texts[place - 1], texts[place + 1]
@@ -104,14 +109,16 @@ def _marks_of(placeholder: Placeholder, words: Sequence[Word]) -> list[tuple[int
         alone = (words[place].gap or not place) and not (
             after.isalnum() and not words[place + 1].gap
         )
-        if right - left > 1 or alone:
+        if before + after == "[]" or (not is_in_source and (right - left > 1 or alone)):
             marks.append((left, right))
     return marks
 
 
-def _replace_mark(words: list[Word], placeholder: Placeholder, sentence: tuple[int, int]) -> bool:
+def _replace_mark(
+    words: list[Word], placeholder: Placeholder, source: str, sentence: tuple[int, int]
+) -> bool:
     """Puts a placeholder over its mark, and tells whether there was one."""
-    if not (marks := _marks_of(placeholder, words)):
+    if not (marks := _marks_of(placeholder, words, source)):
         return False
     best = max(marks, key=lambda mark: (words[mark[0]].text == "[", mark[1] - mark[0]))
     for left, right in reversed(marks):
@@ -133,6 +140,8 @@ def _insert(
             return
     allowed = _openings(words)
     at = end if end == sentence[1] else start
+    if end < sentence[1] and words and not any(map(str.isalnum, words[-1].text)):
+        allowed[-1] = False  # The translation's last mark of punctuation stays last.
     place = Alignment(words).point(at, allowed)
     spaced = not UNSPACED_WORDS.search("".join(word.text for word in words))
     space_follows = source[end - sentence[0] :].startswith(" ")

@@ -2,6 +2,7 @@
 
 import collections
 import enum
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import regex
 
 from tfaf.text.markup import patterns
 from tfaf.text.scripts import UNSPACED_WORDS
+from tfaf.text.spelling import BRACKETED_NUMBER, Spelling
 
 
 class Role(enum.Enum):
@@ -30,18 +32,13 @@ class Span:
 
 
 _EMOJI = r"(?:(?=\p{Emoji_Presentation}|\p{Emoji}[\ufe0f\u20e3]|[☀-➿](?<=\p{Emoji}))\X)++"
-_MARKUP = (
+TAGS_AND_PLACEHOLDERS = (
     rf"(?P<line_break>{patterns.LINE_BREAK})|{patterns.TAG}|(?P<comment>{patterns.COMMENT})"
     rf"|(?P<emoji>{_EMOJI})|{patterns.PLACEHOLDER}"
 )
-_IN_TRAINING = regex.compile(_MARKUP, regex.DOTALL)
-_IN_TRANSLATION = regex.compile(
-    rf"(?P<prose>{patterns.PROSE})|(?P<bar>{patterns.ALTERNATIVES})|{patterns.TOKEN}|{_MARKUP}",
-    regex.DOTALL,
-)
 # Most lines have none of these, and are spared the long pattern.
 _SIGN = regex.compile(
-    r"[\n<{%\p{Sc}@#|`\\/\u20e3\u231a-\u2bff\ufe0f\U0001f000-\U0001faff]|\.[a-z]|\(\)|--|:\S|__|\[\["
+    r"[\n<{%$@#|`\\/\[\u20e3\u231a-\u2bff\ufe0f\U0001f000-\U0001faff]|\.[a-z]|\(\)|--|:\S|__"
 )
 
 _UNTRANSLATED = regex.compile(patterns.UNTRANSLATED)
@@ -51,17 +48,33 @@ _ICU_START = regex.compile(patterns.ICU_CHOICE)
 _ICU_BRANCH = regex.compile(rf"\{{\s*+({patterns.braces(5)})\}}")
 
 
-def find_line_breaks(line: str) -> list[Span]:
-    found = re.finditer(patterns.LINE_BREAK, line)
-    return [Span(*each.span(), Role.POINT, breaks=True) for each in found]
+def prose_pattern(spelling: Spelling) -> str:
+    """Returns the pattern of what starts no markup, such as a sign that is a letter here."""
+    numbers = [BRACKETED_NUMBER] if spelling.bracketed_numbers else []
+    return "|".join([patterns.PROSE, *numbers, *map(re.escape, spelling.own_signs)])
 
 
-def find_spans(line: str, plain: bool = False, keep: Sequence[re.Pattern[str]] = ()) -> list[Span]:
+@functools.cache
+def markup_pattern(spelling: Spelling) -> str:
+    """Returns the pattern of all markup, for `find_spans`."""
+    return (
+        rf"(?P<prose>{prose_pattern(spelling)})|(?P<bar>{patterns.ALTERNATIVES})"
+        rf"|{patterns.TOKEN}|{TAGS_AND_PLACEHOLDERS}|{patterns.OWN_MARK}"
+    )
+
+
+ALL_MARKUP = markup_pattern(Spelling())
+LINE_BREAKS = rf"(?P<line_break>{patterns.LINE_BREAK})"
+
+
+def find_spans(
+    line: str, markup: str = ALL_MARKUP, keep: Sequence[re.Pattern[str]] = ()
+) -> list[Span]:
     """Returns the spans in the order of the line. Those that open and close are properly nested.
 
     Args:
         line: The text as it was typed.
-        plain: Find only what is also masked in training text.
+        markup: The pattern of what to find.
         keep: Patterns of further placeholders, which win over ours where both start at one place.
     """
     if not (keep or _SIGN.search(line)):
@@ -70,7 +83,7 @@ def find_spans(line: str, plain: bool = False, keep: Sequence[re.Pattern[str]] =
     opened: list[tuple[str, int]] = []  # The name of each open tag, and its place in `spans`.
     names: collections.Counter[str] = collections.Counter()
     words_end = 0  # Where the last word that was passed ends.
-    for found in _matches(line, [*keep, _IN_TRAINING if plain else _IN_TRANSLATION]):
+    for found in _matches(line, [*keep, _compiled(markup)]):
         groups = {} if found.re in keep else found.groupdict()
         if groups.get("prose"):
             continue
@@ -105,6 +118,11 @@ def icu_branches(placeholder: str) -> list[tuple[int, int]]:
     head = _ICU_START.match(placeholder)
     branches = _ICU_BRANCH.finditer(placeholder, head.end()) if head else ()
     return [(each.start(1), each.start(1) + len(each[1].rstrip())) for each in branches]
+
+
+@functools.cache
+def _compiled(markup: str) -> "regex.Pattern[str]":
+    return regex.compile(markup, regex.DOTALL)
 
 
 def _matches(line: str, searched: Sequence[Any]) -> Iterator[Any]:

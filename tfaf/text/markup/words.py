@@ -1,23 +1,21 @@
 """The words of a translation, and the source words that they translate.
 
-A word here is a run of letters, a run of digits, or any other character by itself, so that a tag
-can stand inside "l'année". In a script without spaces each character is a word.
+A word here is one of `Spelling.words`, so that a tag can stand inside "l'année".
 """
 
+import difflib
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import regex
 
 from tfaf.text.scripts import UNSPACED_WORDS
+from tfaf.text.spelling import Spelling
 from tfaf.text.tokens import CONTROL_NAMES, UNKNOWN_ID
 
-_UNSPACED = UNSPACED_WORDS.pattern
 UNKNOWN = CONTROL_NAMES[UNKNOWN_ID]
-WORD = regex.compile(rf"{UNKNOWN}|{_UNSPACED}\p{{M}}*|(?:(?!{_UNSPACED})[\p{{L}}\p{{M}}])+|\d+|\S")
-
 _TYPED = regex.compile(r"\S+")  # A word from space to space.
 
 NO_LINK = -1
@@ -51,22 +49,25 @@ class Word:
 
 
 def linked_words(
-    source: str, offset: int, target: str, attention: Attention | None, cuts: Sequence[int] = ()
+    source: str,
+    offset: int,
+    target: str,
+    spellings: Sequence[Spelling],
+    attention: Attention | None = None,
+    cuts: Sequence[int] = (),
 ) -> list[Word]:
     """Links the words of `target` to those of the sentence `source`, at `offset` in its line.
 
     No source word reaches across one of `cuts`, which are places in the line.
     """
-    sentence, written = (offset, offset + len(source)), list(WORD.finditer(target))
-    ends = [0, *(each.end() for each in written)]
-    words = [
-        Word(each[0], target[end : each.start()], sentence)
-        for each, end in zip(written, ends, strict=False)
-    ]
+    written = list(spellings[1].words.finditer(target))
+    words = _unlinked(written, (offset, offset + len(source)))
     if attention is None or not words:
         return words
     edges = itertools.pairwise(sorted({0, len(source), *(cut - offset for cut in cuts)}))
-    read = [each for start, end in edges for each in WORD.finditer(source, start, end)]
+    read = [
+        each for start, end in edges for each in spellings[0].words.finditer(source, start, end)
+    ]
     spans = [np.array([each.span() for each in side]) for side in (read, written)]
     starts, weights = offset + spans[0][:, 0], np.nan_to_num(attention(*spans))
     typed = [np.array([each.span() for each in _TYPED.finditer(side)]) for side in (source, target)]
@@ -75,12 +76,22 @@ def linked_words(
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
     # A decoder leaves a source word once it has translated it, and not before.
     finished = 1 - np.pad(weights[1:], [(0, 1), (0, 0)])
-    links = _one_to_one(weights * finished * _likeness(read, written))
+    links = _one_to_one(weights * finished * _likeness(read, written, spellings))
     for word, row, link, place in zip(words, weights, links, attended.tolist(), strict=True):
         best = np.argsort(-row)[:_KEPT_WEIGHTS]
         word.weights = dict(zip(starts[best].tolist(), row[best].tolist(), strict=True))
         word.link, word.attended = NO_LINK if link == NO_LINK else int(starts[link]), place
     return words
+
+
+def rewritten(words: list[Word], text: str, spelling: Spelling) -> list[Word]:
+    """Returns the words of a repaired `text`. Those that `words` have too keep their links."""
+    new = _unlinked(list(spelling.words.finditer(text)), words[0].sentence)
+    matcher = difflib.SequenceMatcher(None, [e.text for e in words], [e.text for e in new], False)
+    for old_start, start, size in matcher.get_matching_blocks():
+        for shift in range(size):
+            new[start + shift] = replace(words[old_start + shift], gap=new[start + shift].gap)
+    return new
 
 
 class Alignment:
@@ -135,6 +146,12 @@ class Alignment:
         return int(np.where(allowed, np.cumsum([0, *leanings]), -np.inf).argmax())
 
 
+def _unlinked(found: "list[regex.Match[str]]", sentence: tuple[int, int]) -> list[Word]:
+    ends = [0, *(each.end() for each in found)]
+    pairs = zip(found, ends, strict=False)
+    return [Word(each[0], each.string[end : each.start()], sentence) for each, end in pairs]
+
+
 def _is_unspaced(word: str) -> bool:
     return word[0].isalpha() and bool(UNSPACED_WORDS.match(word))
 
@@ -143,9 +160,16 @@ def _length(word: str) -> int:
     return _FULL_LENGTH if _is_unspaced(word) else min(len(word), _FULL_LENGTH)
 
 
-def _likeness(*sides: "list[regex.Match[str]]") -> np.ndarray:
+def _likeness(
+    source: "list[regex.Match[str]]",
+    target: "list[regex.Match[str]]",
+    spellings: Sequence[Spelling],
+) -> np.ndarray:
     """Weighs word pairs, `[target, source]`, favouring like lengths and like punctuation."""
-    read, written = (np.array([(_length(w[0]), w[0][0].isalnum()) for w in s]).T for s in sides)
+    read, written = (
+        np.array([(_length(word[0]), spelling.is_word(word[0])) for word in side]).T
+        for side, spelling in zip((source, target), spellings, strict=True)
+    )
     ratios = np.minimum.outer(written[0], read[0]) / np.maximum.outer(written[0], read[0])
     return np.asarray(ratios**0.25 * np.where(np.equal.outer(written[1], read[1]), 1, 0.25))
 

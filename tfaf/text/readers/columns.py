@@ -56,11 +56,6 @@ def language_of(name: str) -> str:
     return _CODES.get(name, name)
 
 
-def is_language(name: str) -> bool:
-    """Tells whether `name` is a language that is known here, or any code of two letters."""
-    return language_of(name) in _CODES or bool(re.fullmatch("[a-z]{2}", language_of(name)))
-
-
 def looks_like_header(row: Sequence[str], below: Sequence[str]) -> bool:
     """Tells whether two cells are usual column names. Codes that recur below are data."""
     usual = {_fold(cell) for cell in row if _HEADER_NAME.fullmatch(_fold(cell))}

@@ -1,15 +1,21 @@
-"""Recognises a language by its code or its name, with the Unicode CLDR as Babel ships it."""
+"""Recognises a language by its ISO 639 code, or by its name in the Unicode CLDR."""
 
 import functools
+import logging
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import langcodes
 from babel import Locale, localedata
 from babel.core import get_global
 
+from tfaf.config.text import TextConfig
 from tfaf.text.readers.columns import language_of
 
+logger = logging.getLogger(__name__)
+
+_TASK = re.compile(r"translate (.+) to (.+):", re.IGNORECASE)  # The form of T5's prefixes.
 _CODE = re.compile(r"([a-z]{2,3})((?:[-_ ](?:[a-z]{4}|[a-z]{2}|\d{3}))*)(?:@\w+)?")
 _NAME_AND_VARIANT = re.compile(r"(.+?)\s*\((.+)\)")
 
@@ -18,6 +24,34 @@ class Language(NamedTuple):
     code: str  # Such as `fr`, also for `fra`.
     variant: str = ""  # Any script and region, such as `ca` or `hant_tw`.
 
+    @property
+    def has_locale(self) -> bool:
+        """Tells whether the CLDR describes the language, as it does about 300 of 8,000."""
+        return bool(localedata.exists(self.code))
+
+
+class Languages(NamedTuple):
+    """Holds a model's two languages, as its settings or the user spell them."""
+
+    source: str | None
+    target: str | None
+
+    def codes(self) -> list[str | None]:
+        """Returns each side's bare code, such as `de` for `DE`, `de-AT` or `deu_Latn`."""
+        return [given and _bare_code(given) for given in self]
+
+
+def languages_of(
+    text: TextConfig, source: str | None = None, target: str | None = None
+) -> Languages:
+    """Returns the given codes, or else the model's, or else those that its prefix names."""
+    task = _TASK.match(text.source_prefix)
+    named = [each and each.code for each in map(language_by_name, task.groups() if task else ())]
+    from_source, to_target = named or (None, None)
+    return Languages(
+        source or text.source_language or from_source, target or text.target_language or to_target
+    )
+
 
 def language_by_code(code: str | None) -> Language | None:
     """Reads a code such as `fr`, `fr-CA` or `fra_Latn`. Returns None if it is not known."""
@@ -25,21 +59,38 @@ def language_by_code(code: str | None) -> Language | None:
     if not found:
         return None
     own = get_global("language_aliases").get(found[1], found[1]).partition("_")[0]
-    return Language(own, re.sub("[- ]", "_", found[2][1:])) if localedata.exists(own) else None
+    return Language(own, re.sub("[- ]", "_", found[2][1:])) if langcodes.tag_is_valid(own) else None
 
 
 def language_by_name(name: str, spoken: Iterable[Language] = ()) -> Language | None:
-    """Reads a code, or a name such as `French (Canada)` in English or in a `spoken` language."""
-    name = name.strip().casefold()
+    """Reads a code, or a name such as `French (Canada)` in English or in a `spoken` language.
+
+    Most words of three letters are some language's code, so a rare one counts only if it is spoken.
+    """
+    name, spoken = name.strip().casefold(), list(spoken)
     parts = _NAME_AND_VARIANT.fullmatch(name)
     name, variant = parts.groups() if parts else (name, "")
-    if language := language_by_code(name):
+    if language := _likely(name, spoken):
         return language
-    for code in ("en", *(each.code for each in spoken)):
+    for code in ("en", *(each.code for each in spoken if each.has_locale)):
         languages, variants = _codes_by_name(code)
         if language := language_by_code(languages.get(name)):
             return Language(language.code, variants.get(variant, variant) or language.variant)
-    return language_by_code(language_of(name))
+    return _likely(language_of(name), spoken)
+
+
+def _likely(code: str, spoken: list[Language]) -> Language | None:
+    language = language_by_code(code)
+    is_spoken = language and any(each.code == language.code for each in spoken)
+    return language if language and (is_spoken or language.has_locale) else None
+
+
+@functools.cache
+def _bare_code(given: str) -> str | None:
+    if language := language_by_code(given):
+        return language.code
+    logger.warning(f"{given} is not a code such as de, so no rule of that language is applied")
+    return None
 
 
 @functools.cache

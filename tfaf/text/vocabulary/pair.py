@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from tfaf.config.text import TextConfig
 from tfaf.text.vocabulary import tokenizers
-from tfaf.text.vocabulary.stored import load_vocabularies
+from tfaf.text.vocabulary.stored import load_vocabularies, save_vocabularies
 from tfaf.text.vocabulary.vocabularies import (
-    NAMES_FILE,
-    SIDES,
     MappedVocabulary,
     Vocabularies,
     Vocabulary,
@@ -33,12 +31,8 @@ class Tokenizers(NamedTuple):
         return Vocabularies(self.source.vocabulary, self.target.vocabulary)
 
     def save(self, folder: Path) -> None:
-        """Creates `folder`, and writes both vocabularies and any carried names into it."""
-        folder.mkdir()
-        for side, tokenizer in zip(SIDES, self, strict=True):
-            tokenizer.vocabulary.save(folder, side)
-        if names := self.source.vocabulary.names:
-            (folder / NAMES_FILE).write_text(names.model_dump_json(), "utf-8")
+        """Creates `folder`, and writes both vocabularies into it."""
+        save_vocabularies(self.vocabularies, folder)
 
 
 def load_tokenizers(folder: Path, text: TextConfig) -> Tokenizers:
@@ -47,9 +41,12 @@ def load_tokenizers(folder: Path, text: TextConfig) -> Tokenizers:
 
 
 def _in_graph(vocabulary: Vocabulary) -> tokenizers.Tokenizer:
-    if isinstance(vocabulary, WordVocabulary):
-        return tokenizers.WhitespaceTokenizer(vocabulary.words, vocabulary.lowercase)
     if isinstance(vocabulary, MappedVocabulary):
         return tokenizers.MappedTokenizer(vocabulary)
-    model = vocabulary.serialize()
-    return tokenizers.SubwordTokenizer(model, vocabulary.lowercase, vocabulary.names)
+    tokenizer: tokenizers.Tokenizer
+    if isinstance(vocabulary, WordVocabulary):
+        tokenizer = tokenizers.WhitespaceTokenizer(vocabulary.words, vocabulary.lowercase)
+    else:
+        tokenizer = tokenizers.SubwordTokenizer(vocabulary.serialize(), vocabulary.lowercase)
+    tokenizer.vocabulary = vocabulary  # It has the spelling and the names.
+    return tokenizer

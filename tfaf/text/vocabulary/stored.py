@@ -1,14 +1,18 @@
-"""Reads vocabularies from files: a run's own, and those that the settings name."""
+"""Vocabularies in files: a run's own, and those that the settings name."""
 
 from pathlib import Path
+from typing import TypeVar
+
+import pydantic
 
 from tfaf.config.text import TextConfig
 from tfaf.errors import UserError
 from tfaf.text.markup.names import Names
+from tfaf.text.readers.languages import languages_of
 from tfaf.text.readers.lines import clean, read_lines
+from tfaf.text.spelling import Spelling
 from tfaf.text.tokens import CONTROL_NAMES, END_ID, PAD_ID, START_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.vocabularies import (
-    NAMES_FILE,
     SIDES,
     MappedVocabulary,
     SubwordVocabulary,
@@ -19,21 +23,43 @@ from tfaf.text.vocabulary.vocabularies import (
     parse_model,
 )
 
+T = TypeVar("T")
+
+_NAMES, _SPELLING = "names.json", "{}.spelling.json"
+
+
+def save_vocabularies(vocabularies: Vocabularies, folder: Path) -> None:
+    """Creates `folder`, and writes both vocabularies with their spellings and any names."""
+    folder.mkdir()
+    for side, vocabulary in zip(SIDES, vocabularies, strict=True):
+        vocabulary.save(folder, side)
+        spelling = pydantic.TypeAdapter(Spelling).dump_json(vocabulary.spelling, indent=2)
+        (folder / _SPELLING.format(side)).write_bytes(spelling)
+    if names := vocabularies.source.names:
+        (folder / _NAMES).write_text(names.model_dump_json(), "utf-8")
+
 
 def load_vocabularies(folder: Path, text: TextConfig) -> Vocabularies:
-    """Reads what `Tokenizers.save` wrote."""
+    """Reads what `save_vocabularies` wrote."""
     kind = WordVocabulary if text.tokenizer == "whitespace" else SubwordVocabulary
     paths = [folder / f"{side}{kind.suffix}" for side in SIDES]
     if kind is WordVocabulary:
         for path in filter(Path.is_file, paths):
             _require_whole_list(path)
     source, target = (read_vocabulary(path, text) for path in paths)
-    names = folder / NAMES_FILE
+    source.names = _read_record(folder / _NAMES, Names)
+    for side, vocabulary in zip(SIDES, (source, target), strict=True):
+        vocabulary.spelling = _read_record(folder / _SPELLING.format(side), Spelling) or Spelling()
+    return Vocabularies(source, target).in_languages(languages_of(text))
+
+
+def _read_record(path: Path, kind: type[T]) -> T | None:
     try:
-        source.names = Names.model_validate_json(names.read_bytes()) if names.exists() else None
+        return (
+            pydantic.TypeAdapter(kind).validate_json(path.read_bytes()) if path.exists() else None
+        )
     except ValueError:
-        raise UserError(f"{names} is cut or damaged; restore it from a copy") from None
-    return Vocabularies(source, target)
+        raise UserError(f"{path} is cut or damaged; restore it from a copy") from None
 
 
 def read_vocabulary(path: Path, text: TextConfig, encoding: str = "utf-8") -> Vocabulary:

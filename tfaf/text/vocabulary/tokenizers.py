@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 import tensorflow as tf
 import tensorflow_text as tf_text
 
-from tfaf.text.markup.names import Names
 from tfaf.text.readers.lines import SPACES
 from tfaf.text.tokens import END_ID, PAD_ID, UNKNOWN_ID
 from tfaf.text.vocabulary import vocabularies
@@ -101,8 +100,8 @@ class WhitespaceTokenizer(Tokenizer):
 class SubwordTokenizer(Tokenizer):
     """Runs SentencePiece, which with byte fallback spells any text and never needs `<unk>`."""
 
-    def __init__(self, model: bytes, lowercase: bool = False, names: Names | None = None) -> None:
-        super().__init__(vocabularies.SubwordVocabulary(model, lowercase).carrying(names))
+    def __init__(self, model: bytes, lowercase: bool = False) -> None:
+        super().__init__(vocabularies.SubwordVocabulary(model, lowercase))
         self._tokenizer = _sentencepiece(model, tf.int32)
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:

@@ -65,4 +65,4 @@ def trimmed(vocabulary: Vocabulary, kept: np.ndarray) -> Vocabulary:
     opening, rewrites = listed.opening if listed else [], list(vocabulary.rewrites)
     own = TokenList(tokens=tokens, reserved=reserved, opening=opening, rewrites=rewrites)
     smaller = MappedVocabulary(model.SerializeToString(), own, vocabulary.lowercase)
-    return smaller.carrying(vocabulary.names)
+    return smaller.knowing(vocabulary.spelling, vocabulary.names)

@@ -4,6 +4,8 @@ Each tokenizer of `tokenizers.py` wraps a vocabulary, and gives the same ids for
 """
 
 import copy
+import dataclasses
+import functools
 import itertools
 import re
 import unicodedata
@@ -17,12 +19,13 @@ import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 
 from tfaf.text.markup.names import Names
+from tfaf.text.readers.languages import Languages
 from tfaf.text.readers.lines import SPACES
+from tfaf.text.spelling import Spelling
 from tfaf.text.tokens import CONTROL_NAMES, PAD_ID, START_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.rewriting import Rewrite, rewritten
 
 SIDES = ("source", "target")
-NAMES_FILE = "names.json"  # Beside the two vocabularies.
 WORD_START = "\u2581"  # SentencePiece's mark for a preceding space.
 _SPACE_RUN = re.compile(f"[{SPACES}]+")
 
@@ -55,6 +58,7 @@ class Vocabulary:
     never_produced: tuple[int, ...] = (PAD_ID, START_ID)  # The ids that a search may not write.
     opening: tuple[int, ...] = ()  # The ids that a network reads first, such as a language's.
     names: Names | None = None  # The words that marks carry past a model with this source side.
+    spelling = Spelling()
 
     def __init__(self, tokens: Sequence[str], lowercase: bool) -> None:
         self.tokens, self.lowercase = tuple(tokens), lowercase
@@ -75,16 +79,20 @@ class Vocabulary:
     def save(self, folder: Path, side: str) -> None:
         (folder / f"{side}{self.suffix}").write_bytes(self.serialize())
 
-    def carrying(self, names: Names | None) -> Self:
-        """Returns a copy that has these `names`."""
+    def knowing(self, spelling: Spelling, names: Names | None = None) -> Self:
+        """Returns a copy that has this `spelling` and these `names`."""
         copied = copy.copy(self)
-        copied.names = names
+        copied.spelling, copied.names = spelling, names
         return copied
 
 
 class Vocabularies(NamedTuple):
     source: Vocabulary
     target: Vocabulary
+
+    def in_languages(self, languages: Languages) -> "Vocabularies":
+        """Returns vocabularies whose spellings have these languages, as far as they are given."""
+        return Vocabularies(*map(_in_language, self, languages.codes()))
 
 
 class WordVocabulary(Vocabulary):
@@ -202,6 +210,14 @@ class MappedVocabulary(SubwordVocabulary):
     def save(self, folder: Path, side: str) -> None:
         (folder / f"{side}{self.suffix}").write_bytes(self.model)
         (folder / f"{side}{self.list_suffix}").write_text(self.listed.as_json(), "utf-8")
+
+
+@functools.lru_cache(maxsize=16)  # Much is cached by the identity of a vocabulary.
+def _in_language(vocabulary: Vocabulary, code: str | None) -> Vocabulary:
+    if code in (None, vocabulary.spelling.language):
+        return vocabulary
+    spelling = dataclasses.replace(vocabulary.spelling, language=code)
+    return vocabulary.knowing(spelling, vocabulary.names)
 
 
 def _squeeze_spaces(text: str) -> str:

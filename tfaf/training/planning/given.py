@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfaf.config import Config
 from tfaf.data.parallel import ParallelText
-from tfaf.data.vocabularies import extend_vocabularies, given_vocabulary
+from tfaf.data.vocabularies import BareText, extend_vocabularies, given_vocabulary
 from tfaf.errors import UserError
 from tfaf.models import Seq2Seq
 from tfaf.models.for_text import architecture_for
@@ -62,7 +62,7 @@ class GivenModel(NamedTuple):
             self._require_same_tokens(config)
             check_teachers_prefix(plan, self.tokenizers)
             return self._trimmed(config, text) if config.student.vocab_size else self
-        extended = extend_vocabularies(self.tokenizers.vocabularies, config.text, text)
+        extended = extend_vocabularies(self.tokenizers.vocabularies, config, text)
         tokenizers = Tokenizers.of(extended)
         added = [new.size - old.size for new, old in zip(tokenizers, self.tokenizers, strict=True)]
         if any(added):
@@ -75,7 +75,8 @@ class GivenModel(NamedTuple):
 
     def _trimmed(self, config: Config, text: ParallelText) -> Self:
         old, size = self.tokenizers.vocabularies, config.student.vocab_size or 0
-        counts = [count_ids(each, text.side(side)) for side, each in enumerate(old)]
+        bare = BareText(text, config.data.protect, [each.spelling for each in old])
+        counts = [count_ids(each, bare.side(side)) for side, each in enumerate(old)]
         architecture = dict(self.weights.architecture)
         prefix = architecture["source_prefix_ids"]
         if architecture["shared_embedding"]:

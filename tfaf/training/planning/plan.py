@@ -14,6 +14,7 @@ from tfaf.storage.names import StoredModel, find_model
 from tfaf.storage.run import Role, RunDirectory
 from tfaf.training.planning.phases import Origin, Phase, Phases, plan_phases
 from tfaf.training.planning.settings import completed, config_for, has_begun, preset_for
+from tfaf.training.planning.splits import with_languages
 
 Name = str | os.PathLike[str]
 # On a CPU, narrower models gain little from bfloat16: see docs/performance.md.
@@ -125,6 +126,8 @@ def plan_run(
         is_stored = settings is None and run.exists()
         teaches = model if distills else None
         preset = run.manifest().preset if is_stored else preset_for(settings, teaches)
+    if not has_begun(run, model):
+        config = with_languages(config)
     given = None
     if model and not has_begun(run, model):
         given = model.architecture()

@@ -13,6 +13,7 @@ from tfaf.files import name_for_tensorflow, written_aside
 from tfaf.storage.metrics_log import MetricsLog
 from tfaf.storage.migrations import LINKS, completed_fingerprints
 from tfaf.storage.run import Role, RunDirectory, RunManifest
+from tfaf.text.preparation import Preparation
 from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers
 from tfaf.text.vocabulary.stored import load_vocabularies
 from tfaf.training.planning.given import check_teachers_prefix
@@ -95,7 +96,9 @@ def _require_same_inputs(inputs: Inputs, trained: list[Phase]) -> None:
         assert dev
         return raw_reference_fingerprint(dev.held_out())
 
-    first = completed_fingerprints(run.fingerprints(), now, stored, first_raw_reference)
+    first = completed_fingerprints(
+        run.fingerprints(), now, stored, first_raw_reference, inputs.text
+    )
     unread = set() if any(phase.reads_links for phase in trained) else {LINKS}
     for name in sorted({*first, *now} - unread, key=lambda name: (name != "data.train", name)):
         if first.get(name) != now.get(name):
@@ -114,7 +117,8 @@ def _changed_pair(inputs: Inputs) -> str:
         return ""
     vocabularies = load_vocabularies(run.vocabulary, config.text)
     corpus = EncodedCorpus(run.encoded_pairs)
-    if not (found := first_difference(inputs.text, vocabularies, config.data.max_length, corpus)):
+    preparation = Preparation.for_training(vocabularies, config.data.protect)
+    if not (found := first_difference(inputs.text, preparation, config.data.max_length, corpus)):
         return ""
     own, line, (source, target) = found
     return f', from pair {line:,} of {own} on, which is now read as "{source}" → "{target}"'
@@ -147,7 +151,9 @@ def _was_saved(run: RunDirectory, phase: str) -> bool:
 
 
 def _encode(inputs: Inputs, tokenizers: Tokenizers, folder: Path) -> None:
-    encode_corpus(inputs.text, tokenizers, inputs.plan.config.data.max_length, folder)
+    data = inputs.plan.config.data
+    preparation = Preparation.for_training(tokenizers.vocabularies, data.protect)
+    encode_corpus(inputs.text, preparation, data.max_length, folder)
     (folder / _ENCODED_FROM).write_bytes(_encoded_from(inputs))
 
 

@@ -22,6 +22,7 @@ from tfaf.files import write_text, written_aside
 from tfaf.machine import usual_lanes
 from tfaf.storage.checkpoints import Weights
 from tfaf.text.readers.lines import chunks
+from tfaf.text.tokens import NO_ATTENTION
 
 if TYPE_CHECKING:
     from tfaf.text.vocabulary.pair import Tokenizers
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _SHARE_OF_FREE_SPACE = 0.25
-_MASKED = -1e9  # The score of a position without weight, as in the layers.
 
 
 @dataclass
@@ -122,7 +122,7 @@ class CachedAttention(Reference):
 
     def load(self, batch: PlannedBatch) -> np.ndarray:
         (rows, sources, targets), (prefix, shapes, blocks) = batch.shape, self._stored
-        scores = np.full((rows, self.heads, targets, prefix + sources), _MASKED, np.float32)
+        scores = np.full((rows, self.heads, targets, prefix + sources), NO_ATTENTION, np.float32)
         for place, row in enumerate(batch.rows):
             _, target, source = shapes[row]
             scores[place, :, :target, :source] = blocks[row].reshape(shapes[row])
@@ -181,5 +181,5 @@ class CachedAttention(Reference):
 
 def _as_scores(weights: np.ndarray) -> np.ndarray:
     """Turns weights `[batch, target, source]` into scores for all heads."""
-    scores: np.ndarray = np.log(weights, np.full_like(weights, _MASKED), where=weights > 0)
+    scores: np.ndarray = np.log(weights, np.full_like(weights, NO_ATTENTION), where=weights > 0)
     return scores[:, None]

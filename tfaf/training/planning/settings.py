@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 DEFAULT_PRESET, CUT_STUDENT, NEW_STUDENT = "small", "student", "student_new"
 # A preset's main phase is a short one at a low rate, but a new student has no other phase.
 _ONE_PHASE = {"train.main_learning_rate": None, "train.main_warmup_steps": None}
+_LANGUAGES = ("source_language", "target_language")
 CHANGE_IT_BACK = "change it back, or choose a new --run_dir"
 
 # These do not shape the weights, or only say when to stop. Files are compared by their content.
@@ -141,6 +142,9 @@ def completed(
         return inherit(config, Parent.of(model, role)) if model and role else config
     stored = run.config()
     config = with_first_preset_values(config, stored)
+    # The run may have taken its languages from its corpus.
+    unstated = {key for key in _LANGUAGES if not getattr(config.text, key)}
+    config = override(config, {f"text.{key}": getattr(stored.text, key) for key in unstated})
     if not (role := run.given_role()):
         return config
     # The run has inherited once, so it can stand in for a model that may be gone.

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from tfaf.config import Config
+from tfaf.config import Config, override
 from tfaf.config.data import Split
 from tfaf.data.demo import demo_corpus
 from tfaf.data.parallel import ParallelText
@@ -21,8 +21,9 @@ from tfaf.data.selection import MixedText, Rules, TrainingText
 from tfaf.errors import UserError
 from tfaf.files import write_text
 from tfaf.storage.migrations import config_of_first_test
-from tfaf.text.readers.columns import is_language
+from tfaf.text.readers.languages import Languages, language_by_code, languages_of
 from tfaf.text.readers.lines import read_sentences
+from tfaf.text.vocabulary.vocabularies import SIDES
 from tfaf.training.planning.unlikely import UNLIKELY, find_unlikely
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,8 @@ SplitName = Literal["train", "dev", "test"]
 
 EXCLUDED = "excluded.tsv"  # In a run: the training pairs that its first dev and test sets removed.
 TRANSLATIONS = "translations.tsv"  # In a student's run: sources, and its teacher's translations.
+# As a file's ending or a column's name, these are not the rare languages whose codes they are.
+_NO_LANGUAGES = ("src", "tgt", "trg", "ref", "out", "txt", "tok", "bpe", "raw", "dev")
 
 
 def find_split(config: Config, name: SplitName, run: Path | None = None) -> ParallelText | None:
@@ -46,6 +49,20 @@ def find_split(config: Config, name: SplitName, run: Path | None = None) -> Para
         text = _training_text(config, run) or _translations(config, run)
         return text and text.set_aside()
     return None
+
+
+def with_languages(config: Config) -> Config:
+    """Fills in the languages that the training corpus names, where the settings name none."""
+    named, stated = _direction(config), languages_of(config.text)
+    if not named:
+        return config
+    if any(
+        own not in (None, code)
+        for own, code in zip(stated.codes(), Languages(*named).codes(), strict=True)
+    ):
+        return config
+    sides = zip(SIDES, stated, named, strict=True)
+    return override(config, {f"text.{side}_language": code for side, own, code in sides if not own})
 
 
 def find_held_out(config: Config, run: Path | None = None) -> dict[str, ParallelText]:
@@ -88,7 +105,7 @@ def sources_to_translate(config: Config) -> Iterator[str]:
         find_training_text(config)
     scored = [*find_held_out(config).values(), *find_extra_tests(config).values()]
     seen = {"", *(source for text in scored for source in text.held_out().sources)}
-    pairs = own.unmasked_pairs() if own and config.student.targets != "references" else ()
+    pairs = own.pairs() if own and config.student.targets != "references" else ()
     for source in itertools.chain((pair[0] for pair in pairs), read_monolingual(config)):
         if source not in seen:
             seen.add(source)
@@ -114,7 +131,7 @@ def record_selection(config: Config, run: Path, resumes: bool) -> None:
         write_text(run / EXCLUDED, excluded)
     for test in _given(config, "test"):
         scored = set(filter(all, test.pairs()))
-        if seen := len(scored.intersection(text.unmasked_pairs())):
+        if seen := len(scored.intersection(text.pairs())):
             logger.warning(
                 f"{seen:,} pairs of the new test set {test} are in the training text, "
                 "which stays as it was when the run began"
@@ -147,7 +164,7 @@ def _translations(config: Config, run: Path | None) -> TrainingText | None:
 def _rules(config: Config) -> Rules:
     data = config.data
     filters = data.filter or bool(data.filter_model)
-    rules = Rules(protect=data.protect, filter=filters)
+    rules = Rules(filter=filters)
     if data.holdout and not (data.dev or data.corpus):
         seed = config.seed if data.holdout_seed is None else data.holdout_seed
         return rules._replace(holdout=data.holdout, seed=seed)
@@ -197,9 +214,13 @@ def _direction(config: Config) -> list[str]:
         with contextlib.suppress(UserError):
             if not any(path.is_fifo() for path in files.text_paths):
                 languages = ParallelText(files, data.encoding).languages()
-                if len(set(languages)) == 2 and all(map(is_language, languages)):
+                if len(set(languages)) == 2 and all(map(_is_language, languages)):
                     return languages
     return []
+
+
+def _is_language(code: str) -> bool:
+    return code not in _NO_LANGUAGES and language_by_code(code) is not None
 
 
 def _write_demo(split: str) -> Split:

@@ -178,7 +178,7 @@ def _direction(code: str) -> str | None:
     script = language.variant[:4]
     if script in ("arab", "hebr", "latn", "cyrl"):
         return "rtl" if script in ("arab", "hebr") else "ltr"
-    return Locale(language.code).text_direction
+    return Locale(language.code).text_direction if language.has_locale else None
 
 
 def _pieces(page: Page, tags: dict[int, Edit]) -> list[_Piece]:

@@ -2,7 +2,7 @@
 
 import re
 
-from tfaf.text.readers.languages import language_by_code
+from tfaf.text.readers.languages import language_by_name
 
 _VALUES = (
     r"true|false|null|ltr|rtl",
@@ -29,7 +29,7 @@ def is_machine_value(key: str, value: str) -> bool:
     """Tells by its form whether a value is for a program. `center` needs a key like `align`."""
     if _VALUE.fullmatch(value):
         return True
-    if _LOCALE.fullmatch(value) and not value.isalpha() and language_by_code(value):
+    if _LOCALE.fullmatch(value) and not value.isalpha() and language_by_name(value):
         return True
     name = re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower()
     is_own_label = value.lower() in re.split("[-_.]", name)

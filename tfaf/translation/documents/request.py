@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tfaf.errors import UserError
 from tfaf.text.readers.archives import display_name
+from tfaf.text.spelling import Spelling
 from tfaf.translation.documents.parts import Part, spelled
 from tfaf.translation.documents.segments import Outcome, TranslateWithWarnings, translate_segments
 from tfaf.translation.engines.results import Doubt
@@ -34,6 +35,7 @@ class Request:
     encoding: str | None = None  # By default UTF-8, unless the format has the file declare it.
     source_language: str | None = None
     target_language: str | None = None
+    spelling: Spelling = field(default_factory=Spelling)  # The source's.
     skip_keys: re.Pattern[str] | None = None
     keep: Sequence[re.Pattern[str]] = ()  # The translator protects these by itself.
     remembered: Callable[[str], str | None] = lambda source: None  # By a translation memory.

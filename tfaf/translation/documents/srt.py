@@ -4,7 +4,7 @@ import re
 
 from tfaf.translation.documents.edits import edited
 from tfaf.translation.documents.request import Request
-from tfaf.translation.documents.subtitles import Cue, Spelling, cue_edits
+from tfaf.translation.documents.subtitles import Cue, Escaping, cue_edits
 
 # Only the arrow tells a line of times from speech. Players differ on how the times are spelled.
 _HEAD = re.compile(
@@ -23,4 +23,4 @@ def translate_text(text: str, request: Request) -> str:
         speech = text[head.end() : heads[count].start() if count < len(heads) else None]
         start = head.end() + len(speech) - len(speech.lstrip())
         cues.append(Cue(head["number"] or str(count), head["times"], start, speech.strip()))
-    return edited(text, cue_edits(cues, Spelling(str, str), request))
+    return edited(text, cue_edits(cues, Escaping(str, str), request))

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tfaf.text.markup.sentences import language_code, sentences_of
+from tfaf.text.markup.sentences import sentences_of
+from tfaf.text.readers.lines import clean
 from tfaf.text.scripts import UNSPACED_WORDS
+from tfaf.text.spelling import Spelling
 from tfaf.translation.documents.edits import Edit
 from tfaf.translation.documents.parts import (
     Part,
@@ -46,7 +48,7 @@ class Cue(NamedTuple):
     text: str
 
 
-class Spelling(NamedTuple):
+class Escaping(NamedTuple):
     """Says how a format's text is read and written."""
 
     unescape: Callable[[str], str]
@@ -64,15 +66,15 @@ class _Utterance:
     after: list[Part]
 
 
-def cue_edits(cues: Sequence[Cue], spelling: Spelling, request: Request) -> Iterator[Edit]:
-    language = language_code(request.source_language)
+def cue_edits(cues: Sequence[Cue], escaping: Escaping, request: Request) -> Iterator[Edit]:
+    spelling = request.spelling
     by_cue = [
-        [_utterance(number, line, spelling) for line in _joined_lines(cue.text, language)]
+        [_utterance(number, line, escaping) for line in _joined_lines(cue.text, spelling)]
         for number, cue in enumerate(cues)
     ]
     groups: list[list[_Utterance]] = []
     for utterance in itertools.chain.from_iterable(by_cue):
-        if groups and _is_continued(groups[-1], utterance, cues, language):
+        if groups and _is_continued(groups[-1], utterance, cues, spelling):
             groups[-1].append(utterance)
         else:
             groups.append([utterance])
@@ -88,56 +90,57 @@ def cue_edits(cues: Sequence[Cue], spelling: Spelling, request: Request) -> Iter
         cue, own = cues[number], by_cue[number]
         lines = [[*each.before, *each.words, *each.after] for each in own]
         written = (
-            "".join(spelling.escape(p.content) if p.kind == "text" else p.content for p in line)
+            "".join(escaping.escape(p.content) if p.kind == "text" else p.content for p in line)
             for line in (_wrapped(lines[0]) if len(lines) == 1 else lines)
         )
         yield Edit(cue.start, cue.start + len(cue.text), "\n".join(written))
 
 
-def _joined_lines(text: str, language: str) -> list[str]:
+def _joined_lines(text: str, spelling: Spelling) -> list[str]:
     """Joins a cue's lines, except where a sentence, a sound or a speaker's words end."""
     joined: list[list[str]] = []
     for line in filter(None, map(str.strip, text.split("\n"))):
         before, after = (_MARKUP.sub("", own) for own in (joined[-1][-1] if joined else "", line))
         is_sound = before.endswith(("]", ")", "♪", "♫")) or after.startswith(("[", "("))
-        if not joined or _SPEAKER.match(line) or is_sound or _is_boundary(before, after, language):
+        if not joined or _SPEAKER.match(line) or is_sound or _is_boundary(before, after, spelling):
             joined.append([])
         joined[-1].append(line)
     return [_SEAM.sub(" ", " ".join(lines)) for lines in joined]
 
 
-def _is_boundary(before: str, after: str, language: str) -> bool:
+def _is_boundary(before: str, after: str, spelling: Spelling) -> bool:
     """Says whether a sentence ends between two texts, as it does not after "Mr."."""
     if before[-1:].isalnum():
         return False
-    apart = len(sentences_of(before, language)) + len(sentences_of(after, language))
-    return len(sentences_of(f"{before} {after}", language)) >= apart
+    before, after = clean(before), clean(after)
+    apart = len(sentences_of(before, spelling)) + len(sentences_of(after, spelling))
+    return len(sentences_of(f"{before} {after}", spelling)) >= apart
 
 
-def _utterance(cue: int, line: str, spelling: Spelling) -> _Utterance:
+def _utterance(cue: int, line: str, escaping: Escaping) -> _Utterance:
     speaker = _SPEAKER.match(line)
     start, parts = 0, []
     if speaker and speaker["mark"]:
         start = speaker.end()
-        parts = [*_parts(line[: speaker.start("mark")], spelling), Part("point", speaker["mark"])]
+        parts = [*_parts(line[: speaker.start("mark")], escaping), Part("point", speaker["mark"])]
     end = len(line.rstrip("♪♫"))
-    parts += _parts(line[start:end], spelling)
+    parts += _parts(line[start:end], escaping)
     parts += [Part("point", line[end:])] if start <= end < len(line) else []
     return _Utterance(cue, bool(speaker), *trimmed(parts))
 
 
-def _parts(text: str, spelling: Spelling) -> Iterator[Part]:
+def _parts(text: str, escaping: Escaping) -> Iterator[Part]:
     start = 0
     for found in _MARKUP.finditer(text):
-        yield Part("text", spelling.unescape(text[start : found.start()]))
+        yield Part("text", escaping.unescape(text[start : found.start()]))
         other = Part("word" if found["path"] else "break", found[0])
         yield tag_part(found[0]) if found["tag"] else other
         start = found.end()
-    yield Part("text", spelling.unescape(text[start:]))
+    yield Part("text", escaping.unescape(text[start:]))
 
 
 def _is_continued(
-    group: Sequence[_Utterance], following: _Utterance, cues: Sequence[Cue], language: str
+    group: Sequence[_Utterance], following: _Utterance, cues: Sequence[Cue], spelling: Spelling
 ) -> bool:
     last = group[-1]
     before, after = text_of(last.words).strip(), text_of(following.words).strip()
@@ -151,7 +154,7 @@ def _is_continued(
         return False
     # A title, such as "Chapter One", has no full stop either.
     is_open = before.endswith(",") or not before.split()[-1][0].isupper() or after[0].islower()
-    return (is_open or before.endswith(".")) and not _is_boundary(before, after, language)
+    return (is_open or before.endswith(".")) and not _is_boundary(before, after, spelling)
 
 
 def _pause(first: Cue, second: Cue) -> int:

@@ -5,12 +5,12 @@ import re
 
 from tfaf.translation.documents.edits import Edit, edited
 from tfaf.translation.documents.request import Request
-from tfaf.translation.documents.subtitles import Cue, Spelling, cue_edits
+from tfaf.translation.documents.subtitles import Cue, Escaping, cue_edits
 
 # The standard allows an arrow only in a line of times, and a cue's text ends at a blank line.
 _CUE = re.compile(r"^(?P<times>(?=.*-->).*)(?P<text>(?:\n(?!.*-->).*\S.*)*+)", re.MULTILINE)
 _LANGUAGE = re.compile(r"WEBVTT.*\n(?:(?!.*-->).+\n)*?Language: *(\S+)")
-_SPELLING = Spelling(html.unescape, lambda text: html.escape(text, quote=False))
+_ESCAPING = Escaping(html.unescape, lambda text: html.escape(text, quote=False))
 
 
 def translate_text(text: str, request: Request) -> str:
@@ -20,7 +20,7 @@ def translate_text(text: str, request: Request) -> str:
         Cue(str(number), found["times"], found.start("text") + 1, found["text"][1:])
         for number, found in enumerate(_CUE.finditer(text), 1)
     ]
-    edits = list(cue_edits(cues, _SPELLING, request))
+    edits = list(cue_edits(cues, _ESCAPING, request))
     if request.target_language and (language := _LANGUAGE.match(text)):
         edits.append(Edit(*language.span(1), request.target_language))
     return edited(text, edits)
