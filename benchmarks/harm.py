@@ -46,7 +46,7 @@ _RULES: dict[str, tuple[str, Any]] = {
     "capitals": ("text.preparation.in_learnt_case", lambda text, _: Cased(text, text, [])),
     "acronyms": ("translation.pipeline.Pipeline._search_with_acronyms", lambda *_: None),
     "sentences": ("translation.reading.sentences_of", lambda line, _: [line]),
-    "another beam": ("translation.pipeline.Pipeline._put_soundest_first", lambda *_: None),
+    "a beam after greedy search": ("translation.pipeline.Pipeline._search_again", lambda *_: None),
     "clauses": ("translation.pipeline._HALVINGS", 0),
     "made-up marks": ("translation.writing.correct_marks", lambda *_: StrayMarks([], [])),
     "currencies": ("translation.repairs.with_own_currencies", lambda _, text, *__: text),

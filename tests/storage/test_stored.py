@@ -6,11 +6,13 @@ import shutil
 import pytest
 import tensorflow as tf
 
-from tests.helpers import DATA, STORED, latest, log_rows
-from tfaf import Translator, UserError, train
+from tests.helpers import DATA, STORED, latest, log_rows, write_lines
+from tfaf import Translator, UserError, load_config, train
 from tfaf.config.search_options import PLAIN
 from tfaf.storage.formats import FORMAT
+from tfaf.storage.migrations import completed_fingerprints
 from tfaf.training.planning.settings import config_for
+from tfaf.training.planning.splits import find_training_text
 
 RECORDED = {
     path.parent.name: json.loads(path.read_text(encoding="utf-8"))
@@ -76,3 +78,28 @@ def test_a_stored_run_and_its_export_carry_names():
     served = tf.saved_model.load(str(STORED / "names-export/1")).signatures["serving_default"]
     assert "Nakamura" in Translator.load(STORED / "names").translate([line])[0]
     assert b"Nakamura" in served(text=tf.constant([line]))["translation"].numpy()[0]
+
+
+def test_a_run_that_hashed_its_masked_text_still_knows_that_text(tmp_path):
+    pairs = [
+        "1 <b>cat</b> has %s [2]\t%s : 1 chat [2] {a}",
+        "SO I SAID. GO\tALORS İ. VA",
+        "@me\t@me",
+    ]
+    released = "69737a4456ff310ef95fe7e9cbaa71ad457f8e68539380c4d0f6c837f7c6d24e"  # From format 4.
+    config = load_config("small", {"data.train.tsv": tmp_path / "a", "data.holdout": 0})
+    for lines, is_known in ((pairs, True), (pairs[1:], False)):
+        write_lines(tmp_path / "a", lines)
+        text = find_training_text(config)
+        now = {"data.train": text.fingerprint()}
+        assert (
+            completed_fingerprints({"data.train": released}, now, config, str, text) == now
+        ) == is_known
+
+
+def test_a_stored_run_and_its_export_know_their_spelling():
+    run, line = DATA / "format-5/spelling", "my sister sees 47 m+k+."
+    served = tf.saved_model.load(str(run.with_name("export") / "1")).signatures["serving_default"]
+    expected = "Ma sœur voit ४७ choses |"
+    assert Translator.load(run).translate([line]) == [expected]
+    assert served(text=tf.constant([line]))["translation"].numpy()[0].decode() == expected

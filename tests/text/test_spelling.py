@@ -36,7 +36,7 @@ def learnt(pairs):
 def both_doors(vocabularies, line, answer):
     """Returns the translation and what the model read, which are the same in Python and a graph."""
     model = Scripted(answer, vocabularies, languages=(None, None))
-    text = best(model, line).text
+    text = best(model, line, repair=False).text
     in_graph, asked, _ = ScriptedGraph(vocabularies, (None, None)).translate(line, answer)
     assert in_graph == text
     assert set(asked) <= set(model.asked)
@@ -158,5 +158,5 @@ def test_a_number_in_brackets_is_text_where_the_other_side_never_has_it():
 
 
 def test_a_word_with_a_rare_accent_is_read():
-    pairs = [("ilé " * 50 + "ńlá", "a big house")] * 200 + [("ìjàḿbà", "an accident")]
+    pairs = [("ilé ìjà bá " * 30, "a big house")] * 200 + [("ìjàḿbà", "an accident")]
     assert both_doors(learnt_vocabularies(pairs), "ilé ìjàḿbà", lambda _: "a")[1] == ["ilé ìjàḿbà"]

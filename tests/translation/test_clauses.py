@@ -9,12 +9,15 @@ from tfaf.translation.clauses import forced_cut, middle_cut
     [
         ("We came, we saw the old town, and we left again", {}, "and we left again"),
         ("We saw the town and we left again", {}, "and we left again"),
-        ("We say &quot; hello there &quot; to them", {}, None),
-        ("We saw the very old town today", {}, None),
-        ("We saw the very old town today", {"anywhere": True}, "old town today"),
-        ("We fund research and development here", {"avoided": [range(9, 32)]}, None),
+        ("We say &quot; hello there &quot; to them", {}, "there &quot; to them"),
+        ("We saw the very old town today", {}, "old town today"),
+        (
+            "We fund research and development here",
+            {"avoided": [range(9, 32)]},
+            "research and development here",
+        ),
         ("猫在市场，狗在家里", {}, "狗在家里"),
-        ("Yes, we do", {"anywhere": True}, None),
+        ("Yes, we do", {}, None),
     ],
 )
 def test_a_sentence_is_cut_where_a_clause_starts(text, options, second):

@@ -61,11 +61,10 @@ def test_a_fault_is_mended_by_translating_the_clauses_apart(kind):
     assert (found.text, kinds(found)) == (WHOLE, [])
 
 
-def test_a_fault_is_mended_by_another_beam():
-    model = Scripted({LONG: [FAULTY["left_out"], GOOD]})
-    assert (best(model, LONG, beam_size=2).text, model.asked) == (WHOLE, [LONG])
-    assert best(model, LONG).text == WHOLE  # A greedy search is widened for it.
-    assert best(model, LONG, beam_size=2, repair=False).text == "Le chat dort."
+def test_a_greedy_translation_with_a_fault_is_searched_again_with_a_beam():
+    answers = iter([FAULTY["left_out"], GOOD])
+    model = Scripted(lambda source: next(answers))
+    assert (best(model, LONG).text, model.asked) == (WHOLE, [LONG, LONG])
 
 
 def test_clauses_that_are_no_better_are_dropped_and_the_warning_names_what_is_missing():

@@ -57,7 +57,7 @@ def in_learnt_case(text: str, vocabulary: Vocabulary) -> Cased:
 def _forms(word: str, vocabulary: Vocabulary) -> tuple[str, str]:
     """Returns a word's form with the fewest tokens, and the word itself if it has no more."""
     small = vocabulary.spelling.lower(word)
-    if not _characters(vocabulary).issuperset(small):  # Cherokee has small letters, but uses none.
+    if _characters(vocabulary).isdisjoint(small):  # Cherokee has small letters, but uses none.
         return word, word
     costs = {}
     for form in (small, word[0] + small[1:], word):

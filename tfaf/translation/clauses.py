@@ -25,13 +25,11 @@ _FEWEST_WORDS = 2  # Of a clause.
 _SMALLEST_SHARE = 0.1  # Of a sentence. A shorter clause would leave the rest much as it was.
 
 
-def middle_cut(
-    text: str, spelling: Spelling, anywhere: bool = False, avoided: Sequence[range] = ()
-) -> int | None:
+def middle_cut(text: str, spelling: Spelling, avoided: Sequence[range] = ()) -> int | None:
     """Returns where the second half starts, which is as near the middle as a clause allows.
 
-    A cut is made after a punctuation mark, or else before a conjunction. With `anywhere`, a
-    sentence that has neither is cut between any two words. No cut falls in an `avoided` range.
+    A cut is made after a punctuation mark, or else before a conjunction. A sentence that has
+    neither is cut between any two words. No cut falls in an `avoided` range.
     """
     words = [word.start() for word in spelling.words.finditer(text) if _LETTER.search(word[0])]
     if len(words) < 2 * _FEWEST_WORDS:
@@ -41,7 +39,7 @@ def middle_cut(
     kinds = [_AFTER_PUNCTUATION]
     if conjunctions := _CONJUNCTIONS.get(spelling.language or "en"):
         kinds.append(regex.compile(rf" (?=(?:{conjunctions}) )"))
-    for pattern in [*kinds, *_BETWEEN_WORDS] if anywhere else kinds:
+    for pattern in [*kinds, *_BETWEEN_WORDS]:
         cuts: list[int] = [
             cut.end() for cut in pattern.finditer(text) if first <= cut.end() <= last
         ]
@@ -52,7 +50,7 @@ def middle_cut(
 
 def forced_cut(text: str, spelling: Spelling) -> int | None:
     """Returns where to cut a sentence that is too long, if need be between two characters."""
-    if cut := middle_cut(text, spelling, anywhere=True):
+    if cut := middle_cut(text, spelling):
         return cut
     cuts = [cut.end() for cut in _OUTSIDE_MARKS.finditer(text) if 0 < cut.end() < len(text)]
     return min(cuts, key=lambda cut: abs(2 * cut - len(text)), default=None)

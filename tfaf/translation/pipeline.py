@@ -105,7 +105,7 @@ class Pipeline:
         return [first, second]
 
     def _search(self, parts: Sequence[Part]) -> None:
-        """Gives each part its translations. When mending, the one with least faults comes first."""
+        """Gives each part its translations, best first."""
         if not (parts := [part for part in parts if len(part.source.ids) > 1]):
             return
         sources = [part.source for part in parts]
@@ -114,15 +114,8 @@ class Pipeline:
         limit = limit.spread(self.engine.lanes, sum(lengths), beam_size)
         found = in_batches(self.engine.searcher(self.options), sources, lengths, limit)
         for part, candidates in zip(parts, found, strict=True):
-            part.found = [Translation(self._text(part, each), each) for each in candidates]
-            if self.options.mends and len(candidates) > 1:
-                self._put_soundest_first(part)
-            del part.found[self.options.n_best :]
-
-    def _put_soundest_first(self, part: Part) -> None:
-        if self._faults(part).size:
-            sizes = [self._faults(part, each).size for each in part.found]
-            part.found.insert(0, part.found.pop(sizes.index(min(sizes))))
+            best = candidates[: self.options.n_best]
+            part.found = [Translation(self._text(part, each), each) for each in best]
 
     def _text(self, part: Part, candidate: Candidate) -> str:
         source, target = self.vocabularies
@@ -150,10 +143,10 @@ class Pipeline:
         return faults.size > 0 and not (faults.cut_off and self.options.max_output_length)
 
     def _mend(self, lines: Sequence[Line]) -> None:
-        """Translates the parts that fail the check again, by beam search."""
+        """Translates the parts that fail the check again, by beam search and in clauses."""
         parts = [part for line in lines for part in line.parts]
         mender = self
-        if self.options.beam_size == 1:  # A beam search has already offered its other beams.
+        if self.options.beam_size == 1:
             wider = self.options.model_copy(update={"beam_size": REPAIR_BEAM})
             mender = dataclasses.replace(self, options=wider)
             mender._search_again(parts)
@@ -190,7 +183,7 @@ class Pipeline:
 
     def _cut_between_terms(self, part: Part) -> int | None:
         terms = [range(term.start + 1, term.end) for term in part.terms]
-        return middle_cut(part.text, self.reader.spelling, self._faults(part).loops, avoided=terms)
+        return middle_cut(part.text, self.reader.spelling, avoided=terms)
 
     def _is_better(self, clauses: list[Part], whole: Part) -> bool:
         """Tells whether clauses beat the whole. Short ones pass easily, so length must agree."""

@@ -103,10 +103,7 @@ def best_choices(
         return [tuple(min(n, len(own) - 1) for own in found) for n in range(max(map(len, found)))]
     best: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
     for own in found:
-        # The check may have moved a lower beam to the front, and that order must hold.
-        ranks = sorted(
-            (options.rank(e.candidate.score, len(e.candidate.ids)) for e in own), reverse=True
-        )
+        ranks = [options.rank(e.candidate.score, len(e.candidate.ids)) for e in own]
         longer = [
             (so_far + rank, (*numbers, number))
             for (so_far, numbers), (number, rank) in itertools.product(best, enumerate(ranks))

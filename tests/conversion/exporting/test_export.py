@@ -10,7 +10,7 @@ from google.protobuf import empty_pb2, unknown_fields
 from tensorflow.core.framework import tensor_pb2
 from tensorflow.core.protobuf import saved_model_pb2
 
-from tests.helpers import DEV_SOURCES, STORED, run_process
+from tests.helpers import DATA, DEV_SOURCES, STORED, run_process
 from tfaf import Translator, UserError
 from tfaf.cli.main import run
 from tfaf.conversion.exporting import export as exporting
@@ -209,3 +209,9 @@ def test_the_check_is_without_tf32_and_a_failed_one_leaves_nothing(
         translators["words"].export(tmp_path / "new/export")
     assert not list(tmp_path.iterdir())
     assert (seen, uses_tf32()) == ([False], True)
+
+
+def test_a_model_that_writes_marks_for_any_line_is_exported(tmp_path):
+    translator = Translator.load(DATA / "format-5/spelling")
+    assert "[100" in translator.translate(["sister"], protect=False)[0]
+    assert translator.export(tmp_path) == tmp_path / "1"

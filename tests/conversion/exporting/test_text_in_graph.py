@@ -1,5 +1,7 @@
 """What a SavedModel does around the search, against what Python does."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -14,6 +16,7 @@ from tests.text.markup.test_names import CARRYING
 from tests.translation.scripted import CONFIG, SUBWORDS
 from tfaf import Seq2Seq
 from tfaf.config.search_options import SearchOptions
+from tfaf.conversion.exporting import searching
 from tfaf.conversion.exporting.carrying import Masked, without_unspellable
 from tfaf.conversion.exporting.check import has_bad_text, has_gaps
 from tfaf.conversion.exporting.signatures import DETAILED, Signatures
@@ -174,8 +177,23 @@ def test_the_graph_carries_the_names_that_python_does():
 
 
 def test_a_number_with_an_unknown_digit_is_one_item():
-    alphabet, line = Alphabet(lambda each: set(each) - {"4"}, Spelling()), "I am 147 or 12."
+    alphabet, line = Alphabet(lambda each: set(each) - {"4"}, Spelling()), "I am 147, 3:14:2 or 12."
     nothing = tf.zeros([0], tf.string), tf.zeros([0], tf.bool)
     masked = without_unspellable(Masked(tf.constant([line]), *nothing), alphabet, Spelling())
-    assert masked.items.numpy().tolist() == [b"147"]
-    assert alphabet.find(line) == [(5, 8)]
+    assert masked.items.numpy().tolist() == [b"147", b"3:14:2"]
+    assert alphabet.find(line) == [(5, 8), (10, 16)]
+
+
+def test_the_likelier_of_two_readings_is_kept(tokenizers, monkeypatch):
+    scores = {"a who": -4.0, "a WHO": -2.0, "a us": -1.0, "a US": -3.0, "a cat": -9.0}
+
+    def scripted(graph, options, text, tokens, limits):
+        own = tf.constant([[scores[each.decode()]] for each in text.numpy()])
+        return searching.Searched(text[:, None], own, own, tf.ones_like(own)[..., None], own, own)
+
+    monkeypatch.setattr(searching, "_search_sentences", scripted)
+    read, second = tf.constant(["a cat", "a us", "a who"]), tf.constant(["a cat", "a US", "a WHO"])
+    graph, sentences = Mock(tokenizers=tokenizers), Mock(read=read, with_acronyms=second)
+    ids, limits = tokenizers.source.encode(read), tf.zeros([3], tf.int32)
+    found = searching.search_readings(graph, SearchOptions(), sentences, ids, limits)
+    assert found.text.numpy().ravel().tolist() == [b"a cat", b"a us", b"a WHO"]

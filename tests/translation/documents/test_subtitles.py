@@ -111,3 +111,8 @@ def test_webvtt_changes_only_in_its_speech(translated, translator):
         expected = expected.replace(words, words.upper())
     assert translated("a.vtt", CAPTIONS, target_language="fr") == expected
     assert translator.lines == ['Salt &amp; <g id="1">pepper</g> are on the <bx id="2"/>table.']
+
+
+def test_only_an_empty_line_ends_a_webvtt_cue(translated):
+    cue = "WEBVTT\n\n00:01.000 --> 00:02.000\n{}\n\nNOTE Not this.\n"
+    assert translated("a.vtt", cue.format(" \nOne.\n \nTwo.")) == cue.format("ONE.\nTWO.")

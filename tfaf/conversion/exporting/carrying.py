@@ -11,7 +11,14 @@ from tfaf.conversion.exporting.spelling import lower
 from tfaf.conversion.exporting.strings import Matches, cut_off_end, of_previous
 from tfaf.text.markup import patterns
 from tfaf.text.markup.alphabet import NUMBER_SIGN, Alphabet
-from tfaf.text.markup.names import ONE_CAPITAL, Names, opener_pattern, unit_pattern
+from tfaf.text.markup.names import (
+    ONE_CAPITAL,
+    SEPARATOR,
+    WHOLE_NUMBER,
+    Names,
+    opener_pattern,
+    unit_pattern,
+)
 from tfaf.text.markup.sentences import CUT, TAG_SIGN, WORD_SIGN, abbreviation
 from tfaf.text.scripts import UNSPACED
 from tfaf.text.spelling import Spelling, characters_of
@@ -100,5 +107,6 @@ def _unspellable(alphabet: Alphabet, spelling: Spelling) -> str:
     signs = re.escape("".join(sorted(alphabet.unspellable(characters_of(NUMBER_SIGN)))))
     # No text has a cut yet. It stands here because a class cannot be empty.
     formula = rf"(?:{patterns.NUMBER})?[{CUT}{signs}](?:{patterns.NUMBER})?"
-    number = rf"\p{{Nd}}*[^\P{{Nd}}{spellable}]\p{{Nd}}*"
+    before, after = rf"(?:{WHOLE_NUMBER}{SEPARATOR}?)?", rf"(?:{SEPARATOR}?{WHOLE_NUMBER})?"
+    number = rf"{before}[^\P{{Nd}}{spellable}]{after}"
     return rf"{word}|{formula}|{number}|[^\pM{spellable}][\pM\x{{200d}}]*"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 import regex
 
+from tfaf.text.markup.names import WHOLE_NUMBER
 from tfaf.text.markup.patterns import ENTITY, NUMBER, TOKENISED_ENTITY
 from tfaf.text.markup.sentences import WORD_SIGN
 from tfaf.text.spelling import APOSTROPHES, QUOTATION_MARKS, Spelling, characters_of
@@ -24,7 +25,7 @@ class Alphabet:
     def __init__(self, known_among: Callable[[list[str]], set[str]], spelling: Spelling) -> None:
         self._known_among = known_among
         self._units = regex.compile(
-            rf"{ENTITY}|{spelling.letter}+|(?:{NUMBER})?{NUMBER_SIGN}(?:{NUMBER})?|\d+|\S\pM*+(?:\u200d\S\pM*+)*+"
+            rf"{ENTITY}|{spelling.letter}+|(?:{NUMBER})?{NUMBER_SIGN}(?:{NUMBER})?|{WHOLE_NUMBER}|\S\pM*+(?:\u200d\S\pM*+)*+"
         )
         forms = _PLAIN_PUNCTUATION | dict.fromkeys(APOSTROPHES, spelling.apostrophe or "'")
         known = known_among(["<", *forms, *forms.values()])

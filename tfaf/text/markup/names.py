@@ -29,7 +29,8 @@ FREQUENT = 10  # The model writes a word itself if the training text has it this
 _NEARLY_ALWAYS = 0.9  # A word that is copied less often is left to the model.
 ONE_CAPITAL = r"\PL*\p{Lu}\P{Lu}*"
 _SEPARATORS = ",-./:"
-WHOLE_NUMBER = rf"\p{{Nd}}+(?:[{re.escape(_SEPARATORS)}]\p{{Nd}}+)*"
+SEPARATOR = f"[{re.escape(_SEPARATORS)}]"
+WHOLE_NUMBER = rf"\p{{Nd}}+(?:{SEPARATOR}\p{{Nd}}+)*"
 # A kind is carried if at least this share of its words that occur only once are copied. Such words
 # stand in for unseen ones, which the model would hardly ever translate rightly.
 _COPIED_SHARE = 1 / 3

@@ -7,8 +7,8 @@ from tfaf.translation.documents.edits import Edit, edited
 from tfaf.translation.documents.request import Request
 from tfaf.translation.documents.subtitles import Cue, Escaping, cue_edits
 
-# The standard allows an arrow only in a line of times, and a cue's text ends at a blank line.
-_CUE = re.compile(r"^(?P<times>(?=.*-->).*)(?P<text>(?:\n(?!.*-->).*\S.*)*+)", re.MULTILINE)
+# The standard allows an arrow only in a line of times, and a cue's text ends at an empty line.
+_CUE = re.compile(r"^(?P<times>(?=.*-->).*)(?P<text>(?:\n(?!.*-->).+)*+)", re.MULTILINE)
 _LANGUAGE = re.compile(r"WEBVTT.*\n(?:(?!.*-->).+\n)*?Language: *(\S+)")
 _ESCAPING = Escaping(html.unescape, lambda text: html.escape(text, quote=False))
 
