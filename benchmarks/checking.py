@@ -1,6 +1,6 @@
-"""Measures the check of translations, and what splitting and mending gain.
+"""Measures the check of translations, and what splitting and repairing gain.
 
-python -m benchmarks.checking MODEL planted|mending|paragraphs|time SOURCE REFERENCE
+python -m benchmarks.checking MODEL planted|repairing|paragraphs|time SOURCE REFERENCE
 """
 
 import argparse
@@ -47,7 +47,7 @@ def measure_planted(translator: Translator, sources: list[str], references: list
         print(f"{name}: {flagged} of {len(pairs)} flagged ({flagged / len(pairs):.1%})")
 
 
-def measure_mending(translator: Translator, sources: list[str], references: list[str]) -> None:
+def measure_repairing(translator: Translator, sources: list[str], references: list[str]) -> None:
     searches = {"plain": PLAIN, "--norepair": {"repair": False}, "default": {}}
     found = {
         name: [each.hypotheses[0] for each in translator.search_in_detail(sources, **options)]
@@ -91,7 +91,7 @@ def _count_flagged(translator: Translator, pairs: list[tuple[str, str]]) -> int:
     """The model is made to write each translation, which shows what it attends to."""
     sides = map(encode_lines, translator.vocabularies, zip(*pairs, strict=True))
     encoded = list(map(Pair, *sides))
-    weights = for_each_pair(translator._engine.attender(), encoded, batch_size=64, tokens=4096)
+    weights = for_each_pair(translator.engine.attender(), encoded, batch_size=64, tokens=4096)
     return sum(
         check(
             translator.vocabularies,
@@ -167,7 +167,7 @@ def main() -> None:
     parser.add_argument(
         "model", type=Path, help="A SavedModel's numbered folder is called directly."
     )
-    parser.add_argument("measure", choices=["planted", "mending", "paragraphs", "time"])
+    parser.add_argument("measure", choices=["planted", "repairing", "paragraphs", "time"])
     parser.add_argument("source", type=Path)
     parser.add_argument("reference", type=Path)
     given = parser.parse_args()
@@ -184,7 +184,7 @@ def main() -> None:
     elif given.measure == "time":
         measure_time(translator, sources)
     else:
-        measure = measure_planted if given.measure == "planted" else measure_mending
+        measure = measure_planted if given.measure == "planted" else measure_repairing
         measure(translator, sources, references)
 
 

@@ -60,7 +60,9 @@ class Effect(NamedTuple):
     """Holds what a rule does to one dev set. A line is judged by its chrF."""
 
     better: int
-    worse: list[tuple[str, ...]]  # The source, the reference, and the text without and with it.
+    worse: list[
+        tuple[str, str, str, str]
+    ]  # The source, the reference, and the text without and with it.
     bleu: float
     chrf: float
 
@@ -108,7 +110,7 @@ def _effect(dev: HeldOut, without: list[str], with_it: list[str]) -> Effect:
 def _remembering_searches(translator: tfaf.Translator) -> Iterator[None]:
     """Searches each sentence once, so that a line changes only where a rule changes it."""
     known: dict[object, list[Candidate]] = {}
-    searcher = translator._engine.searcher
+    searcher = translator.engine.searcher
 
     def remembering(options: SearchOptions) -> Search:
         search = searcher(options)
@@ -121,7 +123,7 @@ def _remembering_searches(translator: tfaf.Translator) -> Iterator[None]:
 
         return remembered
 
-    with mock.patch.object(translator._engine, "searcher", remembering):
+    with mock.patch.object(translator.engine, "searcher", remembering):
         yield
 
 

@@ -33,7 +33,7 @@ from tfaf.translation.reading import Reader
 
 Pairs = Sequence[tuple[str, ...]]
 
-_OPTIONS = SearchOptions(split_sentences=False)  # Training reads each pair whole.
+_OPTIONS = SearchOptions(beam_size=1, split_sentences=False)  # Training reads each pair whole.
 
 
 class _PerfectEngine:
@@ -61,7 +61,7 @@ class _PerfectEngine:
 def through_python(vocabularies: Vocabularies, pairs: Pairs) -> list[str]:
     """Returns the translation of each source by the pipeline of `tfaf translate`."""
     preparation = Preparation(vocabularies)
-    engine = _PerfectEngine(vocabularies, [preparation.pair(*pair) for pair in pairs])
+    engine = _PerfectEngine(vocabularies, [preparation.pair(pair[0], pair[1]) for pair in pairs])
     reader = Reader(preparation, _OPTIONS, None, None, escaped=False)
     pipeline = Pipeline(engine, vocabularies, reader, _OPTIONS, 64, False, False, False)  # type: ignore[arg-type]
     return [each.hypotheses[0].text for each in pipeline.translate(0, [s for s, _ in pairs])]
@@ -78,7 +78,7 @@ class Graph:
 
     def translate(self, pairs: Pairs) -> list[str]:
         preparation = Preparation(self._vocabularies)
-        prepared = zip(*(preparation.pair(*pair) for pair in pairs), strict=True)
+        prepared = zip(*(preparation.pair(pair[0], pair[1]) for pair in pairs), strict=True)
         found = self._traced([source for source, _ in pairs], *map(list, prepared))
         return [each.decode() for each in found.numpy()]
 

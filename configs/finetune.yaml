@@ -1,11 +1,5 @@
 # For fine-tuning any imported model on your own text, with --init_from. See docs/fine-tuning.md.
-data:
-  holdout: auto
-  protect: true
 train:
-  lanes: auto
-  precision: auto
-  method: tf
   pretrain_epochs: 1
   epochs: 0
   batch_tokens: 1024
@@ -13,12 +7,10 @@ train:
   warmup_steps: 20
   after_warmup: constant
   validate_steps: 500
-  keep: best
+  label_smoothing: 0.0
+  subword_sampling: 0.0
+  guided_alignment: 0.0
+  teacher_checkpoint: best
 forcing:  # For train.method=aaf and for experiments.
-  k: 1.5
-  gamma: 0.1
   rounds: 1
-search:
-  beam_size: 4
-evaluation:
-  tokenize: auto
+  max_share: null

@@ -3,8 +3,7 @@ extends: paper
 data:
   corpus: iwslt15_enfr
   max_length: 64
-forcing:
-  k: 3.0
+text:
+  target_language: fr
 evaluation:
   detokenize: moses
-  language: fr

@@ -7,5 +7,3 @@ text:
   min_count: 5  # The cut-off of the word lists that Stanford published with this corpus.
 forcing:
   k: 3.5
-evaluation:
-  language: vi

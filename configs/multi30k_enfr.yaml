@@ -1,13 +1,19 @@
 # Tokenised, lower-cased Multi30k English-French, sized for two CPU cores.
 data:
   corpus: multi30k_enfr
+  protect: false
 text:
   tokenizer: whitespace
   min_count: 3
+  vocab_size: 8000
+  carry_names: false
 model:
   embedding_size: 128
   encoder_size: 128
   decoder_size: 128
+  embedding_init: unit_normal
+  bridge: zeros
+  tie_embeddings: false
 train:
   method: aaf
   pretrain_epochs: 10
@@ -16,17 +22,20 @@ train:
   main_learning_rate: 0.001
   decay: 0.7
   decay_after: 6
-  teacher_checkpoint: average
   log_steps: 100
+  label_smoothing: 0.0
+  subword_sampling: 0.0
+  guided_alignment: 0.0
+  keep: last
+  precision: float32
 forcing:
-  k: 1.5
-  gamma: 0.1  # Chosen on the dev set.
+  max_share: null
 search:  # The plain search, whose scores can be compared with published ones.
   split_sentences: false
   repair: false
+  beam_size: 1
 evaluation:
   tokenize: none  # 13a would split the corpus's &apos; into three tokens, and inflate BLEU.
-  language: fr
 experiment:
   methods: [tf, aaf]
   k_values: [1.5]

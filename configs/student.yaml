@@ -1,22 +1,12 @@
 # A student that is cut from a Transformer, for `tfaf distill`. See docs/distilling.md.
 data:
-  holdout: auto
-  protect: true
   filter: true
   max_length: 256  # A student loops on sentences that are longer than those it has seen.
 model:
   decoder_layers: 2
   dropout: 0.1
-student:
-  kind: cut
-  vocab_size: 16000
-  targets: translations
 train:
-  lanes: auto
-  precision: auto
-  method: tf
   pretrain_epochs: 0
-  epochs: auto
   validate_steps: 250  # A large corpus has few ends of epochs.
   max_steps: 6000
   batch_tokens: 768
@@ -25,5 +15,14 @@ train:
   adam_betas: [0.9, 0.98]
   warmup_steps: 60
   after_warmup: linear
-evaluation:
-  tokenize: auto
+  label_smoothing: 0.0
+  subword_sampling: 0.0
+  guided_alignment: 0.0
+  teacher_checkpoint: best
+  keep: last
+student:
+  kind: cut
+  vocab_size: 16000
+  targets: translations
+search:
+  beam_size: 1

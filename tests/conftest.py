@@ -1,5 +1,4 @@
 import os
-import re
 import shutil
 
 import pytest
@@ -17,21 +16,9 @@ settings.load_profile("quick")
 
 from tests.helpers import FORMAT_1, STORED  # noqa: E402
 
-# These train, export or start other processes. All other tests are in `bin/test unit`.
-INTEGRATION = re.compile(
-    r"cli/|experiment/test_experiment|test_docs|storage/test_stored|serving/test_(page|server)"
-    r"|training/(test_(?!alarms|datasets|devices|reporter)|planning/test_(fine_tuning|preparing))"
-    r"|models/(test_(?!adam|restoring|compiled)|objectives/test_(against_numpy|histories))"
-    r"|conversion/(exporting/test_(export|ctranslate2)|importing/test_families)"
-    r"|layers/test_recurrent_decoder|evaluation/pictures/"
-)
-
 
 def pytest_collection_modifyitems(items):
     """The slowest folders go first, so that neither process is left alone with one at the end."""
-    for item in items:
-        if not INTEGRATION.match(item.nodeid.removeprefix("tests/")):
-            item.add_marker("unit")
     items.sort(key=lambda item: item.path.parent.name not in ("experiment", "training", "models"))
 
 

@@ -12,8 +12,12 @@ from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin
 from tensorboard.util.tensor_util import make_ndarray
 
 from tfaf import Seq2Seq, load_config
+from tfaf.data.batching import PlannedBatch
 from tfaf.data.demo import demo_corpus
+from tfaf.data.pipeline import BatchPipeline
+from tfaf.data.stored_links import stored_links
 from tfaf.data.vocabularies import make_vocabularies
+from tfaf.models.base import TOTAL
 from tfaf.storage.run import RunDirectory
 
 DATA = Path(__file__).with_name("data")
@@ -24,13 +28,14 @@ TFAF = [sys.executable, "-m", "tfaf"]
 DEMO = demo_corpus()
 DEV_SOURCES = [source for source, _ in DEMO["dev"]]
 VOCAB = 12
+AS_IN_THE_PAPER = {"embedding_init": "unit_normal", "bridge": "zeros", "tie_embeddings": False}
 TINY_TRANSFORMER = {"model__type": "transformer", "model__heads": 2, "model__feed_forward_size": 8}
 
 
 def small_model(seed=0, **settings):
     keras.utils.set_random_seed(seed)
     sizes = {"embedding_size": 6, "encoder_size": 4, "decoder_size": 8, "dropout": 0.0}
-    return Seq2Seq(VOCAB, VOCAB, **{**sizes, **settings})
+    return Seq2Seq(VOCAB, VOCAB, **{**sizes, **AS_IN_THE_PAPER, **settings})
 
 
 def small_transformer(seed=0, **settings):
@@ -43,6 +48,20 @@ NETWORKS = {"recurrent": small_model, "transformer": small_transformer}
 
 def losses_of(model, batch):
     return {name: value.numpy() for name, value in model.sentence_losses(batch).by_name().items()}
+
+
+def totals_of_step(model, batch):
+    """Takes a training step, and returns the batch's sums as `tfaf.train` reads them."""
+    model.logs_totals = True
+    logs = model.train_step(batch)
+    return {name.removeprefix(TOTAL): logs[name] for name in logs if name.startswith(TOTAL)}
+
+
+def link_attention(corpus, rows, shape):
+    """The weights `[rows, target, source]` that a corpus's stored links give."""
+    pipeline = BatchPipeline(corpus.sides, stored_links(corpus))
+    (batch,) = pipeline.batches([PlannedBatch(np.array(rows), shape)], seed=0)
+    return np.exp(batch["links"][:, 0])
 
 
 def random_batch(rows=6, seed=0, source=7, target=6):
@@ -75,8 +94,10 @@ def tiny_settings(folder, **changes):
     for split, count in (("train", 43), ("dev", 6)):
         for side, language in enumerate(("en", "fr")):
             write_lines(folder / f"{split}.{language}", [p[side] for p in DEMO["train"][:count]])
+    files = {s: {"source": f"{s}.en", "target": f"{s}.fr"} for s in ("train", "dev")}
     settings = {
-        "data": {s: {"source": f"{s}.en", "target": f"{s}.fr"} for s in ("train", "dev")},
+        "extends": "demo",
+        "data": {"corpus": None, "holdout": 0, **files},
         "text": {"tokenizer": "whitespace"},
         "model": {
             "embedding_size": 8,

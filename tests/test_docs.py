@@ -27,6 +27,8 @@ from tfaf.config import load_config
 from tfaf.config.methods import METHODS
 from tfaf.translation.engines.lines import encode_lines
 
+pytestmark = pytest.mark.integration
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"

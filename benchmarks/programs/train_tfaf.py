@@ -37,10 +37,9 @@ def main(run_dir: str, steps: str, preset: str, *settings: str) -> None:
     weights = None
     if teacher:
         weights = Weights(teacher.architecture, read_variables(named_variables(teacher)))
-    for reference in trainer.references.values():
-        reference.prepare(weights)
+    trainer.prepare(weights)
     del weights
-    stream: Iterator[tuple[tf.Tensor, ...]] = itertools.chain.from_iterable(
+    stream: Iterator[dict[str, tf.Tensor]] = itertools.chain.from_iterable(
         trainer.batches(trainer.batcher.epoch(epoch)) for epoch in itertools.count()
     )
 

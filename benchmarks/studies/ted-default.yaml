@@ -6,4 +6,4 @@ data:
   train: {source: data/ted-envi/train.en.gz, target: data/ted-envi/train.vi.gz}
 text: {lowercase: true}
 train: {lanes: 1}
-evaluation: {tokenize: none, language: vi}
+evaluation: {tokenize: none}

@@ -5,7 +5,7 @@ data:
   train: {source: data/ted-envi/train.en.gz, target: data/ted-envi/train.vi.gz}
 text: {lowercase: true}
 train: {guided_alignment: 0, epochs: 6, precision: mixed_bfloat16}
-evaluation: {tokenize: none, language: vi}
+evaluation: {tokenize: none}
 experiment:
   seeds: [2, 3, 4]  # Seed 1 served to choose the default.
   methods: [tf]

@@ -18,7 +18,7 @@ train:
   precision: mixed_bfloat16
   lanes: 1
 forcing: {student_init: random, gamma: 1, cache_attention: true}
-evaluation: {tokenize: none, language: vi}
+evaluation: {tokenize: none}
 experiment:
   seeds: [1]
   methods: [tf]

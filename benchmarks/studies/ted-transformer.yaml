@@ -12,5 +12,5 @@ train:
   warmup_steps: 500
   average_epochs: 3
   precision: mixed_bfloat16
-evaluation: {tokenize: none, language: vi}
+evaluation: {tokenize: none}
 search: {beam_size: 1}

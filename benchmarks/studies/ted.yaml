@@ -13,7 +13,7 @@ train:
   decay: 0.7
   decay_after: 6
   main_learning_rate: 0.0004
-evaluation: {tokenize: none, language: vi}
+evaluation: {tokenize: none}
 experiment:
   methods: [tf]
   arms:

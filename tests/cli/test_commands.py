@@ -22,6 +22,8 @@ from tests.helpers import (
 from tfaf import Translator
 from tfaf.storage.run import RunDirectory
 
+pytestmark = pytest.mark.integration
+
 MODEL = f"--model={STORED}/subwords"
 CTRANSLATE2 = DATA / "format-2" / "ctranslate2"  # A process starts on it without TensorFlow.
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -11,6 +11,8 @@ from tfaf import UserError
 from tfaf.cli.failures import explain
 from tfaf.training.summaries import SummaryWriter
 
+pytestmark = pytest.mark.integration
+
 
 @contextlib.contextmanager
 def files_of_at_most(size):

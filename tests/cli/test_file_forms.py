@@ -10,6 +10,8 @@ import pytest
 from tests.helpers import DEMO, STORED
 from tfaf import train
 
+pytestmark = pytest.mark.integration
+
 MODEL = f"--model={STORED}/subwords"
 PAIRS = [("Café, tiếng Việt", "Déjà vu & ça"), *DEMO["train"][:7]]
 SOURCE, TARGET = ("".join(f"{pair[side]}\n" for pair in PAIRS) for side in (0, 1))

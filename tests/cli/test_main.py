@@ -6,6 +6,8 @@ import pytest
 from tests.helpers import write_lines
 from tfaf.cli.main import COMMANDS
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.mark.parametrize(
     ("command", "name"),

@@ -13,6 +13,8 @@ from tfaf import UserError
 from tfaf.cli import main, overwriting
 from tfaf.cli.overwriting import READ_FILES, READ_MODELS, WRITTEN_FILES, WRITTEN_FOLDERS
 
+pytestmark = pytest.mark.integration
+
 SETTINGS = [
     *(f"data.train.{key}" for key in ("file", "tsv", "source", "target", "alignments", "1.file")),
     *("data.dev.raw_reference", "data.test.file", "data.extra_tests.news.source"),

@@ -6,6 +6,8 @@ import pytest
 
 from tests.helpers import DEMO, STORED_TRANSFORMER, write_lines
 
+pytestmark = pytest.mark.integration
+
 MODEL = f"--model={STORED_TRANSFORMER}"
 
 

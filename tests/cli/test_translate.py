@@ -8,6 +8,8 @@ import pytest
 
 from tests.helpers import DEMO, STORED
 
+pytestmark = pytest.mark.integration
+
 MODEL = f"--model={STORED}/subwords"
 SOURCES = [source for source, _ in DEMO["dev"][:40]]
 WINDOW = 32  # With --batch_size=2.

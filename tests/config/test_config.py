@@ -107,7 +107,10 @@ def test_the_settings_page_is_current():
 @pytest.mark.parametrize(
     ("key", "text", "value"),
     [
-        *(("evaluation.language", word, word) for word in ("no", "on", "007", "1e5", "2024-01-01")),
+        *(
+            ("text.target_language", word, word)
+            for word in ("no", "on", "007", "1e5", "2024-01-01")
+        ),
         ("text.source_prefix", "1.10", "1.10"),
         ("text.lowercase", "yes", True),
         ("train.xla", "off", False),
@@ -129,10 +132,10 @@ def test_a_settings_type_decides_how_its_value_is_read(key, text, value, tmp_pat
 
 
 def test_text_is_taken_as_typed():
-    settings = ["text.source_prefix=translate English to French: ", 'evaluation.language="no"']
+    settings = ["text.source_prefix=translate English to French: ", 'text.target_language="no"']
     config = load_config("demo", [*settings, "data.train={file: 2024, columns: [no, 2]}"])
     assert config.text.source_prefix == "translate English to French: "
-    assert config.evaluation.language == "no"
+    assert config.text.target_language == "no"
     assert (config.data.train.file.name, config.data.train.columns) == ("2024", ("no", 2))
 
 
@@ -190,12 +193,12 @@ def test_only_the_users_own_settings_change_a_stored_run(tmp_path):
 def test_an_arm_keeps_its_dotted_settings(tmp_path):
     (tmp_path / "a.yaml").write_text(
         "experiment:\n  arms:\n    g0.1: {forcing.gamma: 1e-1, data: {train: {alignments: x}}}\n"
-        "    no: {evaluation.language: no}\n"
+        "    no: {text.target_language: no}\n"
     )
     config = load_config(tmp_path / "a.yaml", ["experiment.arms.no.train.max_steps=1e2"])
     assert config.model_dump()["experiment"]["arms"] == {
         "g0.1": {"forcing.gamma": 0.1, "data.train.alignments": str(tmp_path / "x")},
-        "no": {"evaluation.language": "no", "train.max_steps": 100},
+        "no": {"text.target_language": "no", "train.max_steps": 100},
     }
     (tmp_path / "b.yaml").write_text(dump_config(config, tmp_path))
     assert "alignments: x" in (tmp_path / "b.yaml").read_text()

@@ -22,6 +22,8 @@ from tfaf.experiment import runner
 from tfaf.storage.run import RunDirectory
 from tfaf.training.planning import translations
 
+pytestmark = pytest.mark.integration
+
 OLD = FORMAT_1 / "study"
 PAIRS = {"source": str(OLD / "t.en"), "target": str(OLD / "t.fr")}
 PLAIN_SEARCH = "|search:plain"

@@ -5,9 +5,10 @@ import tensorflow as tf
 
 from tests.helpers import VOCAB, assert_gradients_match, random_batch, small_model
 from tfaf import AttentionForcingModel, Batch, Translator, load_config
-from tfaf.conversion.exporting.export import export
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
+
+pytestmark = pytest.mark.integration
 
 GRU = {"cell": "gru", "bidirectional": False, "attention": "concat", "bridge": "encoder"}
 TIED = {"tie_embeddings": True, "embedding_init": "unit_length"}
@@ -102,7 +103,7 @@ def test_each_variant_learns_to_reorder_and_works_everywhere(name, tmp_path):
     assert np.mean([best.text == line for best, line in zip(found, expected, strict=True)]) >= 0.9
     scores = translator.score(lines, [best.text for best in found])
     np.testing.assert_allclose(scores, [best.score for best in found], atol=1e-4)
-    assert export(translator, tmp_path, beam_size=3).name == "1"
+    assert translator.export(tmp_path, beam_size=3).name == "1"
 
     batch = Batch(tf.constant(source[:50]), tf.constant(target[:50]), tf.constant([0, 0]))
     forced = np.median(model.sentence_losses(batch).nll)

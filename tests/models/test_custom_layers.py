@@ -11,6 +11,8 @@ from tfaf.models.objectives.attention_forcing import ForcedStudent
 from tfaf.models.weights import assign_variables, named_variables, read_variables
 from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 
+pytestmark = pytest.mark.integration
+
 SOURCE, TARGET = map(tf.constant, random_batch(4, source=5, target=4))
 SCORES = tf.where(SOURCE[:, None, None] > 0, tf.random.stateless_normal([4, 1, 4, 5], [0, 0]), -1e9)
 BATCH = tfaf.Batch(SOURCE, TARGET, tf.constant([1, 2]), reference=SCORES, links=SCORES)
@@ -77,7 +79,7 @@ def test_a_cells_own_dropout_follows_the_seed_so_pass_a_is_replayed():
     stack = layers.StackedRNNCells([layers.LSTMCell(5, dropout=0.5), layers.GRUCell(8)])
     network = small_model(cell=stack, bridge="encoder")
     student = ForcedStudent(network, BATCH, forced(network).forcing)
-    generated = student.probe().a
+    generated = student.both_passes().a
     chosen = tf.argmax(network.decoder.logits(generated.states), -1)
     np.testing.assert_array_equal(generated.history[:, 1:], chosen[:, :-1])
     same, other, none = (

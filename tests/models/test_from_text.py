@@ -6,6 +6,8 @@ import pytest
 import tfaf
 from tests.helpers import DEMO
 
+pytestmark = pytest.mark.integration
+
 SOURCES, TARGETS = map(list, zip(*DEMO["train"][:16], strict=True))
 
 

@@ -1,5 +1,6 @@
 """The two models as a Keras user meets them."""
 
+import functools
 import json
 
 import keras
@@ -7,10 +8,19 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import FORMAT_1, assert_same_arrays, random_batch, small_model, small_transformer
+from tests.helpers import (
+    FORMAT_1,
+    assert_same_arrays,
+    random_batch,
+    small_model,
+    small_transformer,
+    totals_of_step,
+)
 from tfaf import AttentionForcingModel, Batch
 from tfaf.models.objectives.attention_forcing import reference_scores
 from tfaf.models.weights import named_variables, read_variables
+
+pytestmark = pytest.mark.integration
 
 IDS = tuple(map(tf.constant, random_batch()))
 
@@ -54,7 +64,9 @@ def test_a_keras_file_of_the_first_release_loads_and_trains_on(name):
 
 
 def test_k_and_gamma_can_be_scheduled_while_it_trains():
-    model = AttentionForcingModel(one_layer(0), one_layer(1), k=0, gamma=0.0, rounds=1)
+    model = AttentionForcingModel(
+        one_layer(0), one_layer(1), k=0, gamma=0.0, rounds=1, max_share=None
+    )
     model.compile(keras.optimizers.SGD(0.0))
     schedule = iter([(1e9, 0.0), (1e-9, 2.0), (1.0, 1.0)])
 
@@ -146,7 +158,10 @@ def test_what_cannot_work_is_refused(make, message):
 def test_clipping_and_steps_that_must_not_be_applied():
     model = one_layer(0, clip_norm=0.01)
     model.compile(keras.optimizers.SGD(1.0))
-    update, before = tf.function(model.update, autograph=False), weights(model)
+    update, before = (
+        tf.function(functools.partial(totals_of_step, model), autograph=False),
+        weights(model),
+    )
     assert update(IDS)["gradient_norm"] > 0.1
     change = [after - before[name] for name, after in weights(model).items()]
     assert float(tf.linalg.global_norm(change)) == pytest.approx(0.01, rel=1e-3)

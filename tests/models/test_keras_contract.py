@@ -5,9 +5,17 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import assert_same_arrays, random_batch, small_model, small_transformer
+from tests.helpers import (
+    assert_same_arrays,
+    random_batch,
+    small_model,
+    small_transformer,
+    totals_of_step,
+)
 from tfaf import AttentionForcingModel
 from tfaf.models.weights import named_variables, read_variables
+
+pytestmark = pytest.mark.integration
 
 SOURCE, TARGET = random_batch(4, source=6, target=6)
 NAMED = {"source_ids": SOURCE, "target_ids": TARGET}
@@ -129,7 +137,7 @@ def test_a_layer_cannot_be_swapped_into_a_built_model():
 
 def test_backup_and_restore_keeps_k_and_gamma(tmp_path):
     def fit(*callbacks):
-        model = AttentionForcingModel(network(0), network(1), k=0, gamma=1.0)
+        model = AttentionForcingModel(network(0), network(1), k=0, max_share=None)
         model.compile("sgd")
         backup = keras.callbacks.BackupAndRestore(tmp_path / "backup")
         return model, model.fit(SOURCE, TARGET, epochs=2, callbacks=[backup, *callbacks], verbose=0)
@@ -176,3 +184,42 @@ def test_a_transformer_keeps_the_bias_of_zeros_that_it_may_have_been_published_w
     model.compile(keras.optimizers.SGD(0.0))
     model.train_step(NAMED)
     assert not model.decoder.output_bias.numpy().any()
+
+
+def test_scores_at_padding_are_ignored():
+    model = AttentionForcingModel(network(), method="tf", guided_alignment=1.0)
+    masked = np.where(SOURCE[:, None] == 0, -1e9, SCORES)
+    assert not np.array_equal(masked, SCORES)
+    twin = AttentionForcingModel(network(), method="tf", guided_alignment=1.0)
+    assert_same_step(
+        stepped(model, {**NAMED, "links": SCORES}), stepped(twin, {**NAMED, "links": masked})
+    )
+
+
+@pytest.mark.parametrize("when", ["before compile", "after compile"])
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_frozen_parts_and_the_optimizers_state_survive_saving(when, wrapped, tmp_path):
+    student = network()
+    model = AttentionForcingModel(student, method="tf") if wrapped else student
+    optimizer = keras.optimizers.Adam(0.01)
+    if when == "after compile":
+        model.compile(optimizer)
+    student.encoder.trainable = student.decoder.embedding.trainable = False
+    model.compile(optimizer)
+    model.train_step(NAMED)
+    model.save(tmp_path / "frozen.keras")
+
+    loaded = keras.saving.load_model(tmp_path / "frozen.keras")
+    own = loaded.student if wrapped else loaded
+    assert not own.encoder.trainable
+    assert own.decoder.trainable
+    for each in (model, loaded):
+        each.train_step(NAMED)
+    assert int(loaded.optimizer.iterations) == 2
+    assert_same_arrays(weights(loaded), weights(model))
+
+
+def test_each_micro_batch_of_a_keras_optimizer_has_its_own_dropout():
+    model = network(dropout=0.5)
+    model.compile(keras.optimizers.SGD(0.0, gradient_accumulation_steps=3))
+    assert len({float(totals_of_step(model, NAMED)["loss"]) for _ in range(3)}) == 3

@@ -1,5 +1,6 @@
 """One step against the numbers of the paper's published code."""
 
+import functools
 import json
 
 import keras
@@ -7,10 +8,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import DATA
+from tests.helpers import DATA, totals_of_step
 from tfaf import AttentionForcingModel, Batch, Seq2Seq
 from tfaf.models.objectives.attention_forcing import ForcedStudent, reference_scores
 from tfaf.models.weights import assign_variables, named_variables, read_variables
+
+pytestmark = pytest.mark.integration
 
 STEP = json.loads((DATA / "published-code-step.json").read_text())
 EXPECTED = STEP["expected"]
@@ -50,11 +53,12 @@ def published_model(dtype="float32", **options):
             decoder_size=4,
             attentional_activation="linear",
             dropout=0.0,
+            bridge="zeros",
             dtype=dtype,
         )
         assign_variables(named_variables(network), renamed(STEP[role]))
         networks.append(network)
-    settings = {key: STEP[key] for key in ("k", "gamma", "epsilon")}
+    settings = {key: STEP[key] for key in ("k", "gamma", "epsilon")} | {"max_share": None}
     return AttentionForcingModel(*networks, **settings, clip_norm=None, dtype=dtype, **options)
 
 
@@ -95,7 +99,7 @@ def test_attention_tokens_losses_and_selection():
         close(model.sentence_losses(batch).nll, EXPECTED[name])
 
     decoder, forced = model.student.decoder, batch._replace(reference=reference[:, None])
-    passes = ForcedStudent(model.student, forced, model.forcing).probe()
+    passes = ForcedStudent(model.student, forced, model.forcing).both_passes()
     tokens = np.array(EXPECTED["pass_a_tokens"])
     np.testing.assert_array_equal(passes.a.history[:, 1:], tokens[:, :-1])
     np.testing.assert_array_equal(tf.argmax(decoder.logits(passes.a.states), -1), tokens)
@@ -118,14 +122,15 @@ def test_cached_attention(storage, tolerance):
     model = published_model()
     cached = np.log(EXPECTED["reference_attention"]).astype(storage).astype(np.float32)
     batch = {"source_ids": IDS[0], "target_ids": IDS[1], "reference": cached}
-    check_update(model, lambda: model.update(batch)["loss"], tolerance)
+    check_update(model, lambda: totals_of_step(model, batch)["loss"], tolerance)
 
 
 def test_half_precision_with_loss_scaling():
     """Rounding moves a gradient by about 3% of its length. A wrong scale moves it by all of it."""
     model = published_model("mixed_float16")
     loss_sum, actual = stepped(
-        model, lambda: tf.function(model.update, autograph=False)(IDS)["loss"]
+        model,
+        lambda: tf.function(functools.partial(totals_of_step, model), autograph=False)(IDS)["loss"],
     )
     assert float(loss_sum) == pytest.approx(EXPECTED["loss_sum"], rel=2e-3)
     for name, gradient in renamed(EXPECTED["student_gradients"]).items():

@@ -12,6 +12,8 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 from tests.helpers import hparams_of, run_process, scalars_of
 
+pytestmark = pytest.mark.integration
+
 PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
 (PROGRAM,) = re.findall(r"test_python_page\.py.*\n```python\n((?s:.*?))```", PAGE)
 (COSINE,) = re.findall(r"@keras\.saving(?s:.*?)\n\n\n", PROGRAM)

@@ -52,7 +52,7 @@ def test_on_loopback_another_host_is_refused_until_it_is_allowed(host):
     assert status([], given_as=host.partition(":")[0]) == 200
 
 
-def test_an_allowance_that_could_never_match_is_refused_or_mended():
+def test_an_allowance_that_could_never_match_is_refused_or_repaired():
     assert Access.parse(["https://example.org:443"], []).origins == {"https://example.org"}
     for origin in ("example.org", "https://example.org/page", "https://*.example.org"):
         with pytest.raises(UserError, match="--allow_origin cannot be"):

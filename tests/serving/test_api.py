@@ -5,7 +5,7 @@ import pytest
 from tfaf.serving.api import Settings, create_app
 from tfaf.serving.batching import Batcher
 from tfaf.serving.languages import is_same_language
-from tfaf.translation.engines.results import DetailedHypothesis, Doubt, LineResult
+from tfaf.translation.engines.results import DetailedHypothesis, LineResult, LineWarning
 
 LANGUAGES = {"source": "en", "target": "fr"}
 
@@ -16,7 +16,7 @@ def search(texts, escaped, alignments, turn=None):
             raise KeyError("a secret")
         best = DetailedHypothesis(text.replace("cat", "CAT"), 0.0, (3,), (), ((0, 0),) * alignments)
         hypotheses = [
-            best._replace(warnings=(Doubt("a", "b"),)),
+            best._replace(warnings=(LineWarning("a", "b"),)),
             best._replace(text=text.replace("cat", "Cat")),
         ]
         yield LineResult([], "longer than 9 tokens") if text == "long" else LineResult(hypotheses)

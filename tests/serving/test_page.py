@@ -15,7 +15,10 @@ from tfaf.translation.engines.results import DetailedHypothesis, LineResult
 CHROMIUM = shutil.which("chromium")
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
+pytestmark = [
+    pytest.mark.integration,
+    pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH"),
+]
 expect.set_options(timeout=60_000)
 
 

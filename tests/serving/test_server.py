@@ -19,6 +19,8 @@ from tfaf import Translator
 from tfaf.serving.batching import Batcher
 from tfaf.translation.engines.results import DetailedHypothesis, LineResult
 
+pytestmark = pytest.mark.integration
+
 EXPORT = DATA / "format-2" / "ctranslate2"
 WITHOUT_TENSORFLOW = (
     "import sys; sys.modules['tensorflow'] = None; from tfaf.cli.main import main; sys.exit(main())"

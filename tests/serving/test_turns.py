@@ -109,7 +109,7 @@ def test_an_export_translates_alike_on_all_cores(translators, monkeypatch):
     monkeypatch.setattr(ctranslate2_engine, "_LANE_THREADS", 1)
     translator = Translator.load(DATA / "format-2/ctranslate2")
     twin = on_all_cores(translator)
-    assert (translator._engine._model.num_translators, twin._engine._model.num_translators) == (
+    assert (translator.engine._model.num_translators, twin.engine._model.num_translators) == (
         3,
         1,
     )

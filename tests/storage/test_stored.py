@@ -14,6 +14,8 @@ from tfaf.storage.migrations import completed_fingerprints
 from tfaf.training.planning.settings import config_for
 from tfaf.training.planning.splits import find_training_text
 
+pytestmark = pytest.mark.integration
+
 RECORDED = {
     path.parent.name: json.loads(path.read_text(encoding="utf-8"))
     for path in sorted(DATA.glob("format-*/translations.json"))
@@ -53,7 +55,7 @@ def test_a_stored_run_trains_further_as_it_did_in_its_last_release(name, tmp_pat
     assert_translates(f"{run}:main:latest", RESUMED["sources"], RESUMED["models"][name])
 
 
-def test_a_ctranslate2_export_of_format_2_is_not_mended():
+def test_a_ctranslate2_export_of_format_2_is_not_repaired():
     assert not Translator.load(DATA / "format-2/ctranslate2").config.search.repair
 
 

@@ -9,7 +9,12 @@ import tensorflow as tf
 (CPU,) = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(CPU, [tf.config.LogicalDeviceConfiguration()] * 2)
 
-from tests.helpers import random_batch, small_model, small_transformer  # noqa: E402
+from tests.helpers import (  # noqa: E402
+    random_batch,
+    small_model,
+    small_transformer,
+    totals_of_step,
+)
 from tests.models import test_published_step as published  # noqa: E402
 from tfaf import AttentionForcingModel  # noqa: E402
 from tfaf.models.adam import FusedAdam  # noqa: E402
@@ -25,7 +30,9 @@ def on_halves(model, batch):
         halves = STRATEGY.experimental_distribute_values_from_function(
             lambda place: [ids[place.replica_id_in_sync_group :: 2] for ids in batch]
         )
-        return STRATEGY.experimental_local_results(STRATEGY.run(model.update, (halves,)))[0]["loss"]
+        return STRATEGY.experimental_local_results(
+            STRATEGY.run(functools.partial(totals_of_step, model), (halves,))
+        )[0]["loss"]
 
     return step
 
@@ -54,7 +61,7 @@ def gradient_of(model, adam):
 def check_xla_and_float16():
     batch = [tf.constant(ids) for ids in random_batch()]
     model, adam = transformer()
-    tf.function(model.update, autograph=False)(batch)
+    tf.function(functools.partial(totals_of_step, model), autograph=False)(batch)
     expected = gradient_of(model, adam)
     for options, tolerance in (({"xla": True}, 1e-4), ({"dtype": "mixed_float16"}, 0.02)):
         with STRATEGY.scope():
@@ -73,7 +80,10 @@ def check_that_each_has_its_own_dropout():
             network.extra_totals = lambda own, _: {"square": tf.reduce_sum(own.loss**2)}
             network.compile(FusedAdam(0.01), jit_compile=False)
             step = tf.function(
-                functools.partial(STRATEGY.run, network.update, (pair,)), autograph=False
+                functools.partial(
+                    STRATEGY.run, functools.partial(totals_of_step, network), (pair,)
+                ),
+                autograph=False,
             )
             totals = STRATEGY.experimental_local_results(step())[0]
         squared_difference = float(2 * totals["square"] - totals["loss"] ** 2)

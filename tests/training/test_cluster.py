@@ -22,6 +22,8 @@ from tests.helpers import (
 from tests.training import killed_training
 from tfaf import load_config, train
 
+pytestmark = pytest.mark.integration
+
 TEACHER = STORED / "words"
 TWO_DEVICES = """
 import sys, tensorflow as tf

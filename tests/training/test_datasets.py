@@ -3,6 +3,9 @@ import pytest
 import tensorflow as tf
 
 import tfaf
+from tests.helpers import DEMO
+from tfaf.text.preparation import Preparation
+from tfaf.text.readers.lines import clean
 from tfaf.translation.engines.lines import encode_lines
 
 LENGTHS = np.random.default_rng(0).integers(1, 30, (2, 400))
@@ -40,7 +43,9 @@ def test_the_pipeline_has_no_python_and_gives_the_ids_of_the_commands(kind, tran
 
     dataset.map(lambda source, target: (source, target)).cache().save(str(tmp_path))
     batches = list(tf.data.Dataset.load(str(tmp_path)).as_numpy_iterator())
-    for place, (tokenizer, lines) in enumerate(zip(tokenizers, sides, strict=True)):
+    prepare = Preparation.for_training(tokenizers.vocabularies, protects=True).training_pair
+    prepared = zip(*map(prepare, *(map(clean, side) for side in sides)), strict=True)
+    for place, (tokenizer, lines) in enumerate(zip(tokenizers, prepared, strict=True)):
         found = [ids[ids > 0].tolist() for batch in batches for ids in batch[place]]
         assert found == encode_lines(tokenizer, lines)
 
@@ -50,3 +55,17 @@ def test_no_epoch_ends_by_waiting_for_the_autotuner_of_tf_data(seed):
     tokenizers = tfaf.learn_tokenizers(SOURCES, TARGETS, tokenizer="whitespace")
     dataset = tfaf.make_dataset(SOURCES, TARGETS, tokenizers, 4, seed)
     assert dataset.options().autotune.enabled is False
+
+
+def test_sampling_is_new_in_each_epoch_and_fixed_shapes_get_as_many_splits():
+    sides = list(zip(*DEMO["train"][:300], strict=True))
+    tokenizers = tfaf.learn_tokenizers(*sides, vocab_size=500)
+
+    def epochs(**options):
+        dataset = tfaf.make_dataset(*sides, tokenizers, **options)
+        return [sum(np.count_nonzero(target) for _, target in dataset) for _ in range(3)]
+
+    whole, free = np.mean(epochs()), epochs(subword_sampling=0.2)
+    assert len(set(free)) > 1
+    fixed = epochs(subword_sampling=0.2, max_shapes=4)
+    assert np.mean(fixed) - whole == pytest.approx(np.mean(free) - whole, rel=0.1)

@@ -23,7 +23,7 @@ from tfaf.training.planning.plan import plan_run
 from tfaf.training.planning.splits import find_held_out, find_taught_text
 from tfaf.training.run import carry_out
 
-pytestmark = pytest.mark.usefixtures("without_examples")
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("without_examples")]
 
 PAIRS = list(dict(DEMO["train"]).items())[:60]
 SOURCES = [source for source, _ in PAIRS]

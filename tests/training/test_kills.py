@@ -18,7 +18,7 @@ from tests.helpers import (
 from tests.training import killed_training
 from tfaf import train
 
-pytestmark = pytest.mark.usefixtures("without_examples")
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("without_examples")]
 
 MOMENTS = [
     "halfway through a checkpoint",

@@ -20,7 +20,7 @@ from tfaf.config import override
 from tfaf.training.loop import Chief
 
 # Validation takes most of so short a run, and changes no weight.
-pytestmark = pytest.mark.usefixtures("without_validation")
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("without_validation")]
 
 FROM_SCRATCH = {"train__pretrain_epochs": 0, "train__epochs": 1}
 OWN_LINKS = {"forcing__reference": "alignments"}

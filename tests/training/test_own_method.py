@@ -13,7 +13,7 @@ from tfaf.config import override
 from tfaf.config.methods import METHODS
 from tfaf.storage.names import find_model
 
-pytestmark = pytest.mark.usefixtures("without_examples")
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("without_examples")]
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import tensorflow as tf
 import tfaf
 from tests.helpers import TINY_TRANSFORMER, latest, log_rows, tiny_config
 
-pytestmark = pytest.mark.usefixtures("without_validation")
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("without_validation")]
 BRIEF = {**TINY_TRANSFORMER, "model__decoder_layers": 1, "train__max_steps": 2}
 
 

@@ -18,7 +18,7 @@ from tfaf.storage.run import RunDirectory
 from tfaf.training.loop import Chief
 from tfaf.training.validation import DevScores, Validator
 
-pytestmark = pytest.mark.usefixtures("without_examples")
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("without_examples")]
 
 PRETRAINING = {"train__epochs": 0, "train__keep": "best"}
 
@@ -34,7 +34,8 @@ def test_a_glossary_gets_its_late_model_and_no_batch_is_larger_than_it(tfaf, tmp
     """No line has four words, so its BLEU stays 0."""
     rows = []
     monkeypatch.setattr(
-        "tfaf.training.trainer.Trainer.compile_for", lambda _, batch: rows.append(len(batch[0]))
+        "tfaf.training.trainer.Trainer.compile_for",
+        lambda _, batch: rows.append(len(batch["source_ids"])),
     )
     settings = tiny_settings(
         tmp_path, **PRETRAINING, train__pretrain_epochs=4, train__batch_size=25000

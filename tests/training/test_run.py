@@ -26,6 +26,8 @@ from tfaf.storage.run import RunDirectory
 from tfaf.training.trainer import Trainer
 from tfaf.training.validation import DevScores
 
+pytestmark = pytest.mark.integration
+
 
 def after_each_step(monkeypatch, action):
     step = Trainer.step

@@ -3,13 +3,13 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.helpers import write_lines
+from tests.helpers import link_attention, write_lines
 from tfaf.config.data import Split
 from tfaf.data import aligner
 from tfaf.data.aligner import MAX_JUMP, Aligner, forward_backward
 from tfaf.data.encoded import EncodedCorpus, encode_corpus
 from tfaf.data.parallel import ParallelText
-from tfaf.data.stored_links import StoredLinks, ensure_links
+from tfaf.data.stored_links import ensure_links
 from tfaf.text.preparation import Preparation
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
@@ -73,7 +73,7 @@ def test_it_finds_planted_links_also_in_pairs_it_did_not_learn_from(
     monkeypatch.setattr(aligner, "MAX_PAIRS", max_pairs)
     monkeypatch.setattr(aligner, "_PAIRS_AT_A_TIME", 250)
     ensure_links(corpus, sizes)
-    attention = StoredLinks(corpus).padded(np.arange(600), (600, 10, 11))
+    attention = link_attention(corpus, np.arange(600), (600, 10, 11))
     on_the_planted = [
         rows[token, place]
         for rows, places in zip(attention, expected, strict=True)

@@ -56,3 +56,9 @@ def test_empty_and_long_pairs_are_dropped_as_pairs_and_counted(tmp_path):
     with pytest.raises(UserError, match=r"raise data\.max_length"):
         encode_corpus(text, Preparation(tokenizers.vocabularies), 1, tmp_path / "none")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["ids", "pairs"]
+
+
+def test_only_the_last_bucket_has_a_batch_that_is_not_full():
+    lengths = np.random.default_rng(0).integers(2, 40, (1003, 2))
+    plan = Batcher(lengths, 0, 10, max_shapes=8).epoch(0)
+    assert sorted(len(batch.rows) for batch in plan)[:2] == [3, 10]

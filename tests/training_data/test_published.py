@@ -28,7 +28,7 @@ def served(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def test_a_download_is_verified_cached_and_mended(served):
+def test_a_download_is_verified_cached_and_repaired(served):
     site, address = served
     (site / "a.txt").write_text("hello\n")
     file = Published(f"{address}/a.txt", HELLO_ID)

@@ -43,7 +43,9 @@ class Scripted(Translator):
 
     def __init__(self, answer, vocabularies=SUBWORDS, languages=(None, "fr")):
         keys = "text.source_language", "text.target_language"
-        self._use(self, vocabularies, override(CONFIG, dict(zip(keys, languages, strict=True))))
+        super().__init__(
+            self, vocabularies, override(CONFIG, dict(zip(keys, languages, strict=True)))
+        )
         self._answer = answer if callable(answer) else answer.__getitem__
         self.asked = []
 
@@ -92,4 +94,4 @@ def best(translator, line, **options):
 
 
 def kinds(hypothesis):
-    return [doubt.kind for doubt in hypothesis.warnings]
+    return [warning.kind for warning in hypothesis.warnings]

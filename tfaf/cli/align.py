@@ -81,7 +81,7 @@ def _by_attention(
     from tfaf.evaluation.pictures.gallery import PAGE, draw_pairs, write_gallery
 
     sources, given = [row[0] for row in rows], [row[-1] for row in rows]
-    # The pictures show the model's own tokens, so nothing is masked, split or mended.
+    # The pictures show the model's own tokens, so nothing is masked, split or repaired.
     plain = {**PLAIN, "protect": False}
     found = () if values.target else translator.search(sources, values.batch_size, **plain)
     own = [hypotheses[0] for hypotheses in found]

@@ -56,8 +56,7 @@ def _scores_of_file(values: flags.FlagValues) -> "Scores":
     if searching := [name for name in search_flags if values[name].present]:
         raise UserError(f"--hypothesis is already translated; drop --{searching[0]}")
     model = common.chosen_model(values) if values.model else None
-    fitting = override(Config(), {"evaluation.tokenize": "auto"})
-    config = _scoring_config(model.config if model else fitting, values.set)
+    config = _scoring_config(model.config if model else Config(), values.set)
     read = functools.partial(_sentences, encoding=common.chosen_encoding(values))
     if values.source or (model and not values.reference):
         held_out = _text_to_score(values, config, model.path if model else None).held_out()

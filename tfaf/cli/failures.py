@@ -1,4 +1,4 @@
-"""One line for each failure that the user can mend."""
+"""One line for each failure that the user can repair."""
 
 import errno
 import os

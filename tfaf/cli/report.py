@@ -39,7 +39,7 @@ def report_file(name: str | None) -> Iterator[Callable[[Review], None]]:
 
 
 def _json_row(review: Review) -> str:
-    fields = review._asdict() | {"warnings": [doubt._asdict() for doubt in review.warnings]}
+    fields = review._asdict() | {"warnings": [warning._asdict() for warning in review.warnings]}
     return _readable(json.dumps(fields, ensure_ascii=False))
 
 

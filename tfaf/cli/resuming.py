@@ -18,7 +18,7 @@ from tfaf.errors import UserError
 from tfaf.storage.names import model_parts
 from tfaf.text.readers.archives import file_on_disk
 from tfaf.text.readers.lines import chunks
-from tfaf.translation.engines.results import DetailedHypothesis, Doubt, LineResult
+from tfaf.translation.engines.results import DetailedHypothesis, LineResult, LineWarning
 
 logger = logging.getLogger(__name__)
 
@@ -121,4 +121,4 @@ def _fingerprint(values: flags.FlagValues) -> str:
 
 def _hypothesis(fields: list[Any]) -> DetailedHypothesis:
     stored = DetailedHypothesis(*fields)
-    return stored._replace(warnings=tuple(itertools.starmap(Doubt, stored.warnings)))
+    return stored._replace(warnings=tuple(itertools.starmap(LineWarning, stored.warnings)))

@@ -62,7 +62,7 @@ def run(values: flags.FlagValues) -> None:
         search: Search = functools.partial(search_in_turns, translator, **arguments)
         list(search(["One. Two."]))  # Traces the graphs before a client waits.
         chosen = SearchOptions.resolve(translator.config.search, **options)
-        if chosen.mends and chosen.beam_size == 1:
+        if chosen.repairs and chosen.beam_size == 1:
             list(search(["One. Two."], beam_size=REPAIR_BEAM))
         access = access.on(listener.getsockname()[0], given_as=values.host)
         settings = Settings(source, target, values.max_characters, values.max_requests, access)

@@ -21,9 +21,9 @@ from tfaf.text.readers.lines import STANDARD_INPUT, clean, read_typed_lines
 from tfaf.translation.documents.formats import FORMATS, check_is_text, format_of, translate_document
 from tfaf.translation.documents.request import Request, Review
 from tfaf.translation.documents.segments import NOT_TRANSLATED, Translation
-from tfaf.translation.doubts import WarningLog
 from tfaf.translation.engines.lines import WINDOW_BATCHES
-from tfaf.translation.engines.results import Doubt, LineResult, json_row
+from tfaf.translation.engines.results import LineResult, LineWarning, json_row
+from tfaf.translation.line_warnings import WarningLog
 from tfaf.translation.resources import kept_patterns
 from tfaf.translation.translator import Translator
 
@@ -185,7 +185,7 @@ class _Job:
 
 def _best(result: LineResult, source: str) -> Translation:
     if result.error:
-        return Translation(source, [Doubt(NOT_TRANSLATED, f"it is {result.error}")])
+        return Translation(source, [LineWarning(NOT_TRANSLATED, f"it is {result.error}")])
     return Translation(result.hypotheses[0].text, result.hypotheses[0].warnings)
 
 

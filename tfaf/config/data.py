@@ -79,7 +79,8 @@ class DataConfig(Section):
     test: Split | None = setting(None, "Files to score at the end. Same keys as `train`.")
     extra_tests: dict[str, Split] = setting({}, "More test sets, by name. Same keys as `train`.")
     holdout: Annotated[int, Field(ge=0)] | Literal["auto"] = setting(
-        0, "Training pairs to set aside if there is no dev set. `auto` is a tenth, up to 1,000."
+        "auto",
+        "Training pairs to set aside if there is no dev set. `auto` is a tenth, up to 1,000.",
     )
     holdout_seed: Seed | None = setting(None, "Seeds `holdout`. By default the run's `seed`.")
     deduplicate: bool = setting(
@@ -95,7 +96,7 @@ class DataConfig(Section):
         0.1, "A pair is unlikely if its tokens' geometric mean probability is lower.", gt=0, lt=1
     )
     protect: bool = setting(
-        False, "Treat tags, placeholders and capitals in training pairs as `translate` does."
+        True, "Treat tags, placeholders and capitals in training pairs as `translate` does."
     )
     max_length: int = setting(100, "Drop training pairs with more tokens on a side.", ge=1)
     encoding: str = setting("utf-8", "The encoding of your own text and vocabulary files.")

@@ -41,7 +41,7 @@ def load_config_over(
 
     So the result differs from `stored` only where the user has set something.
     """
-    settings = stored.model_dump()
+    settings = stored.model_dump(exclude_unset=True)
     if name is not None:
         settings = _read(os.fspath(name), Path(), base=settings)
     methods = [stored.train.method, *stored.experiment.methods, *(stored.model_extra or ())]
@@ -119,6 +119,9 @@ def _read(
     if path in children:
         raise UserError(f"{path} extends itself; remove one `extends:`")
     settings = parse_file(path)
+    language = settings.pop("evaluation.language", None)  # Files of formats 1 to 4 have this key.
+    if language and settings.get("evaluation.detokenize"):
+        settings["text.target_language"] = settings.get("text.target_language") or language
     if (parent := settings.pop("extends", None)) is not None:
         base = _read(str(parent), path.parent, (*children, path), base)
     return merge(base or {}, _resolve_paths(settings, path.parent))

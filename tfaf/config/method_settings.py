@@ -27,11 +27,11 @@ class ForcingConfig(Section):
     )
     k: Ratio = setting(1.5, "`aaf` takes pass A where KL_A < k·KL_B. May be `inf`.")
     gamma: Annotated[float, Field(ge=0)] | Literal["auto"] = setting(
-        1.0, "Weight of the attention loss. `auto` keeps it comparable to the NLL."
+        0.1, "Weight of the attention loss. `auto` keeps it comparable to the NLL."
     )
     max_gamma: float = setting(2.0, "The upper bound of `gamma: auto`.", ge=0.1)
     max_share: float | None = setting(
-        None,
+        0.25,
         "`aaf` lowers k so that about this share at most reads a history of its own.",
         gt=0,
         le=1,

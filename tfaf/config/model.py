@@ -65,17 +65,17 @@ class ModelConfig(Section):
     )
     cell: Literal["lstm", "gru"] = setting("lstm", "The recurrent cell.")
     embedding_size: int = setting(
-        128, "Width of both embeddings, and of a whole Transformer.", ge=1
+        192, "Width of both embeddings, and of a whole Transformer.", ge=1
     )
     embedding_init: Literal["unit_normal", "unit_length"] = setting(
-        "unit_normal", "Embeddings start with variance 1, or smaller, with a length of about 1."
+        "unit_length", "Embeddings start with variance 1, or smaller, with a length of about 1."
     )
     encoder_layers: int = setting(1, "Depth of the encoder.", ge=1)
-    encoder_size: int = setting(128, "Width of a recurrent encoder in each direction.", ge=1)
+    encoder_size: int = setting(192, "Width of a recurrent encoder in each direction.", ge=1)
     bidirectional: bool = setting(True, "A recurrent encoder also reads from right to left.")
     decoder_layers: int = setting(1, "Depth of the decoder.", ge=1)
     decoder_size: int = setting(
-        128, "Width of a recurrent decoder and its attentional state.", ge=1
+        192, "Width of a recurrent decoder and its attentional state.", ge=1
     )
     attention: Literal["general", "dot", "concat"] = setting(
         "general", "A recurrent decoder's attention score."
@@ -92,10 +92,11 @@ class ModelConfig(Section):
     )
     input_feeding: bool = setting(True, "Feed the attentional state into the next step.")
     bridge: Literal["zeros", "encoder"] = setting(
-        "zeros", "The decoder's first state: zeros, or learned from the encoder's last output."
+        "encoder", "The decoder's first state: zeros, or learned from the encoder's last output."
     )
     tie_embeddings: bool = setting(
-        False, "The output layer reuses the target embedding. Best with `unit_length`."
+        True,
+        "The output layer reuses the target embedding. Off by default where their widths differ.",
     )
     dropout: float = setting(
         0.2, "Dropout after each recurrent layer or Transformer sublayer.", ge=0, lt=1
@@ -158,6 +159,15 @@ class ModelConfig(Section):
             keys = _SHARED_KEYS | _TRANSFORMER_KEYS
             return self.model_dump(include=keys) | {"head_size": self.size_of_head}
         return self.model_dump(exclude={*_TRANSFORMER_KEYS, "dropout", "context_dropout"})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ties_only_equal_widths(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping) or given.get("type") == "transformer":
+            return given
+        keys = ("embedding_size", "decoder_size")
+        embedding, decoder = (given.get(key, cls.model_fields[key].default) for key in keys)
+        return given if embedding == decoder else {"tie_embeddings": False, **given}
 
     @model_validator(mode="after")
     def _transformer_sizes_fit(self) -> Self:

@@ -18,13 +18,12 @@ _INTRODUCTION = """\
 <!-- Generated: python -m tfaf.config.reference > docs/settings.md -->
 
 Settings come from a preset or a YAML file (`--config`), then from each `--set=KEY=VALUE`.
-A file may start from a preset or another file with `extends:`. Paths in a file are relative to
-that file, and paths in `--set` to the working directory. An unknown or repeated key is an error.
-A setting's type decides how its value is read: `no` is text for `evaluation.language`, and `1e5`
-is a whole number for `train.max_steps`. `--set` takes paths and text as typed.
+A file starts from `small`, unless `extends:` names another preset or file. Paths in a file are
+relative to that file, and paths in `--set` to the working directory. An unknown or repeated key is
+an error. A setting's type decides how its value is read: `no` is text for `text.target_language`,
+and `1e5` is a whole number for `train.max_steps`. `--set` takes paths and text as typed.
 
 ```yaml
-extends: small
 data:
   train: {source: train.en, target: train.fr}
   dev: {source: dev.en, target: dev.fr}
@@ -49,7 +48,7 @@ train:
 | `iwslt15_envi`, `iwslt15_enfr` | The paper's two tasks |
 | `luong_gru`, `bahdanau_gru` | The [two orders of attention](attention.md), on Multi30k |
 
-The defaults below hold where the preset says nothing.
+The defaults below are those of `small`, and every other preset states only how it differs.
 """
 _METHOD_LIST = ", ".join(f"`{method.name}`" for method in BUILT_IN)
 _METHODS = {"train.method": _METHOD_LIST, "experiment.methods": f"list of {_METHOD_LIST}"}

@@ -7,7 +7,7 @@ MAX_HYPOTHESES = 1000  # For one line: beams or samples.
 
 class SearchConfig(Section):
     beam_size: int = setting(
-        1, "Hypotheses kept at each step; 1 is greedy search.", ge=1, le=MAX_HYPOTHESES
+        4, "Hypotheses kept at each step; 1 is greedy search.", ge=1, le=MAX_HYPOTHESES
     )
     length_penalty: float = setting(
         1.0, "Beams are ranked by score / ((5 + length) / 6) ** length_penalty.", ge=0, le=10

@@ -47,21 +47,21 @@ class SearchOptions(SearchConfig):
         return self.protect and not self.plain
 
     @property
-    def mends(self) -> bool:
-        """Tells whether faulty translations are mended. Samples stay the model's own draws."""
+    def repairs(self) -> bool:
+        """Tells whether faulty translations are repaired. Samples stay the model's own draws."""
         return self.repair and not self.sample
 
     @property
     def kind(self) -> str:
         """Names the search for a signature: `plain`, `split`, `repair` or `split+repair`."""
-        steps = {"split": self.split_sentences, "repair": self.mends}
+        steps = {"split": self.split_sentences, "repair": self.repairs}
         return "+".join(name for name, is_on in steps.items() if is_on) or "plain"
 
     @classmethod
     def resolve(cls, stored: SearchConfig, **given: Any) -> Self:
         """Returns the stored settings, overridden by each given option that is not None."""
         given = {key: value for key, value in given.items() if value is not None}
-        inherited = stored.model_dump(exclude={"beam_size"} if given.get("sample") else None)
+        inherited = stored.model_dump() | ({"beam_size": 1} if given.get("sample") else {})
         try:
             options = cls(**{**inherited, **given})
         except pydantic.ValidationError as error:

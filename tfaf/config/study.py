@@ -12,13 +12,14 @@ from tfaf.config.section import Ratio, Section, Seed, setting
 
 class EvaluationConfig(Section):
     tokenize: Literal["13a", "auto", "none", "intl", "char", "zh"] = setting(
-        "13a",
+        "auto",
         "sacrebleu's tokenizer. `auto` chooses by the references' script; `none` is for text that "
         "is already tokenised.",
     )
     lowercase: bool = setting(False, "Ignore case when scoring. `text.lowercase` implies it.")
-    detokenize: Literal["moses"] | None = setting(None, "Undo Moses tokenisation before scoring.")
-    language: str = setting("en", "The target language's code, for `detokenize`.")
+    detokenize: Literal["moses"] | None = setting(
+        None, "Undo Moses tokenisation before scoring, by the rules of `text.target_language`."
+    )
 
 
 class ExperimentConfig(Section):

@@ -10,7 +10,7 @@ class TextConfig(Section):
     tokenizer: Literal["sentencepiece", "whitespace"] = setting(
         "sentencepiece", "Subwords for raw text, or words for text that is already tokenised."
     )
-    vocab_size: int = setting(8000, "At most this many entries a side, control tokens too.", ge=5)
+    vocab_size: int = setting(4000, "At most this many entries a side, control tokens too.", ge=5)
     min_count: int = setting(1, "`whitespace` leaves out words seen less often.", ge=1)
     lowercase: bool = setting(False, "Lower-case all text that the model reads.")
     source_vocab: Path | None = setting(
@@ -19,7 +19,7 @@ class TextConfig(Section):
     target_vocab: Path | None = setting(None, "The same for the target side.")
     shared_vocab: bool = setting(False, "Both sides have one vocabulary and one embedding table.")
     carry_names: bool = setting(
-        False, "Learn which rare names and numbers are copied, and carry those as placeholders."
+        True, "Learn which rare names and numbers are copied, and carry those as placeholders."
     )
     source_prefix: str = setting("", "The model reads this before every source, as T5 expects.")
     source_language: str | None = setting(

@@ -12,11 +12,11 @@ Beta = Annotated[float, Field(ge=0, lt=1)]
 
 
 class TrainConfig(Section):
-    method: MethodName = setting("aaf", "How the main phase trains.")
+    method: MethodName = setting("tf", "How the main phase trains.")
     pretrain_epochs: Epochs = setting(
-        10, "Epochs of teacher forcing, which give the teacher. `auto` follows the dev scores."
+        "auto", "Epochs of teacher forcing, which give the teacher. `auto` follows the dev scores."
     )
-    epochs: Epochs = setting(5, "Epochs of the main phase. `auto` follows the dev scores.")
+    epochs: Epochs = setting("auto", "Epochs of the main phase. `auto` follows the dev scores.")
     max_steps: int | None = setting(None, "End each phase after this many updates.", ge=1)
     patience: int | None = setting(
         None, "End a phase after this many validations without a better dev score.", ge=1
@@ -26,7 +26,7 @@ class TrainConfig(Section):
         None, "Fill batches up to this many padded target tokens instead.", ge=1
     )
     accumulation_steps: int = setting(
-        1, "Work through each batch in this many pieces, to save memory.", ge=1
+        1, "Work through each batch in this many micro-batches, to save memory.", ge=1
     )
     learning_rate: float = setting(0.002, "Adam's learning rate, at its highest.", gt=0)
     main_learning_rate: float | None = setting(
@@ -49,12 +49,13 @@ class TrainConfig(Section):
         0.0, "AdamW's decay: an update shrinks each matrix by this times the rate.", ge=0
     )
     clip_norm: float | None = setting(1.0, "The largest global gradient norm.", gt=0)
-    label_smoothing: float = setting(0.0, "Probability spread over all tokens.", ge=0, lt=1)
+    label_smoothing: float = setting(0.1, "Probability spread over all tokens.", ge=0, lt=1)
     subword_sampling: Annotated[float, Field(ge=0, lt=1)] | Literal["auto"] = setting(
-        0.0, "The chance that training splits a subword in two. `auto` is 0.2 under 10,000 pairs."
+        "auto",
+        "The chance that training splits a subword in two. `auto` is 0.2 under 10,000 pairs.",
     )
     guided_alignment: float = setting(
-        0.0, "Weight of the KL from word links to the attention.", ge=0
+        0.3, "Weight of the KL from word links to the attention.", ge=0
     )
     guided_methods: Literal["all", "tf"] = setting(
         "all", "The methods that it applies to. Runs of formats 1 and 2 go on with `tf`."
@@ -69,10 +70,10 @@ class TrainConfig(Section):
         3, "`RUN:average` is the mean of this many last epochs, or validations.", ge=1
     )
     teacher_checkpoint: Literal["best", "latest", "average"] = setting(
-        "best", "The pretraining checkpoint that becomes the teacher."
+        "average", "The pretraining checkpoint that becomes the teacher."
     )
     keep: Literal["last", "best"] = setting(
-        "last", "A run stands for its last phase, or for the one that is best on dev."
+        "best", "A run stands for its last phase, or for the one that is best on dev."
     )
     checkpoint_steps: int = setting(500, "Save after this many updates, and every epoch.", ge=1)
     log_steps: int = setting(50, "Log after this many updates, and every epoch.", ge=1)
@@ -80,10 +81,10 @@ class TrainConfig(Section):
         "auto", "Compile the step with XLA. `auto` does so on a GPU."
     )
     lanes: Annotated[int, Field(ge=1)] | Literal["auto"] = setting(
-        2, "Parts of a batch that run side by side on a CPU. `auto` is one a core, up to four."
+        "auto", "Parts of a batch that run side by side on a CPU. `auto` is one a core, up to four."
     )
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16", "auto"] = setting(
-        "float32",
+        "auto",
         "Weights, softmaxes and losses stay in float32 under mixed precision. `auto` takes "
         "bfloat16 if the device has it, but on a CPU only for a model that is at least 512 wide.",
     )

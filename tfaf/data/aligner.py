@@ -14,7 +14,7 @@ from typing import NamedTuple, NoReturn, Self
 import numpy as np
 from tqdm import tqdm
 
-from tfaf.data.encoded import PairIds, pad
+from tfaf.data.encoded import PairIds, Ragged, pad
 from tfaf.text.readers.lines import chunks
 from tfaf.text.readers.links import Link
 from tfaf.text.tokens import CONTROL_NAMES, END_ID, PAD_ID
@@ -223,7 +223,7 @@ def align_words(pairs: Iterable[tuple[str, ...]]) -> Iterator[list[Link]]:
             ids.append(END_ID)
             lengths.append(len(words) + 1)
     if lengths:
-        corpus = PairIds([np.array(ids) for ids in values], np.reshape(lengths, (-1, 2)))
+        corpus = PairIds(list(map(Ragged, map(np.array, values), np.reshape(lengths, (-1, 2)).T)))
         aligner = Aligner(corpus, [len(words) + len(CONTROL_NAMES) for words in vocabularies])
         for links in aligner.all_links():
             yield sorted((source, target) for source, target in links[:-1].tolist())

@@ -1,13 +1,10 @@
-"""Shuffles the training pairs, groups them by length, and serves them through tf.data."""
+"""Plans an epoch: shuffles the training pairs, and groups them by length."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    import tensorflow as tf
-
+XLA_SHAPES = 8
 POOL_BATCHES = 100  # Pairs are sorted by length within pools of about this many batches.
 
 
@@ -67,10 +64,14 @@ class Batcher:
         return batches
 
     def _bucketed(self, rows: np.ndarray, buckets: np.ndarray) -> list[PlannedBatch]:
+        """Fills the cheapest buckets first. Pairs that fill no whole batch go on to later ones."""
         batches = []
-        homes = _first_fit(self._lengths[rows], buckets)
-        for number, (source, target) in enumerate(buckets):
-            members, size = rows[homes == number], self._capacity(target)
+        for number, (source, target) in enumerate(buckets, 1):
+            fitting = np.flatnonzero((self._lengths[rows] <= (source, target)).all(axis=1))
+            size = self._capacity(target)
+            if number < len(buckets):
+                fitting = fitting[: len(fitting) // size * size]
+            members, rows = rows[fitting], np.delete(rows, fitting)
             for start in range(0, len(members), size):
                 batches.append(PlannedBatch(members[start : start + size], (size, source, target)))
         return batches
@@ -95,36 +96,6 @@ def choose_buckets(lengths: np.ndarray, count: int) -> np.ndarray:
     return buckets[np.argsort(_cost(buckets), kind="stable")]
 
 
-def batch_dataset(
-    plan: Sequence[PlannedBatch],
-    load: Callable[[PlannedBatch], list[np.ndarray]],
-    specs: Sequence["tf.TensorSpec"],
-) -> "tf.data.Dataset":
-    """Loads the planned batches in order, ahead of their use.
-
-    The corpus is read through Python, where it stays mapped from disk. Inside tf.data even an
-    `ImmutableConst` is copied into memory.
-    """
-    import tensorflow as tf  # Planning alone does without it.
-
-    def read(index: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        arrays = tf.numpy_function(lambda i: load(plan[i]), [index], [s.dtype for s in specs])
-        return tuple(tf.ensure_shape(a, s.shape) for a, s in zip(arrays, specs, strict=True))
-
-    indices = tf.data.Dataset.range(len(plan))
-    return prefetched(indices.map(tf.autograph.experimental.do_not_convert(read)))
-
-
-def prefetched(batches: "tf.data.Dataset") -> "tf.data.Dataset":
-    """Prepares a few batches ahead of their use."""
-    import tensorflow as tf
-
-    # There is nothing to tune, and an epoch's end can wait a minute for the tuner's thread to wake.
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    return batches.prefetch(4).with_options(options)
-
-
 def _draw_counts(weights: np.ndarray) -> np.ndarray:
     """Rounds weights to counts whose sum is theirs rounded up, so that no epoch is empty."""
     fractions, wholes = np.modf(weights)
@@ -135,10 +106,3 @@ def _draw_counts(weights: np.ndarray) -> np.ndarray:
 def _cost(shapes: np.ndarray) -> np.ndarray:
     """Estimates each shape's cost, in which a target position counts as two source positions."""
     return shapes @ np.array([1, 2])  # type: ignore[no-any-return]
-
-
-def _first_fit(lengths: np.ndarray, buckets: np.ndarray) -> np.ndarray:
-    homes = np.zeros(len(lengths), np.int32)
-    for number in reversed(range(len(buckets))):
-        homes[(lengths <= buckets[number]).all(axis=1)] = number
-    return homes

@@ -48,23 +48,37 @@ class Ragged:
 
     def __init__(self, values: np.ndarray, lengths: np.ndarray) -> None:
         self.values = values
-        self._offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+        self.offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
     def __getitem__(self, row: int) -> np.ndarray:
-        return self.values[self._offsets[row] : self._offsets[row + 1]]
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int] | np.ndarray]) -> "Ragged":
+        return cls(np.concatenate(rows, dtype=np.int32), np.array(list(map(len, rows))))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def take(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the values of `rows` end to end, and their lengths."""
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        return np.concatenate([self[row] for row in rows]), lengths
 
 
 class RaggedFile(Ragged):
     def __init__(self, path: Path, dtype: type[np.generic], lengths: np.ndarray) -> None:
-        super().__init__(_mapped(path, dtype), lengths)
+        # A plain array is sliced much faster than a `memmap`.
+        super().__init__(np.asarray(np.memmap(path, dtype, mode="r")), lengths)
 
 
 class PairIds:
     """Holds each side's ids end to end. They and `lengths`, `[pairs, 2]`, include end tokens."""
 
-    def __init__(self, values: Sequence[np.ndarray], lengths: np.ndarray) -> None:
-        self.lengths = lengths
-        self.sides = [Ragged(ids, lengths[:, side]) for side, ids in enumerate(values)]
+    def __init__(self, sides: Sequence[Ragged]) -> None:
+        self.sides = sides
+        self.lengths = np.stack([side.lengths for side in sides], axis=1, dtype=np.int32)
 
     def id_counts(self, side: int, vocab_size: int) -> np.ndarray:
         values, counts = self.sides[side].values, np.zeros(vocab_size, np.int64)
@@ -86,8 +100,10 @@ class EncodedCorpus(PairIds):
     def __init__(self, folder: Path) -> None:
         if not self.is_whole(folder):
             raise UserError(f"{folder} is cut or damaged; delete it, and it is made again")
-        lengths = np.fromfile(folder / "lengths", np.int32).reshape(-1, 2)
-        super().__init__([_mapped(folder / side, np.int32) for side in SIDES], lengths)
+        lengths = np.fromfile(folder / "lengths", np.int32).reshape(-1, 2).T
+        super().__init__(
+            [RaggedFile(folder / s, np.int32, n) for s, n in zip(SIDES, lengths, strict=True)]
+        )
         self.folder = folder
         self.counts = PairCounts(**json.loads((folder / "counts.json").read_text()))
         weights = folder / "weights"
@@ -115,10 +131,6 @@ def pad(rows: Sequence[np.ndarray], height: int, width: int) -> np.ndarray:
     for place, ids in enumerate(rows):
         array[place, : len(ids)] = ids
     return array
-
-
-def _mapped(path: Path, dtype: type[np.generic]) -> np.ndarray:
-    return np.asarray(np.memmap(path, dtype, mode="r"))  # A plain array is sliced much faster.
 
 
 def encode_corpus(
@@ -182,27 +194,29 @@ def _encode(
             yield "lengths", lengths[kept] + 1
             if is_weighted:
                 yield "weights", np.full(kept.sum(), corpus.files.weight)
+            for side, name in zip(ids, SIDES, strict=True):
+                values = side.values[np.repeat(kept, side.lengths)]
+                yield name, np.insert(values, np.cumsum(side.lengths[kept]), END_ID)
             if corpus.files.alignments:
-                yield from _link_pieces(list(itertools.islice(links, len(pairs))), sides, kept)
-            for index, name in enumerate(SIDES):
-                values = ids[index].values[np.repeat(kept, lengths[:, index])]
-                ends = np.cumsum(lengths[kept, index])
-                yield name, np.insert(values, ends, END_ID)
-                if corpus.files.alignments and kept.any():
-                    sentences = list(itertools.compress(sides[index], kept))
-                    own = Ids(values, lengths[kept, index])
-                    words = preparation.vocabularies[index].word_numbers(sentences, own)
-                    yield f"{name}_words", np.insert(words, ends, _word_counts(sentences))
+                each_side = zip(preparation.vocabularies, sides, ids, strict=True)
+                words = [
+                    Ragged(own.word_numbers(text, its), its.lengths) for own, text, its in each_side
+                ]
+                given = enumerate(itertools.islice(links, len(pairs)))
+                found = [
+                    _token_links(own, *(w[row] for w in words)) for row, own in given if kept[row]
+                ]
+                yield "link_counts", np.array(list(map(len, found)))
+                yield "links", np.concatenate(found or [np.empty(0)])
 
 
-def _link_pieces(
-    links: list[list[Link]], sides: list[tuple[str, ...]], kept: np.ndarray
-) -> Iterator[tuple[str, np.ndarray]]:
-    """Yields the kept pairs' link counts and links, adding a link between the end tokens."""
-    ends = zip(*map(_word_counts, sides), strict=True)
-    closed = [[*own, end] for own, end, keep in zip(links, ends, kept, strict=True) if keep]
-    yield "link_counts", np.array([len(own) for own in closed])
-    yield "links", np.array([link for own in closed for link in own])
+def _token_links(
+    links: list[Link], source_words: np.ndarray, target_words: np.ndarray
+) -> np.ndarray:
+    """Links all tokens of linked words, and the end tokens, given the word of each token."""
+    words = np.array(links, np.int32).reshape(-1, 2)
+    is_linked = (source_words[:, None] == words[:, 0]) @ (words[:, 1, None] == target_words)
+    return np.array([*np.argwhere(is_linked), is_linked.shape])
 
 
 def _word_counts(sentences: Sequence[str]) -> list[int]:

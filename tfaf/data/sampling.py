@@ -4,12 +4,13 @@ This is the idea of BPE-dropout (Provilkov et al. 2020). It works on ids and not
 the corpus is encoded and aligned only once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import tensorflow as tf
 
 from tfaf.text.markup.names import MARKS
-from tfaf.text.tokens import CONTROL_NAMES, NO_ATTENTION, PAD_ID
+from tfaf.text.tokens import CONTROL_NAMES, MASKED_SCORE, PAD_ID
 from tfaf.text.vocabulary.vocabularies import WORD_START, SubwordVocabulary, Vocabulary
 
 _ROUNDS = 3  # The halves of a subword may be split again.
@@ -19,55 +20,54 @@ class SubwordSampler:
     """Splits each subword into the two that it was merged from, with the probability `rate`."""
 
     def __init__(self, vocabularies: Sequence[Vocabulary], rate: float) -> None:
-        self._halves, self._rate = list(map(_halves, vocabularies)), rate
+        self._halves, self._rate = [tf.constant(_halves(each)) for each in vocabularies], rate
+
+    def with_room(self, lengths: np.ndarray) -> np.ndarray:
+        """Returns lengths that nearly every sentence still fits once it is split."""
+        splits = lengths * sum(2**round_ * self._rate ** (round_ + 1) for round_ in range(_ROUNDS))
+        return np.asarray(lengths + np.ceil(splits), lengths.dtype)
 
     def sample(
-        self, batch: Sequence[np.ndarray], generator: np.random.Generator, keeps_shape: bool
-    ) -> list[np.ndarray]:
+        self, batch: Mapping[str, tf.Tensor], seed: tf.Tensor, keeps_shape: bool
+    ) -> dict[str, tf.Tensor]:
         """Returns the batch with some subwords split.
 
         Args:
-            batch: Source and target ids, each `[batch, length]`, and then any attention scores,
+            batch: `source_ids` and `target_ids`, each `[batch, length]`, and any attention scores,
                 `[batch, heads, target, source]`. Both halves of a subword get its scores.
-            generator: Decides which subwords are split.
-            keeps_shape: Split a sentence only as far as its padding has room, for XLA.
+            seed: Decides which subwords are split, `[2]`.
+            keeps_shape: A sentence stays whole if its padding has no room for the splits, for XLA.
         """
-        (source, columns), (target, rows) = (
-            self._split(ids, halves, generator, keeps_shape)
-            for ids, halves in zip(batch, self._halves, strict=False)
-        )
-        scores = (np.take_along_axis(each, rows[:, None, :, None], 2) for each in batch[2:])
-        scores = (np.take_along_axis(each, columns[:, None, None], 3) for each in scores)
-        is_padding = source[:, None, None] == PAD_ID  # Its old place is given as 0.
-        return [source, target, *(np.where(is_padding, NO_ATTENTION, each) for each in scores)]
+        scores, seeds = dict(batch), tf.random.split(seed)
+        source, columns = self._split(scores.pop("source_ids"), 0, seeds[0], keeps_shape)
+        target, rows = self._split(scores.pop("target_ids"), 1, seeds[1], keeps_shape)
+        for name, each in scores.items():
+            moved = tf.gather(
+                tf.gather(each, rows, axis=2, batch_dims=1), columns, axis=3, batch_dims=1
+            )
+            scores[name] = tf.where(source[:, None, None] == PAD_ID, MASKED_SCORE, moved)
+        return {"source_ids": source, "target_ids": target, **scores}
 
     def _split(
-        self, ids: np.ndarray, halves: np.ndarray, generator: np.random.Generator, keeps_shape: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Splits subwords, and returns the new ids and the old place of each."""
-        rows, origins = np.nonzero(ids != PAD_ID)
-        values, may_split = ids[rows, origins], np.ones(len(rows), bool)
-        for _ in range(_ROUNDS):
-            splits = may_split & (halves[values, 0] != PAD_ID)
-            splits &= generator.random(len(values)) < self._rate
-            if keeps_shape:
-                room = ids.shape[1] - np.bincount(rows, minlength=len(ids))
-                splits[splits] = _places_in_rows(rows[splits]) < room[rows[splits]]
-            parents = values[splits]
-            values, rows, origins, may_split = (
-                np.repeat(each, 1 + splits) for each in (values, rows, origins, splits)
-            )
-            values[may_split] = halves[parents].ravel()
-        places = _places_in_rows(rows)
-        padded = np.zeros((2, len(ids), max(ids.shape[1], places.max(initial=0) + 1)), np.int32)
-        padded[:, rows, places] = values, origins
-        return padded[0], padded[1]
-
-
-def _places_in_rows(rows: np.ndarray) -> np.ndarray:
-    """Numbers the items of each row from 0. `rows` holds each item's row, and is sorted."""
-    places: np.ndarray = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    return places
+        self, ids: tf.Tensor, side: int, seed: tf.Tensor, keeps_shape: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Splits subwords, and returns the new ids and the old position of each."""
+        rows, width = tf.unstack(tf.shape(ids))
+        slots, may_split = ids, ids != PAD_ID
+        for own_seed in tf.unstack(tf.random.split(seed, _ROUNDS)):  # Each round doubles the slots.
+            halves = tf.gather(self._halves[side], slots)
+            is_drawn = tf.random.stateless_uniform(tf.shape(slots), own_seed) < self._rate
+            splits = (may_split & is_drawn & (halves[..., 0] != PAD_ID))[..., None]
+            slots = tf.reshape(tf.where(splits, halves, slots[..., None] * [1, PAD_ID]), [rows, -1])
+            may_split = tf.reshape(tf.tile(splits, [1, 1, 2]), [rows, -1])
+        lengths = tf.math.count_nonzero(slots, axis=1, dtype=tf.int32)
+        new_width = width if keeps_shape else tf.maximum(width, tf.reduce_max(lengths))
+        filled = tf.argsort(tf.cast(slots == PAD_ID, tf.int32), stable=True)[:, :new_width]
+        new_ids, origins = tf.gather(slots, filled, batch_dims=1), filled // 2**_ROUNDS
+        if not keeps_shape:
+            return new_ids, origins
+        fits = (lengths <= width)[:, None]
+        return tf.where(fits, new_ids, ids), tf.where(fits, origins, tf.range(width))
 
 
 def _halves(vocabulary: Vocabulary) -> np.ndarray:

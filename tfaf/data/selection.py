@@ -24,7 +24,7 @@ MAX_HELD_OUT_CHARACTERS = 1000  # A longer sentence could have too many tokens t
 # What becomes of a pair.
 TRAINS, REPEATED, IN_DEV_OR_TEST, HELD_OUT, SHARES_HELD_OUT_SOURCE = range(5)
 COPY, ABSURD_LENGTHS, UNLIKELY = range(5, 8)
-_REASONS = {
+_EXPLANATIONS = {
     TRAINS: "empty side",  # Encoding drops pairs with an empty side.
     REPEATED: "repeated",
     IN_DEV_OR_TEST: "in the dev or test set",
@@ -82,31 +82,31 @@ class Selection(NamedTuple):
     """Holds each corpus's pairs, and what becomes of each pair."""
 
     spools: list[Spool]
-    fates: list[np.ndarray]
+    reasons: list[np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ChosenPairs(ParallelText):
-    """Reads the pairs of one corpus that have one fate."""
+    """Reads the pairs of one corpus that have one reason."""
 
     spool: Spool
-    fates: np.ndarray
-    fate: int
+    reasons: np.ndarray
+    reason: int
 
     def pairs(self) -> Iterator[tuple[str, ...]]:
-        return itertools.compress(self.spool, (self.fates == self.fate).tobytes())
+        return itertools.compress(self.spool, (self.reasons == self.reason).tobytes())
 
     def links(self) -> Iterator[list[Link]]:
         if self.files.alignments:
             lines = read_checked_links(self.files.alignments, self.spool, self.encoding)
-            chosen = itertools.compress(lines, (self.fates == self.fate).tobytes())
+            chosen = itertools.compress(lines, (self.reasons == self.reason).tobytes())
             yield from (sorted(links.possible) for links in chosen)
 
     def line_of(self, number: int) -> int:
-        return int(np.flatnonzero(self.fates == self.fate)[number - 1]) + 1
+        return int(np.flatnonzero(self.reasons == self.reason)[number - 1]) + 1
 
     def removed(self) -> Removed:
-        counts = np.bincount(self.fates, minlength=UNLIKELY + 1).tolist()
+        counts = np.bincount(self.reasons, minlength=UNLIKELY + 1).tolist()
         held_out = counts[HELD_OUT] + counts[SHARES_HELD_OUT_SOURCE]
         return Removed(counts[REPEATED], counts[IN_DEV_OR_TEST], held_out, *counts[COPY:])
 
@@ -126,36 +126,36 @@ class TrainingText(ParallelText):
         return _select(self.given, self.rules, content_hash([*self.given, *self.rules.scored]))
 
     def corpora(self) -> Sequence[ParallelText]:
-        return self._with_fate(TRAINS)
+        return self._with_reason(TRAINS)
 
     def pairs(self) -> Iterator[tuple[str, ...]]:
         return itertools.chain.from_iterable(corpus.pairs() for corpus in self.corpora())
 
     def set_aside(self) -> ParallelText | None:
         """Returns the dev set that `rules.holdout` takes from the corpora."""
-        pairs = tuple(pair for corpus in self._with_fate(HELD_OUT) for pair in corpus.pairs())
+        pairs = tuple(pair for corpus in self._with_reason(HELD_OUT) for pair in corpus.pairs())
         for_scoring = {"weight": 1, "alignments": None, "raw_reference": None}
         files = self.files.model_copy(update=for_scoring)
         return SetAside(files, self.encoding, origin=str(self), taken=pairs) if pairs else None
 
     def excluded(self) -> list[tuple[str, ...]]:
         """Returns the distinct pairs that were removed because the dev or test set has them."""
-        corpora = self._with_fate(IN_DEV_OR_TEST)
+        corpora = self._with_reason(IN_DEV_OR_TEST)
         return sorted({pair for corpus in corpora for pair in corpus.pairs()})
 
     def rejected(self) -> Iterator[Rejected]:
         """Yields the pairs that neither train nor are set aside."""
-        spools, all_fates = self._selection
-        for text, spool, fates in zip(self.given, spools, all_fates, strict=True):
-            for number, (pair, fate) in enumerate(zip(spool, fates.tolist(), strict=True), 1):
-                if fate in _REASONS and not (fate == TRAINS and all(pair)):
-                    yield Rejected(_REASONS[fate], str(text), number, *pair)
+        spools, all_reasons = self._selection
+        for text, spool, reasons in zip(self.given, spools, all_reasons, strict=True):
+            for number, (pair, reason) in enumerate(zip(spool, reasons.tolist(), strict=True), 1):
+                if reason in _EXPLANATIONS and not (reason == TRAINS and all(pair)):
+                    yield Rejected(_EXPLANATIONS[reason], str(text), number, *pair)
 
-    def _with_fate(self, fate: int) -> list[ParallelText]:
-        spools, all_fates = self._selection
+    def _with_reason(self, reason: int) -> list[ParallelText]:
+        spools, all_reasons = self._selection
         return [
-            ChosenPairs(text.files, text.encoding, spool=spool, fates=fates, fate=fate)
-            for text, spool, fates in zip(self.given, spools, all_fates, strict=True)
+            ChosenPairs(text.files, text.encoding, spool=spool, reasons=reasons, reason=reason)
+            for text, spool, reasons in zip(self.given, spools, all_reasons, strict=True)
         ]
 
 
@@ -189,17 +189,17 @@ class MixedText(ParallelText):
 
 @functools.lru_cache(maxsize=2)
 def _select(given: tuple[ParallelText, ...], rules: Rules, content: str) -> Selection:
-    """Decides each pair's fate. Cached, since a command asks for the text several times."""
+    """Decides each pair's reason. Cached, since a command asks for the text several times."""
     spools = [Spool(text.pairs()) for text in given]
-    fates = np.full(sum(spool.count for spool in spools), TRAINS, np.int8)
+    reasons = np.full(sum(spool.count for spool in spools), TRAINS, np.int8)
     if rules.deduplicate:
-        _mark_duplicates(itertools.chain(*spools), fates, rules)
+        _mark_duplicates(itertools.chain(*spools), reasons, rules)
     if rules.filter:
-        _mark_noise(spools, fates, rules)
+        _mark_noise(spools, reasons, rules)
     if rules.holdout:
-        _mark_held_out(spools, fates, rules)
+        _mark_held_out(spools, reasons, rules)
     ends = np.cumsum([spool.count for spool in spools])
-    return Selection(spools, np.split(fates, ends[:-1]))
+    return Selection(spools, np.split(reasons, ends[:-1]))
 
 
 def content_hash(texts: Iterable[ParallelText]) -> str:
@@ -215,7 +215,7 @@ def content_hash(texts: Iterable[ParallelText]) -> str:
     return " ".join(hashes)
 
 
-def _mark_duplicates(pairs: Iterable[tuple[str, ...]], fates: np.ndarray, rules: Rules) -> None:
+def _mark_duplicates(pairs: Iterable[tuple[str, ...]], reasons: np.ndarray, rules: Rules) -> None:
     def key(pair: tuple[str, ...]) -> int:
         """Hashes a pair, to save memory. A pair with an empty side gets 0."""
         text = "\t".join(pair)
@@ -224,37 +224,37 @@ def _mark_duplicates(pairs: Iterable[tuple[str, ...]], fates: np.ndarray, rules:
     keys = np.fromiter(map(key, pairs), np.int64)
     scored = [pair for text in rules.scored for pair in text.pairs()]
     scored += [pair[::-1] for pair in scored]
-    fates[:] = REPEATED
-    fates[np.unique(keys, return_index=True)[1]] = TRAINS
-    fates[np.isin(keys, np.fromiter(map(key, scored), np.int64))] = IN_DEV_OR_TEST
-    fates[keys == 0] = TRAINS  # Encoding drops and counts these.
-    if keys.any() and not keys[fates == TRAINS].any():
+    reasons[:] = REPEATED
+    reasons[np.unique(keys, return_index=True)[1]] = TRAINS
+    reasons[np.isin(keys, np.fromiter(map(key, scored), np.int64))] = IN_DEV_OR_TEST
+    reasons[keys == 0] = TRAINS  # Encoding drops and counts these.
+    if keys.any() and not keys[reasons == TRAINS].any():
         raise UserError(
             "data.deduplicate leaves no training pair, since all are in the dev or test set; "
             "give other text there"
         )
 
 
-def _mark_noise(spools: list[Spool], fates: np.ndarray, rules: Rules) -> None:
+def _mark_noise(spools: list[Spool], reasons: np.ndarray, rules: Rules) -> None:
     is_copy, is_absurd = np.concatenate([find_noise(spool) for spool in spools], axis=1)
-    is_unlikely = np.isin(np.arange(len(fates)), rules.unlikely)
-    had_pairs = (fates == TRAINS).any()
-    for fate, is_so in {COPY: is_copy, ABSURD_LENGTHS: is_absurd, UNLIKELY: is_unlikely}.items():
-        fates[is_so & (fates == TRAINS)] = fate
-    if had_pairs and not (fates == TRAINS).any():
+    is_unlikely = np.isin(np.arange(len(reasons)), rules.unlikely)
+    had_pairs = (reasons == TRAINS).any()
+    for reason, is_so in {COPY: is_copy, ABSURD_LENGTHS: is_absurd, UNLIKELY: is_unlikely}.items():
+        reasons[is_so & (reasons == TRAINS)] = reason
+    if had_pairs and not (reasons == TRAINS).any():
         raise UserError(
             f"the filter leaves no training pair: {is_copy.sum():,} are copies and "
             f"{is_unlikely.sum():,} are unlikely; check the files and their direction"
         )
 
 
-def _mark_held_out(spools: list[Spool], fates: np.ndarray, rules: Rules) -> None:
+def _mark_held_out(spools: list[Spool], reasons: np.ndarray, rules: Rules) -> None:
     """Takes one pair of each chosen source, and prefers sources that occur only once."""
     keys, longest = array.array("q"), array.array("i")
     for source, target in itertools.chain(*spools):
         keys.extend((hash(source.lower()), hash(target.lower())))
         longest.append(max(len(source), len(target)) if source and target else 0)
-    usable = np.flatnonzero((fates == TRAINS) & (np.array(longest) > 0))
+    usable = np.flatnonzero((reasons == TRAINS) & (np.array(longest) > 0))
     # Unlike the newer generators, RandomState promises the same order in every NumPy release.
     rows = np.random.RandomState(rules.seed).permutation(usable)
     sources, targets = np.reshape(keys, (-1, 2))[rows].T
@@ -271,8 +271,8 @@ def _mark_held_out(spools: list[Spool], fates: np.ndarray, rules: Rules) -> None
     ranked = ranked[_in_proportion(np.searchsorted(ends, rows[ranked], side="right"))]
     chosen = ranked[:count]
     for side in (sources, targets):
-        fates[rows[np.isin(side, sources[chosen])]] = SHARES_HELD_OUT_SOURCE
-    fates[rows[chosen]] = HELD_OUT
+        reasons[rows[np.isin(side, sources[chosen])]] = SHARES_HELD_OUT_SOURCE
+    reasons[rows[chosen]] = HELD_OUT
 
 
 def _in_proportion(corpora: np.ndarray) -> np.ndarray:

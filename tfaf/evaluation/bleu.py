@@ -6,6 +6,7 @@ import logging
 import statistics
 from collections.abc import Iterable, Sequence
 
+import langcodes
 import numpy as np
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
@@ -27,7 +28,7 @@ class Scorer:
     """Scores translations of one held-out set, and detokenises them first if need be."""
 
     def __init__(self, config: Config, held_out: HeldOut) -> None:
-        self._settings = config.evaluation
+        self._settings, self._language = config.evaluation, config.text.target_language or "en"
         self._lowercase = config.evaluation.lowercase or config.text.lowercase
         self._tokenised = config.text.tokenizer == "whitespace" and not self._settings.detokenize
         self._references = held_out.raw_references or self._finish(held_out.targets)
@@ -93,7 +94,7 @@ class Scorer:
             return list(lines)
         from sacremoses import MosesDetokenizer  # Slow to import, and seldom needed.
 
-        moses = MosesDetokenizer(self._settings.language)
+        moses = MosesDetokenizer(langcodes.get(self._language).language)
         return [moses.detokenize(line.split()) for line in lines]
 
 

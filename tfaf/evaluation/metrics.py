@@ -1,4 +1,4 @@
-"""All the figures of `tfaf evaluate` for one model on one held-out set."""
+"""All the metrics of `tfaf evaluate` for one model on one held-out set."""
 
 import math
 import sys
@@ -67,12 +67,12 @@ class Evaluator:
         return list(tqdm(found, "translating", len(sources), False, unit="line", disable=None))
 
     def _per_token(
-        self, figure: str, sources: list[str], targets: Iterable[str | Hypothesis], protect: bool
+        self, metric: str, sources: list[str], targets: Iterable[str | Hypothesis], protect: bool
     ) -> float:
         pairs = zip(sources, targets, strict=True)
         rows = list(self.translator.likelihoods(pairs, self._batch_size, protect))
         tokens = sum(row.tokens for row in rows)
-        return float(sum(getattr(row, figure) for row in rows) / max(tokens, 1))
+        return float(sum(getattr(row, metric) for row in rows) / max(tokens, 1))
 
 
 def evaluate(
@@ -88,7 +88,7 @@ def evaluate(
 
 
 def text_scores(scorer: Scorer, held_out: HeldOut, translations: list[str]) -> Scores:
-    """Returns the figures that need no model. The others are `None`."""
+    """Returns the metrics that need no model. The others are `None`."""
     counts, tokens = scorer.counts(translations), scorer.tokens(translations)
     return Scores(
         bleu=scorer.bleu(translations),

@@ -1,4 +1,4 @@
-"""The figures of one model on one held-out set, and how they are shown."""
+"""The metrics of one model on one held-out set, and how they are shown."""
 
 import math
 from typing import Annotated, Any, NamedTuple
@@ -17,7 +17,7 @@ Finite = Annotated[float | None, AfterValidator(_finite_or_none)]
 
 
 class Scores(BaseModel):
-    """Holds a model's figures, under the keys of `tfaf evaluate --json`."""
+    """Holds a model's metrics, under the keys of `tfaf evaluate --json`."""
 
     bleu: float
     chrf: float
@@ -41,7 +41,7 @@ class Evaluation(BaseModel):
     translations: list[str]
 
     @property
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         return self.scores.as_json()
 
 

@@ -70,7 +70,9 @@ def _arms(study: Study) -> str:
 def _forced(phase: Phase) -> str:
     if phase.teacher and phase.method.needs_reference:
         return "the teacher's"
-    reference = phase.references.get("reference")
+    if phase.forces_links:
+        return "word links"
+    reference = phase.reference
     return text(reference.description or reference.__name__) if reference else ""
 
 

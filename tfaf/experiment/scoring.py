@@ -47,6 +47,9 @@ class StudyScorer:
             scorer, is_final = self._scorers[each.name], each.name == final_split(self._sets)
             samples = self._config.experiment.samples if is_final else 0
             scoring = [self._config.evaluation.model_dump(), scorer.tokenised, scorer.signature]
+            scoring += [self._config.text.target_language] * bool(
+                self._config.evaluation.detokenize
+            )
             path = self._folder / f"{_hash(model_key, samples, scoring, each.text)}.json"
             if not (evaluation := _read(path)):
                 logger.info("Scoring on the set %s.", each.name)
@@ -84,7 +87,7 @@ def _hash(*parts: object) -> str:
 
 
 def _read(path: Path) -> Evaluation | None:
-    """Reads a stored evaluation, or None if it is missing, damaged or lacks a newer figure."""
+    """Reads a stored evaluation, or None if it is missing, damaged or lacks a newer metric."""
     with contextlib.suppress(FileNotFoundError, ValidationError):
         return Evaluation.model_validate_json(path.read_bytes())
     return None

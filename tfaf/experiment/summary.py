@@ -41,7 +41,7 @@ def _arm(study: Study, result: ArmResult) -> Json:
 
 
 def _over_seeds(study: Study, result: ArmResult, set_name: str) -> Json:
-    present = result.runs[0].evaluations[set_name].figures
+    present = result.runs[0].evaluations[set_name].metrics
     entry: Json = {
         m.key: result.spread(set_name, m)._asdict() for m in MEASURES if m.key in present
     }
@@ -55,7 +55,7 @@ def _run(study: Study, result: ArmResult, index: int) -> Json:
     run = result.runs[index]
     entry: Json = {
         "seed": run.seed,
-        **_by_set({name: evaluation.figures for name, evaluation in run.evaluations.items()}),
+        **_by_set({name: evaluation.metrics for name, evaluation in run.evaluations.items()}),
         "training_seconds": run.training.seconds,
         "pretraining_seconds": run.training.pretraining_seconds,
         "validations": [validation._asdict() for validation in run.training.validations],

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tfaf.config.model import ModelConfig
 from tfaf.layers.base import Layer
-from tfaf.layers.custom import CustomEncoder, CustomLayers
+from tfaf.layers.custom import CustomLayers
 from tfaf.layers.network import BaseDecoder
 from tfaf.layers.recurrent.decoder import Decoder
 from tfaf.layers.recurrent.encoder import Encoder
@@ -43,7 +43,7 @@ class Tokens(NamedTuple):
 def recurrent(
     tokens: Tokens, settings: ModelConfig, custom: CustomLayers, dtype: Any
 ) -> tuple[Layer, BaseDecoder]:
-    encoder = _custom_encoder(tokens, custom, dtype) or Encoder(
+    encoder = custom.encoder or Encoder(
         tokens.source_size,
         settings.embedding_size,
         settings.encoder_size,
@@ -70,7 +70,7 @@ def transformer(
 ) -> tuple[Layer, BaseDecoder]:
     if custom._replace(encoder=None).given():
         raise ValueError('only type="recurrent" takes an attention layer or a cell of your own')
-    own = _custom_encoder(tokens, custom, dtype)
+    own = custom.encoder
     if own and own.width != settings.embedding_size:
         raise ValueError(
             f"the encoder's states have a width of {own.width}, and a Transformer's decoder reads "
@@ -81,14 +81,6 @@ def transformer(
     return encoder, TransformerDecoder(
         tokens.target_size, settings, table, tokens.start_ids, name="decoder", dtype=dtype
     )
-
-
-def _custom_encoder(tokens: Tokens, custom: CustomLayers, dtype: Any) -> CustomEncoder | None:
-    if custom.encoder is None:
-        return None
-    if tokens.shared:
-        raise ValueError("an encoder of your own embeds the source; leave out shared_embedding")
-    return CustomEncoder(custom.encoder, name="encoder", dtype=dtype)
 
 
 ARCHITECTURES = {"recurrent": recurrent, "transformer": transformer}

@@ -6,9 +6,6 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-# Finite, so that a row of padding alone gives a uniform distribution and not NaN.
-MASKED_SCORE = -1e9
-
 
 class Layer(keras.layers.Layer):
     """Creates its weights in `__init__`, and not at its first call."""

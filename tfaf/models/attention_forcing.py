@@ -16,7 +16,12 @@ from tfaf.layers.base import clear_losses
 from tfaf.layers.network import Encoding, Network
 from tfaf.models.base import TrainableModel
 from tfaf.models.objectives import Batch, Losses, Metric, ObjectiveSettings, find_objective
-from tfaf.models.objectives.attention_forcing import AutomaticAttentionForcing, reference_scores
+from tfaf.models.objectives.attention_forcing import (
+    AutomaticAttentionForcing,
+    ForcedStudent,
+    Selection,
+    reference_scores,
+)
 from tfaf.models.objectives.base import teacher_forcing
 from tfaf.models.objectives.records import Adversary, Draw, Totals
 from tfaf.models.objectives.terms import TERM_METRICS
@@ -80,13 +85,13 @@ class AttentionForcingModel(TrainableModel):
             sections[name] = section(**given)
         super().__init__(**kwargs)
         self.method = TrainConfig.model_validate({"method": method}).method
-        self.forcing: ForcingConfig = sections["forcing"]
+        forcing = sections["forcing"]
         settings = ObjectiveSettings(
             self.label_smoothing, self.consistency, guided_alignment, sections
         )
         objective = find_objective(method)(settings, student)
-        self.needs_teacher = find_method(method).needs_teacher(self.forcing)
-        self.forces_teacher = find_method(method).forces_teacher(self.forcing)
+        self.needs_teacher = find_method(method).needs_teacher(forcing)
+        self.forces_teacher = find_method(method).forces_teacher(forcing)
         self.shares_encoder = False  # Set if the student's encoder is the teacher's, and frozen.
         self.tied, self.train_teacher = teacher is student, train_teacher
         self._check_teacher(student, teacher)
@@ -96,8 +101,49 @@ class AttentionForcingModel(TrainableModel):
         forces = isinstance(objective, AutomaticAttentionForcing)
         self.governor = objective.controller if forces else None
         self.objective = objective
-        self.track_means(figure for figure in objective.figures if not figure.optional)
+        self.track_means(metric for metric in objective.figures if not metric.optional)
         self.built = True
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        """Updates the weights once, and returns the running means of the metrics.
+
+        `fit`, `tfaf.train` and every replica call this method.
+
+        Args:
+            data: `(source_ids, target_ids)`, each `[batch, length]`, or a dictionary with those
+                keys and optionally `reference` and `links`, `[batch, target, source]`, and
+                `sample_weight`, `[batch]`.
+        """
+        batch = self.training_batch(data)
+        gradients, totals = self.gradients(batch)  # Of `sentence_losses`, below.
+        return self.update(gradients, totals)
+
+    def sentence_losses(self, batch: Batch) -> Losses:
+        """Returns each sentence's losses. The equations are those of Dou et al. (2021)."""
+        batch, objective = self._reference_pass(batch), self.objective  # Equation 17
+        if isinstance(objective, AutomaticAttentionForcing):
+            student = ForcedStudent(self.student, batch, self.forcing)
+            selection = Selection.of_pass_b(batch)
+            if objective.controller.may_take_pass_a:
+                passes = student.both_passes()  # Equations 18 to 21
+                selection = objective.select(passes, batch)  # Equations 22 and 23
+            losses = objective.replay(student, selection)  # Equation 15
+        else:
+            losses = objective.sentence_losses(self.student, batch)
+        is_guided = objective.settings.guided_alignment and batch.training
+        if is_guided and "link_kl" not in losses.figures:
+            logger.warning("Guided alignment has no effect on this training by %s.", self.method)
+        if self.teacher and self.train_teacher:
+            own_batch = batch._replace(seed=batch.seed_for(Draw.JOINT_TEACHER))
+            own = teacher_forcing(self.teacher, own_batch, objective.settings)
+            losses = losses.plus(own.loss, teacher_nll=own.nll)
+        return losses
+
+    @property
+    def forcing(self) -> ForcingConfig:
+        """Returns the `forcing` settings, with any change to `k` or `gamma`."""
+        forcing: ForcingConfig = self.objective.settings.forcing
+        return forcing
 
     @property
     def k(self) -> float:
@@ -118,8 +164,8 @@ class AttentionForcingModel(TrainableModel):
         self._change_forcing(gamma=value)
 
     @property
-    def figures(self) -> list[Metric]:
-        """Returns the descriptions of the figures that training logs."""
+    def logged_metrics(self) -> list[Metric]:
+        """Returns the descriptions of the metrics that training logs."""
         return [*_SHARED_METRICS, *self.objective.figures]
 
     @property
@@ -150,29 +196,6 @@ class AttentionForcingModel(TrainableModel):
     def export(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
         """Writes the student to `filepath`. Takes the arguments of `Seq2Seq.export`."""
         self.student.export(filepath, *args, **kwargs)
-
-    def sentence_losses(self, batch: Batch) -> Losses:
-        if batch.reference is None and self.forcing.reference == "alignments":
-            batch = batch._replace(reference=batch.links)
-        is_guided = self.objective.settings.guided_alignment and batch.training
-        if self.forces_teacher and batch.reference is None:
-            scores = self._teachers_attention(batch.source_ids, batch.target_ids)
-            batch = batch._replace(reference=scores)
-        if self.needs_teacher:
-            batch = batch._replace(teacher=partial(self._teachers_logits, batch.source_ids))
-        if is_guided and batch.links is None:
-            raise ValueError("under guided_alignment a batch needs its links; add the key links")
-        if self.objective.needs_reference and batch.reference is None:
-            key = "links" if self.forcing.reference == "alignments" else "reference"
-            raise ValueError(f"under {self.method} a batch needs its {key}; add the key {key}")
-        losses = self.objective.sentence_losses(self.student, batch)
-        if is_guided and "link_kl" not in losses.figures:
-            logger.warning("Guided alignment has no effect on this training by %s.", self.method)
-        if self.teacher and self.train_teacher:
-            own_batch = batch._replace(seed=batch.seed_for(Draw.JOINT_TEACHER))
-            own = teacher_forcing(self.teacher, own_batch, self.objective.settings)
-            losses = losses.plus(own.loss, teacher_nll=own.nll)
-        return losses
 
     def validation_losses(self, batch: Batch) -> Losses:
         return teacher_forcing(self.student, batch, self.objective.settings)
@@ -207,9 +230,8 @@ class AttentionForcingModel(TrainableModel):
         super().load_own_variables(arrays)
 
     def get_config(self) -> dict[str, Any]:
-        sections = {**self.objective.settings.sections, "forcing": self.forcing}
         config = super().get_config()
-        for name, section in sections.items():
+        for name, section in self.objective.settings.sections.items():
             if name in Config.model_fields:
                 config |= section.model_dump(exclude=_ONLY_FOR_A_RUN)
             elif name == self.method:
@@ -225,19 +247,31 @@ class AttentionForcingModel(TrainableModel):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        config = {"guard": False, **config}  # A file without the key trained without the guard.
+        config = {"guard": False, "max_share": None, **config}  # Older files lack these keys.
         student, teacher = (
             keras.saving.deserialize_keras_object(config[role]) for role in ("student", "teacher")
         )
-        return cls(
-            **{**config, "student": student, "teacher": student if teacher == "tied" else teacher}
-        )
+        teacher = student if teacher == "tied" else teacher
+        return super().from_config({**config, "student": student, "teacher": teacher})
 
-    def _teachers_attention(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
-        teacher, layout = self.teacher or self.student, self.student.settings.attention_layout
-        scores = reference_scores(teacher, source_ids, target_ids, self.forcing, layout)
-        self._forget_teachers_losses()
-        return scores
+    def _reference_pass(self, batch: Batch) -> Batch:
+        """Adds what the method needs and the batch lacks: attention to force, or a teacher."""
+        forces_links = self.forcing.reference == "alignments"
+        if batch.reference is None and forces_links:
+            batch = batch._replace(reference=batch.links)
+        if batch.reference is None and self.forces_teacher:
+            teacher, layout = self.teacher or self.student, self.student.settings.attention_layout
+            scores = reference_scores(teacher, *batch[:2], self.forcing, layout)
+            self._forget_teachers_losses()
+            batch = batch._replace(reference=scores)
+        if self.needs_teacher:
+            batch = batch._replace(teacher=partial(self._teachers_logits, batch.source_ids))
+        if self.objective.settings.guided_alignment and batch.training and batch.links is None:
+            raise ValueError("under guided_alignment a batch needs its links; add the key links")
+        if self.objective.needs_reference and batch.reference is None:
+            key = "links" if forces_links else "reference"
+            raise ValueError(f"under {self.method} a batch needs its {key}; add the key {key}")
+        return batch
 
     def _teachers_logits(
         self, source_ids: tf.Tensor, history: tf.Tensor, students: Encoding
@@ -254,7 +288,8 @@ class AttentionForcingModel(TrainableModel):
             clear_losses(self.teacher)
 
     def _change_forcing(self, **change: Any) -> None:
-        self.forcing = ForcingConfig(**{**self.forcing.model_dump(), **change})
+        forcing = ForcingConfig(**self.forcing.model_dump() | change)
+        self.objective.settings.sections["forcing"] = forcing
         if self.governor is None:
             return
         probed = self.governor.may_take_pass_a

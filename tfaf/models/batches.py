@@ -1,85 +1,80 @@
 """Reads the batch that a model is given, by name and in the one layout that the layers take."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
-from tfaf.layers.base import sizes
-from tfaf.text.tokens import PAD_ID
+from tfaf.layers.base import fold, sizes
+from tfaf.models.objectives.records import Batch
+from tfaf.text.tokens import MASKED_SCORE, PAD_ID
 
+_KEYS = ("source_ids", "target_ids", "reference", "links", "sample_weight")
 _FORMS = (
     "a batch is (source_ids, target_ids), (source_ids, target_ids, sample_weight), or a dictionary "
     "with source_ids and target_ids and optionally reference, links and sample_weight"
 )
 
 
-class Rows(NamedTuple):
-    """Holds the tensors of a `Batch` that have a row for each sentence."""
+def read_batch(data: Any) -> Batch:
+    """Reads a batch in any of its documented forms, and refuses all others with a ValueError.
 
-    source_ids: tf.Tensor  # [batch, source]
-    target_ids: tf.Tensor  # [batch, target]
-    reference: tf.Tensor | None = None  # [batch, heads or 1, target, source]
-    links: tf.Tensor | None = None  # [batch, 1, target, source]
-    sample_weight: tf.Tensor | None = None  # [batch]
+    The padding moves to the ends of the sentences, and gets no attention.
+    """
+    named = by_name(data)
+    source_ids, target_ids = (read_ids(named[name], name) for name in _KEYS[:2])
+    source, target = tokens_first(source_ids), tokens_first(target_ids)
+    source_ids, target_ids = reordered(source_ids, source), reordered(target_ids, target)
 
-    def given(self) -> dict[str, tf.Tensor]:
-        """Returns the batch as the dictionary that `train_step` takes."""
-        return {name: each for name, each in self._asdict().items() if each is not None}
+    def moved(name: str) -> tf.Tensor | None:
+        if named.get(name) is None:
+            return None
+        scores = _read_scores(named[name], name)
+        # A teacher's attention also covers any source prefix, which stays in front.
+        prefix = sizes(scores)[-1] - sizes(source)[1]
+        in_front = tf.tile(tf.range(prefix)[None], [sizes(source)[0], 1])
+        columns = tf.concat([in_front, source + prefix], axis=1)
+        by_target = tf.gather(scores, target, axis=2, batch_dims=1)
+        by_both = tf.gather(by_target, columns, axis=3, batch_dims=1)
+        is_padding = tf.pad(tf.equal(source_ids, PAD_ID), [[0, 0], [prefix, 0]])[:, None, None]
+        return tf.ensure_shape(tf.where(is_padding, MASKED_SCORE, by_both), scores.shape)
 
-    def token_weights(self) -> tf.Tensor:
-        """Returns how much each target token counts, `[batch, target]`. Padding counts 0."""
-        real = tf.cast(tf.not_equal(self.target_ids, PAD_ID), tf.float32)
-        return real if self.sample_weight is None else real * self.sample_weight[:, None]
-
-    def split(self, count: int) -> Callable[[tf.Tensor | int], "Rows"]:
-        """Gives each of `count` equal parts by its number. Rows of padding fill up the last."""
-        missing = -sizes(self.source_ids)[0] % count
-
-        def stacked(tensor: tf.Tensor) -> tf.Tensor:
-            filled = tf.pad(tensor, [[0, missing], *[[0, 0]] * (tensor.shape.rank - 1)])
-            return tf.stack(tf.split(filled, count))
-
-        parts = {name: stacked(each) for name, each in self.given().items()}
-        return lambda number: Rows(**{name: part[number] for name, part in parts.items()})
-
-    def right_padded(self) -> "Rows":
-        """Moves all padding to the ends of the sentences, in the ids and in the scores."""
-        source, target = tokens_first(self.source_ids), tokens_first(self.target_ids)
-
-        def moved(scores: tf.Tensor | None) -> tf.Tensor | None:
-            if scores is None:
-                return None
-            # A teacher's attention also covers any source prefix, which stays in front.
-            prefix = sizes(scores)[-1] - sizes(source)[1]
-            in_front = tf.tile(tf.range(prefix)[None], [sizes(source)[0], 1])
-            columns = tf.concat([in_front, source + prefix], axis=1)
-            by_target = tf.gather(scores, target, axis=2, batch_dims=1)
-            by_both = tf.gather(by_target, columns, axis=3, batch_dims=1)
-            return tf.ensure_shape(by_both, scores.shape)
-
-        return self._replace(
-            source_ids=reordered(self.source_ids, source),
-            target_ids=reordered(self.target_ids, target),
-            reference=moved(self.reference),
-            links=moved(self.links),
-        )
-
-
-def read_batch(data: Any) -> Rows:
-    """Reads a batch in any of its documented forms, and refuses all others with a ValueError."""
-    named = _by_name(data)
-    if unknown := sorted(map(str, named.keys() - set(Rows._fields))):
-        raise ValueError(f"the batch has the unknown keys {', '.join(unknown)}; {_FORMS}")
-    if missing := [name for name in Rows._fields[:2] if named.get(name) is None]:
-        raise ValueError(f"the batch lacks {' and '.join(missing)}; {_FORMS}")
-    return Rows(
-        read_ids(named["source_ids"], "source_ids"),
-        read_ids(named["target_ids"], "target_ids"),
-        _read_scores(named.get("reference"), "reference"),
-        _read_scores(named.get("links"), "links"),
-        _read_weights(named.get("sample_weight")),
+    return Batch(
+        source_ids,
+        target_ids,
+        reference=moved("reference"),
+        links=moved("links"),
+        sample_weight=_read_weights(named.get("sample_weight")),
     )
+
+
+def split_batch(batch: Batch, count: int) -> Callable[[tf.Tensor | int], Batch]:
+    """Gives each of `count` equal parts by its number, with a seed of its own."""
+    rows = {name: each for name in _KEYS if (each := getattr(batch, name)) is not None}
+    parts = {name: split_rows(each, count) for name, each in rows.items()}
+
+    def part(number: tf.Tensor | int) -> Batch:
+        own = {name: stacked[number] for name, stacked in parts.items()}
+        return batch._replace(**own, seed=fold(batch.seed, number))
+
+    return part
+
+
+def split_rows(tensor: tf.Tensor, count: int) -> tf.Tensor:
+    """Splits `[batch, ...]` into `[count, batch / count, ...]`. Zeros fill up the last part."""
+    missing = -sizes(tensor)[0] % count
+    filled = tf.pad(tensor, [[0, missing], *[[0, 0]] * (tensor.shape.rank - 1)])
+    return tf.stack(tf.split(filled, count))
+
+
+def by_name(data: Any) -> dict[str, Any]:
+    """Returns the tensors of a batch by their documented keys, as they were given."""
+    named = _named(data)
+    if unknown := sorted(map(str, named.keys() - set(_KEYS))):
+        raise ValueError(f"the batch has the unknown keys {', '.join(unknown)}; {_FORMS}")
+    if missing := [name for name in _KEYS[:2] if named.get(name) is None]:
+        raise ValueError(f"the batch lacks {' and '.join(missing)}; {_FORMS}")
+    return named
 
 
 def read_ids(given: Any, name: str) -> tf.Tensor:
@@ -104,7 +99,7 @@ def reordered(ids: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(tf.gather(ids, positions, batch_dims=1), ids.shape)
 
 
-def _by_name(data: Any) -> dict[str, Any]:
+def _named(data: Any) -> dict[str, Any]:
     if isinstance(data, Mapping):
         return dict(data)
     if not isinstance(data, tuple | list) or not 1 <= len(data) <= 3:
@@ -116,13 +111,11 @@ def _by_name(data: Any) -> dict[str, Any]:
     holds_both = target is None and isinstance(first, Mapping | tuple | list)
     if isinstance(first, Mapping | tuple) and not holds_both:
         raise ValueError(_FORMS)
-    named = _by_name(first) if holds_both else {"source_ids": first, "target_ids": target}
+    named = _named(first) if holds_both else {"source_ids": first, "target_ids": target}
     return named if weight is None else {**named, "sample_weight": weight}
 
 
-def _read_scores(given: Any, name: str) -> tf.Tensor | None:
-    if given is None:
-        return None
+def _read_scores(given: Any, name: str) -> tf.Tensor:
     scores = tf.cast(given, tf.float32)
     if scores.shape.rank not in (3, 4):
         raise ValueError(

@@ -10,7 +10,7 @@ import keras
 import tensorflow as tf
 
 from tfaf.layers.network import Network
-from tfaf.models.batches import Rows
+from tfaf.models.objectives.records import Batch
 
 UNSEEN_SHARE = 0.2  # The probability that is spread evenly, since one batch lacks most tokens.
 
@@ -20,12 +20,12 @@ def unset_biases(networks: Sequence[Network]) -> list[keras.Variable]:
     return [bias for bias in _biases(networks) if not bias.numpy().any()]
 
 
-def start_at_unigrams(networks: Sequence[Network], rows: Rows) -> None:
+def start_at_unigrams(networks: Sequence[Network], batch: Batch) -> None:
     """Sets each output bias that is all zeros from the targets of all replicas, in the graph."""
     replica = tf.distribute.get_replica_context()
     for bias in _biases(networks):
         size, old = bias.shape[0], tf.convert_to_tensor(bias.value)
-        own_counts = tf.math.unsorted_segment_sum(rows.token_weights(), rows.target_ids, size)
+        own_counts = tf.math.unsorted_segment_sum(batch.token_weights, batch.target_ids, size)
         counts = replica.all_reduce("SUM", own_counts)
         total = tf.reduce_sum(counts)
         shares = (1 - UNSEEN_SHARE) * counts / total + UNSEEN_SHARE / size

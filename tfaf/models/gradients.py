@@ -1,4 +1,4 @@
-"""Sums a batch's gradients over its pieces and lanes, and then clips and applies them."""
+"""Sums a batch's gradients over its micro-batches and lanes, and then clips and applies them."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -7,15 +7,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfaf.layers.base import fold
 from tfaf.models.adam import FusedAdam
-from tfaf.models.batches import Rows
-from tfaf.models.objectives.records import Totals
+from tfaf.models.batches import split_batch
+from tfaf.models.objectives.records import Batch, Totals
 
 Sums = tuple[list[tf.Tensor], Totals]  # Gradients, and the totals of the metrics.
-
-
-Differentiate = Callable[[Rows, tf.Tensor, tf.Tensor], Sums]  # Takes a seed and the loss's weight.
+Differentiate = Callable[[Batch, tf.Tensor], Sums]  # Takes a batch and the weight of its loss.
 
 
 def dense_gradients(
@@ -28,34 +25,33 @@ def dense_gradients(
     return [tf.ensure_shape(tf.convert_to_tensor(each), source.shape) for each, source in pairs]
 
 
-def over_lanes(differentiate: Differentiate, lanes: int) -> Differentiate:
-    def add_lanes(rows: Rows, seed: tf.Tensor, weight: tf.Tensor) -> Sums:
-        part = rows.split(lanes)
-        sums = [differentiate(part(lane), fold(seed, lane), weight) for lane in range(lanes)]
-        return functools.reduce(_add, sums)
+def over_lanes(differentiate: Differentiate, count: int) -> Differentiate:
+    """Returns a function that differentiates `count` parts of a batch side by side."""
+
+    def add_lanes(batch: Batch, weight: tf.Tensor) -> Sums:
+        part = split_batch(batch, count)
+        return functools.reduce(_add, [differentiate(part(lane), weight) for lane in range(count)])
 
     return add_lanes
 
 
-def over_pieces(traced: tf.types.experimental.PolymorphicFunction, pieces: int) -> Differentiate:
-    def add_pieces(rows: Rows, seed: tf.Tensor, weight: tf.Tensor) -> Sums:
-        part = rows.split(pieces)
+def over_micro_batches(
+    traced: tf.types.experimental.PolymorphicFunction, count: int
+) -> Differentiate:
+    """Returns a function that differentiates `count` parts of a batch one after the other."""
 
-        def add_piece(number: tf.Tensor, sums: Sums) -> tuple[tf.Tensor, Sums]:
-            piece = traced(part(number), fold(seed, number), weight)
-            return number + 1, _add(sums, piece)
-
-        concrete = traced.get_concrete_function(part(0), seed, weight)
-        zeros = tf.nest.map_structure(lambda sum: tf.zeros(sum.shape), concrete.structured_outputs)
+    def accumulate(batch: Batch, weight: tf.Tensor) -> Sums:
+        part = split_batch(batch, count)
+        outputs = traced.get_concrete_function(part(0), weight).structured_outputs
         sums: Sums = tf.while_loop(
-            lambda number, _: number < pieces,
-            add_piece,
-            (tf.constant(0), zeros),
+            lambda number, _: number < count,
+            lambda number, sums: (number + 1, _add(sums, traced(part(number), weight))),
+            (tf.constant(0), tf.nest.map_structure(lambda each: tf.zeros(each.shape), outputs)),
             parallel_iterations=1,
         )[1]
         return sums
 
-    return traced if pieces == 1 else add_pieces
+    return traced if count == 1 else accumulate
 
 
 def apply_gradients(
@@ -75,9 +71,10 @@ def apply_gradients(
     norm = tf.linalg.global_norm(gradients) / loss_scale
     finite = tf.math.is_finite(norm) & tf.math.is_finite(loss)
     factor = 1.0 if clip_norm is None else clip_norm / tf.maximum(norm, clip_norm)
-    if isinstance(inner := getattr(optimizer, "inner_optimizer", optimizer), FusedAdam):
-        inner.gradients_are_summed = True
+    if isinstance(optimizer, FusedAdam):
+        update = optimizer.apply_summed
     else:
+        update = optimizer.apply
         factor /= replica.num_replicas_in_sync  # Keras's optimizers sum over the replicas again.
     if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
         # It must see the failure: it skips the update itself, and lowers its scale.
@@ -86,10 +83,10 @@ def apply_gradients(
         attempted = wanted & finite
 
     def apply(gradients: list[tf.Tensor], factor: tf.Tensor) -> None:
-        optimizer.apply([each * factor for each in gradients], variables)
+        update([each * factor for each in gradients], variables)
 
     def apply_everywhere(strategy: tf.distribute.Strategy, attempted: Any, *args: Any) -> None:
-        # A branch cannot hold the replicas' meeting point, so the choice is made above them.
+        # An all-reduce cannot run inside `tf.cond`, so the condition is in cross-replica context.
         def step() -> None:
             strategy.extended.call_for_each_replica(apply, args)
 

@@ -16,10 +16,10 @@ from tfaf.config.model import ModelConfig
 from tfaf.errors import UserError
 from tfaf.layers.architectures import ARCHITECTURES, Tokens
 from tfaf.layers.base import refuse_replacement, sizes
-from tfaf.layers.custom import CustomLayers
+from tfaf.layers.custom import CustomEncoder, CustomLayers
 from tfaf.layers.network import Encoding, Network
 from tfaf.models.base import TrainableModel
-from tfaf.models.batches import read_batch, reordered, tokens_first
+from tfaf.models.batches import by_name, read_batch, read_ids, reordered, tokens_first
 from tfaf.models.generating import Generator
 from tfaf.models.objectives import Batch, Losses, ObjectiveSettings
 from tfaf.models.objectives.base import teacher_forcing
@@ -84,6 +84,16 @@ class Seq2Seq(TrainableModel):
         super().__init__(**kwargs)
         if shared_embedding and source_vocab_size != target_vocab_size:
             raise ValueError("a shared embedding needs one vocabulary size for both sides")
+        if "encoder" in layers:
+            if shared_embedding:
+                raise ValueError(
+                    "an encoder of your own embeds the source; leave out shared_embedding"
+                )
+            layers["encoder"] = CustomEncoder(
+                layers["encoder"], name="encoder", dtype=self.dtype_policy
+            )
+            if "attention" in layers:  # It may compare queries with states directly.
+                given.setdefault("decoder_size", layers["encoder"].width)
         self.settings = ModelConfig(**given)
         if len(target_start_ids) and self.settings.type != "transformer":
             raise ValueError("only a Transformer reads target_start_ids")
@@ -119,12 +129,11 @@ class Seq2Seq(TrainableModel):
 
     def call(self, inputs: Any, training: bool | None = False) -> tf.Tensor:
         """Returns logits `[batch, target, vocabulary]` for `inputs`. `training` adds dropout."""
-        rows = read_batch(inputs)
-        source_ids, target_ids = rows._replace(reference=None, links=None).right_padded()[:2]
+        source_ids, target_ids = read_batch(inputs)[:2]
         encoding = self.encoder(self._with_prefix(source_ids), training=training)
         states = self.decoder(reference_history(target_ids), encoding, training=training).states
         # Each token's logits go back to the place that the token was given in.
-        places = tf.argsort(tokens_first(rows.target_ids))
+        places = tf.argsort(tokens_first(read_ids(by_name(inputs)["target_ids"], "target_ids")))
         return self.decoder.logits(reordered(states, places))
 
     def generate(
@@ -189,6 +198,10 @@ class Seq2Seq(TrainableModel):
             return weights
         own = weights[..., len(self.source_prefix_ids) :]
         return tf.math.divide_no_nan(own, tf.reduce_sum(own, axis=-1, keepdims=True))
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        """Updates the weights once on `data`, a batch as `AttentionForcingModel` takes it."""
+        return self.update(*self.gradients(self.training_batch(data)))
 
     def sentence_losses(self, batch: Batch) -> Losses:
         return teacher_forcing(

@@ -5,7 +5,8 @@ depend on what a model was built inside.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 import keras
 import numpy as np
@@ -19,12 +20,12 @@ def named_variables(layer: keras.layers.Layer) -> dict[str, keras.Variable]:
     They follow the public attributes. A shared variable takes its first name, and one that only a
     private attribute holds is named by its place among the layer's variables.
     """
-    public = (
-        found
-        for name, value in vars(layer).items()
-        if not name.startswith("_")
-        for found in _within(name, value)
-    )
+    public = []
+    for name, member in _members(layer):
+        if isinstance(member, keras.Variable):
+            public.append((name, member))
+        elif isinstance(member, keras.layers.Layer):
+            public += [(f"{name}/{own}", each) for own, each in named_variables(member).items()]
     by_place = ((f"variables/{place}", each) for place, each in enumerate(layer.variables))
     first_names: dict[int, tuple[str, keras.Variable]] = {}
     for name, variable in itertools.chain(public, by_place):
@@ -49,17 +50,44 @@ def copy_weights(source: keras.layers.Layer, destination: keras.layers.Layer) ->
     assign_variables(named_variables(destination), read_variables(named_variables(source)))
 
 
-def _within(name: str, value: object) -> Iterator[tuple[str, keras.Variable]]:
-    if isinstance(value, keras.Variable):
+def frozen_names(model: keras.layers.Layer) -> list[str]:
+    """Returns the names of the layers and the variables that are not trainable."""
+    return [name for name, part in _layers_then_variables(model) if not part.trainable]
+
+
+def freeze(model: keras.layers.Layer, names: Collection[str]) -> None:
+    """Makes the parts that `frozen_names` gave untrainable, and all others trainable."""
+    for name, part in _layers_then_variables(model):
+        if part.trainable == (name in names):
+            part.trainable = name not in names
+
+
+def _layers_then_variables(model: keras.layers.Layer) -> Iterator[tuple[str, Any]]:
+    """Yields each layer before what it holds, since its `trainable` also sets theirs."""
+
+    def layers(path: str, layer: keras.layers.Layer) -> Iterator[tuple[str, Any]]:
+        yield path, layer
+        for name, member in _members(layer):
+            if isinstance(member, keras.layers.Layer):
+                yield from layers(f"{path}{name}/", member)
+
+    return itertools.chain(layers("", model), named_variables(model).items())
+
+
+def _members(layer: keras.layers.Layer) -> Iterator[tuple[str, Any]]:
+    """Yields a layer's public attributes, and the members of those that are lists or mappings."""
+
+    def within(name: str, value: object) -> Iterator[tuple[str, Any]]:
         yield name, value
-    elif isinstance(value, keras.layers.Layer):
-        yield from ((f"{name}/{inner}", each) for inner, each in named_variables(value).items())
-    elif isinstance(value, Mapping):
-        for key, member in value.items():
-            yield from _within(f"{name}/{key}", member)
-    elif isinstance(value, list | tuple):
-        for place, member in enumerate(value):
-            # Recurrent cells have been stored under their own names since format 1.
-            yield from _within(
-                member.name if isinstance(member, Cell) else f"{name}/{place}", member
-            )
+        if isinstance(value, Mapping):
+            for key, member in value.items():
+                yield from within(f"{name}/{key}", member)
+        elif isinstance(value, list | tuple):
+            for place, member in enumerate(value):
+                # Recurrent cells have been stored under their own names since format 1.
+                own = member.name if isinstance(member, Cell) else f"{name}/{place}"
+                yield from within(own, member)
+
+    for name, value in vars(layer).items():
+        if not name.startswith("_"):
+            yield from within(name, value)

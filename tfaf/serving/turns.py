@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import copy
 import math
 import threading
 import time
@@ -108,21 +107,15 @@ def search_in_turns(
     The turns are taken below the pipeline, so a line is cut and joined exactly as by `translate`.
     """
     if turn:
-        translator = _with_engine(translator, _TakingTurns(translator._engine, turn))
+        translator = translator.with_engine(_TakingTurns(translator.engine, turn))
     return translator.search_in_detail(texts, flag_long_lines=True, **options)
 
 
 def on_all_cores(translator: Translator) -> Translator | None:
     """Returns a translator that is faster for one small batch at a time, if there is one."""
-    engine = translator._engine
+    engine = translator.engine
     twin = engine.on_all_cores() if isinstance(engine, CTranslate2Engine) else None
-    return _with_engine(translator, twin) if twin else None
-
-
-def _with_engine(translator: Translator, engine: Engine) -> Translator:
-    translator = copy.copy(translator)
-    translator._engine = engine
-    return translator
+    return translator.with_engine(twin) if twin else None
 
 
 class _TakingTurns:

@@ -1,4 +1,4 @@
-"""`metrics.jsonl`, with one row of figures a line."""
+"""`metrics.jsonl`, with one row of metrics a line."""
 
 import contextlib
 import json

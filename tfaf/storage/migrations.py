@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from tfaf.config import Config, load_config, override
+from tfaf.config import Config, flatten, load_config, override
 from tfaf.config.loading import parse_stored, read_settings
 from tfaf.config.model import ModelConfig
 from tfaf.data.parallel import ParallelText
@@ -21,32 +21,51 @@ from tfaf.text.readers.lines import clean
 
 # The names of two fingerprints in `run.json`.
 LINKS, RAW_REFERENCE = "data.train.alignments", "data.dev.raw_reference"
-# The presets have had other values for these. A program that resumes a run with today's preset
-# does not mean to change them.
-_CHANGED_IN_PRESETS = (
-    ("data", "protect"),
-    ("text", "carry_names"),
-    ("train", "guided_methods"),
-    ("train", "subword_sampling"),
-    ("forcing", "guard"),
-)
+# The defaults of formats 1 to 4, where today's differ. They hold for keys that a format lacked.
+_FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "data": {"holdout": 0, "protect": False},
+    "text": {"vocab_size": 8000, "carry_names": False},
+    "model": {
+        "embedding_size": 128,
+        "embedding_init": "unit_normal",
+        "encoder_size": 128,
+        "decoder_size": 128,
+        "bridge": "zeros",
+        "tie_embeddings": False,
+    },
+    "train": {
+        "method": "aaf",
+        "pretrain_epochs": 10,
+        "epochs": 5,
+        "label_smoothing": 0.0,
+        "subword_sampling": 0.0,
+        "guided_alignment": 0.0,
+        "teacher_checkpoint": "best",
+        "keep": "last",
+        "lanes": 2,
+        "precision": "float32",
+    },
+    "forcing": {"gamma": 1.0, "max_share": None, "guard": False},
+    "search": {"beam_size": 1},
+    "evaluation": {"tokenize": "13a"},
+}
 
 
 def load_stored_config(path: Path) -> Config:
     """Reads the settings of a run, a study or an export of any format."""
     settings = read_settings(path)
-    train = settings.get("train", {})
-    if train.get("guided_alignment"):  # Before format 3, it guided teacher forcing alone.
-        train.setdefault("guided_methods", "tf")
-    settings.setdefault("forcing", {}).setdefault("guard", False)  # It came with format 4.
-    settings.get("data", {}).pop("revision", None)  # Format 3 named the readers' rules.
+    for section, former in _FORMER_DEFAULTS.items():
+        settings[section] = former | settings.get(section, {})
+    if settings["train"]["guided_alignment"]:  # Before format 3, it guided teacher forcing alone.
+        settings["train"].setdefault("guided_methods", "tf")
+    settings["data"].pop("revision", None)  # Format 3 named the readers' rules.
     return parse_stored(settings)
 
 
 def load_export_config(path: Path, manifest: Mapping[str, Any]) -> Config:
     """Reads an export's settings, given its manifest."""
     config = load_stored_config(path)
-    # Such an export reports the attention of one head, which is too poor a guide for mending.
+    # Such an export reports the attention of one head, which is too poor a guide for repairing.
     has_one_head = manifest.get("kind") == "ctranslate2" and manifest["format"] < 3
     return override(config, {"search.repair": False}) if has_one_head else config
 
@@ -54,7 +73,7 @@ def load_export_config(path: Path, manifest: Mapping[str, Any]) -> Config:
 def completed_architecture(stored: Architecture) -> Architecture:
     """Adds to a stored network's arguments those that came after its format."""
     later = {"shared_embedding": False, "source_prefix_ids": [], "target_start_ids": []}
-    return {**ModelConfig().model_dump(), **later, **stored}
+    return {**ModelConfig().model_dump(), **_FORMER_DEFAULTS["model"], **later, **stored}
 
 
 def is_of_another_preset(stored: Config, preset: str, with_own: Callable[[Config], Config]) -> bool:
@@ -69,13 +88,12 @@ def is_of_another_preset(stored: Config, preset: str, with_own: Callable[[Config
 
 
 def with_first_preset_values(config: Config, stored: Config) -> Config:
-    """Undoes in `config` what only a newer preset has changed since a run began with `stored`."""
-    first = stored.model_dump()
-    kept = {f"{section}.{key}": first[section][key] for section, key in _CHANGED_IN_PRESETS}
-    for key in ("pretrain_epochs", "epochs"):
-        if getattr(config.train, key) == "auto":
-            kept[f"train.{key}"] = first["train"][key]
-    return override(config, kept)
+    """Undoes in `config` what only newer defaults have changed since a run began with `stored`."""
+    first, now, usual = (flatten(each.model_dump()) for each in (stored, config, Config()))
+    former = flatten(_FORMER_DEFAULTS) | {"train.guided_methods": "tf"}
+    kept = [key for key in former if (first[key], now[key]) == (former[key], usual[key])]
+    kept += [key for key in ("train.pretrain_epochs", "train.epochs") if now[key] == "auto"]
+    return override(config, {key: first[key] for key in kept})
 
 
 def completed_fingerprints(

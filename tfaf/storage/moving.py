@@ -23,7 +23,7 @@ def paths_in(config: Config) -> dict[str, Path]:
 
 
 def relocate(config: Config, folder: Path, first_folder: Path) -> Config:
-    """Mends the paths of a `config` read in `folder` but written relative to `first_folder`."""
+    """Repairs the paths of a `config` read in `folder` but written relative to `first_folder`."""
 
     def find(key: str, moved: Path) -> Path:
         left = Path(os.path.normpath(first_folder / os.path.relpath(moved, folder)))

@@ -7,7 +7,8 @@ UNKNOWN_ID = 1
 START_ID = 2
 END_ID = 3
 CONTROL_NAMES = ("<pad>", "<unk>", "<s>", "</s>")
-NO_ATTENTION = -1e9  # The attention score of padding, and of any position without weight.
+# The attention score of padding. It is finite, so that a row of padding alone does not give NaN.
+MASKED_SCORE = -1e9
 
 
 def is_text(ids: Any) -> Any:

@@ -30,8 +30,8 @@ class Alarms:
             return
         self.progress.failures_in_a_row = 0
         self.watch_loss("NLL", float(totals["nll"] / totals["tokens"]))
-        if (alarm := self.of_objective) and alarm.figure in totals:
-            self._watch_share(alarm, float(totals[alarm.figure] / totals["sentences"]))
+        if (alarm := self.of_objective) and alarm.metric in totals:
+            self._watch_share(alarm, float(totals[alarm.metric] / totals["sentences"]))
 
     def watch_loss(self, name: str, per_token: float) -> None:
         """Stops training at a loss far above what an untrained model or a batch of noise gives."""

@@ -9,16 +9,17 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.config import parse_config
-from tfaf.data.batching import Batcher, PlannedBatch, choose_buckets, prefetched
+from tfaf.data.aligner import Aligner
+from tfaf.data.batching import XLA_SHAPES, Batcher, PlannedBatch, choose_buckets
+from tfaf.data.encoded import PairIds, Ragged
+from tfaf.data.pipeline import BatchPipeline
+from tfaf.data.sampling import SubwordSampler
 from tfaf.data.vocabularies import make_vocabularies
 from tfaf.errors import UserError
 from tfaf.text.preparation import Preparation
 from tfaf.text.readers.lines import clean
 from tfaf.text.vocabulary.pair import Tokenizers
-from tfaf.text.vocabulary.tokenizers import close_and_pad
 from tfaf.translation.engines.lines import encode_lines
-
-_SHAPES_ON_A_GPU = 8
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,13 @@ def make_dataset(
     batch_size: int = 50,
     seed: int | None = 1,
     max_shapes: int | None = None,
+    links: bool = False,
+    subword_sampling: float = 0.0,
 ) -> tf.data.Dataset:
     """Makes batches of `(source_ids, target_ids)`, each int32 `[batch, length]`.
 
-    The pipeline holds the text, and tokenises it with tensorflow-text. No Python runs inside it, so
-    it can be mapped, cached, saved and distributed.
+    It is the pipeline of `tfaf train`, with the ids in memory. No Python runs inside it, so it can
+    be mapped, cached, saved and distributed.
 
     Args:
         sources: The source sentences.
@@ -67,50 +70,40 @@ def make_dataset(
             With None the pairs stay in their own order, as `predict` needs.
         max_shapes: Pads the batches to this many shapes at most, since XLA compiles each shape.
             It is 8 by default on a machine with a GPU, where Keras turns XLA on.
+        links: Learns word links. A batch is then a dictionary that also has `links`, as
+            `guided_alignment` needs.
+        subword_sampling: The chance that a subword is split in two, anew in each epoch.
     """
     pairs = _Pairs(sources, targets)
     if not len(pairs.sources) or batch_size < 1:
         raise UserError("a dataset needs at least one pair, and a batch_size of 1 or more")
     if max_shapes is None and tf.config.get_visible_devices("GPU"):
-        max_shapes = _SHAPES_ON_A_GPU
+        max_shapes = XLA_SHAPES
     if max_shapes is not None and max_shapes < 1:
         raise UserError(f"max_shapes cannot be {max_shapes}; it should be 1 or more")
-    preparation = Preparation.for_training(tokenizers.vocabularies, protects=False)
-    sides = list(
-        map(list, zip(*itertools.starmap(preparation.training_pair, pairs.pairs()), strict=True))
+    if not 0 <= subword_sampling < 1:
+        raise UserError(f"subword_sampling cannot be {subword_sampling}; it should be in [0, 1)")
+    preparation = Preparation.for_training(tokenizers.vocabularies, protects=True)
+    sides = zip(*itertools.starmap(preparation.training_pair, pairs.pairs()), strict=True)
+    corpus = PairIds([Ragged.of(ids) for ids in map(encode_lines, tokenizers, sides)])
+    sampler = (
+        SubwordSampler(tokenizers.vocabularies, subword_sampling) if subword_sampling else None
     )
-    lengths = np.array([list(map(len, ids)) for ids in map(encode_lines, tokenizers, sides)]).T
+    lengths = sampler.with_room(corpus.lengths) if sampler and max_shapes else corpus.lengths
     if seed is None:
         plan = _in_order(lengths, batch_size, max_shapes)
     else:
         plan = Batcher(lengths, seed, batch_size, max_shapes=max_shapes).epoch(0)
     if max_shapes is None:  # Nothing needs a short batch to be filled with rows of padding.
         plan = [batch._replace(shape=(len(batch.rows), *batch.shape[1:])) for batch in plan]
-    return _pipeline(sides, tokenizers, plan, seed)
-
-
-def _pipeline(
-    sides: Sequence[list[str]], tokenizers: Tokenizers, plan: list[PlannedBatch], seed: int | None
-) -> tf.data.Dataset:
-    """Tokenises the planned batches, and pads each to its planned shape."""
-    texts = [tf.constant(side, tf.string) for side in sides]
-
-    def encode(rows: tf.Tensor, shape: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        batch = []
-        for text, tokenizer, width in zip(texts, tokenizers, tf.unstack(shape)[1:], strict=True):
-            ids = close_and_pad(tokenizer.encode(tf.gather(text, rows)))
-            missing = tf.maximum(tf.stack([shape[0], width]) - tf.shape(ids), 0)
-            batch.append(tf.pad(ids, [[0, missing[0]], [0, missing[1]]]))
-        return tuple(batch)
-
-    rows = tf.RaggedTensor.from_row_lengths(
-        np.concatenate([batch.rows for batch in plan]), [len(batch.rows) for batch in plan]
-    )
-    shapes = np.array([batch.shape for batch in plan], np.int32)
-    planned = tf.data.Dataset.from_tensor_slices((rows, shapes))
-    if seed is not None:
-        planned = planned.shuffle(len(plan), seed)
-    return prefetched(planned.map(tf.autograph.experimental.do_not_convert(encode)))
+    found = None
+    if links:
+        aligner = Aligner(corpus, [each.size for each in tokenizers])
+        found = Ragged.of([own.ravel() for own in aligner.all_links()])
+    pipeline = BatchPipeline(corpus.sides, found, sampler, keeps_shapes=bool(max_shapes))
+    batches = pipeline.batches(plan, seed or 0, reshuffles=seed is not None)
+    pair = tf.autograph.experimental.do_not_convert(lambda b: (b["source_ids"], b["target_ids"]))
+    return batches if links else batches.map(pair)
 
 
 def _in_order(lengths: np.ndarray, batch_size: int, max_shapes: int | None) -> list[PlannedBatch]:

@@ -11,13 +11,13 @@ from tfaf.storage.checkpoints import Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.training.alarms import Alarms
 from tfaf.training.cluster import Cluster
+from tfaf.training.log_interval import LogInterval
 from tfaf.training.planning.inputs import TrainingData
 from tfaf.training.planning.phases import Origin
-from tfaf.training.planning.schedule import count_stalls, usual_updates
+from tfaf.training.planning.schedule import count_plateaus, usual_updates
 from tfaf.training.reporter import Length, Reporter
 from tfaf.training.trainer import Trainer
 from tfaf.training.validation import Validator
-from tfaf.training.window import Window
 
 logger = logging.getLogger(__name__)
 
@@ -73,15 +73,15 @@ class Loop:
         chief = Chief(self, self.validator, self._length()) if self.validator else None
         reporting = contextlib.closing(chief.reporter) if chief else contextlib.nullcontext()
         with deferred_signals() as stop, reporting:
-            window = Window(progress.unlogged)
+            interval = LogInterval(progress.unlogged)
             while not self._is_finished():
-                self._epoch(window, chief, stop)
+                self._epoch(interval, chief, stop)
         if train.patience and progress.validations_since_best() >= train.patience:
             logger.info(
                 "%s ended early: no better dev score in %d validations.", phase.name, train.patience
             )
 
-    def _epoch(self, window: Window, chief: Chief | None, stop: StopRequest) -> None:
+    def _epoch(self, interval: LogInterval, chief: Chief | None, stop: StopRequest) -> None:
         """Runs to the end of the epoch, or of the phase."""
         progress, trainer, phase = self.progress, self.trainer, self.trainer.phase
         train = phase.config.train
@@ -91,13 +91,13 @@ class Loop:
         # The plan is a few batches shorter if the run was resumed without XLA.
         progress.batch = min(progress.batch, len(plan) - 1)
         for batch in trainer.batches(plan[progress.batch :]):
-            with window.timed_apart("compile"):
+            with interval.timed_apart("compile"):
                 compiled = trainer.compile_for(batch)
             trainer.schedule(progress)
             totals = trainer.step(batch)
             progress.step += 1
             progress.batch += 1
-            window.add_step(totals)
+            interval.add_step(totals)
             alarms.watch_step(totals)
 
             ends_epoch = progress.batch == len(plan)
@@ -107,9 +107,9 @@ class Loop:
             if chief:
                 chief.reporter.stepped(compiled)
                 if validates or self._every(train.log_steps):
-                    chief.reporter.log_training(window)
+                    chief.reporter.log_training(interval)
                 if validates:
-                    with window.timed_apart("validation"):
+                    with interval.timed_apart("validation"):
                         chief.validate(alarms)
             if validates and phase.epochs == "auto":
                 self._follow_dev_scores()
@@ -117,7 +117,7 @@ class Loop:
                 progress.epoch, progress.batch = progress.epoch + 1, 0
             signal_number = self.cluster.largest(stop.signal_number)
             if chief and (validates or signal_number or self._every(train.checkpoint_steps)):
-                with window.timed_apart("save"):
+                with interval.timed_apart("save"):
                     chief.save()
             if signal_number:
                 message = f"saved at {phase.name} step {progress.step}; the same command resumes"
@@ -139,11 +139,11 @@ class Loop:
         return Length(min(steps, most or steps), is_guess)
 
     def _follow_dev_scores(self) -> None:
-        """Tells every host of a stall, since only the chief has the scores."""
+        """Tells every host of a plateau, since only the chief has the scores."""
         progress, phase = self.progress, self.trainer.phase
-        stalls = self.cluster.largest(count_stalls(progress))
-        if stalls > progress.stalls:
-            progress.stalls = stalls
+        plateaus = self.cluster.largest(count_plateaus(progress))
+        if plateaus > progress.stalls:
+            progress.stalls = plateaus
             outcome = f"{phase.name} ends" if phase.is_finished(progress) else "the rate is halved"
             logger.info("The dev scores have stopped improving, so %s.", outcome)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from tfaf.config import Config, override
+from tfaf.config import Config
 from tfaf.data.parallel import HeldOut
 from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel, Seq2Seq
@@ -62,8 +62,7 @@ class TranslationMonitor(keras.callbacks.Callback):
         student = model.student if isinstance(model, AttentionForcingModel) else model
         if not isinstance(student, Seq2Seq):
             raise UserError("TranslationMonitor watches a Seq2Seq or an AttentionForcingModel")
-        config = override(Config(), {"data.protect": False, "evaluation.tokenize": "auto"})
-        config = describing(student, self._tokenizers, config)
+        config = describing(student, self._tokenizers, Config())
         if student is not model:
             config = config.model_copy(update={"forcing": model.forcing})
         pairs = zip(self._dev.sources, self._dev.targets, strict=True)

@@ -11,10 +11,10 @@ from tfaf.config import flatten
 from tfaf.storage.checkpoints import Progress
 from tfaf.storage.metrics_log import MetricsLog, Row
 from tfaf.storage.run import RunDirectory
+from tfaf.training.log_interval import LogInterval
 from tfaf.training.summaries import SummaryWriter
 from tfaf.training.trainer import Trainer
 from tfaf.training.validation import DevScores, Example
-from tfaf.training.window import Window
 
 logger = logging.getLogger(__name__)
 
@@ -71,21 +71,21 @@ class Reporter:
         if time.monotonic() - self._shown_at > MAX_SILENT_SECONDS:
             self._show()
 
-    def log_training(self, window: Window) -> None:
+    def log_training(self, interval: LogInterval) -> None:
         model, step = self._trainer.model, self._progress.step
-        means = window.close(model.figures)
+        means = interval.close(model.logged_metrics)
         if means is None:
             return
         controls = model.objective.controls(model.steps_taken())
         row = {**means.row, "learning_rate": self._trainer.learning_rate}
         row |= {control.column: control.value for control in controls}
-        tags = {figure.column: figure.tag or f"method/{figure.column}" for figure in means.figures}
+        tags = {metric.column: metric.tag or f"method/{metric.column}" for metric in means.metrics}
         tags |= {control.column: control.tag for control in controls}
         self._record(row, tags)
         for histogram in model.objective.histograms:
             if histogram.name in means.vectors:
                 self._summaries.histogram(step, histogram, means.vectors[histogram.name])
-        shown = [each.status.format(row[each.column]) for each in means.figures if each.status]
+        shown = [each.status.format(row[each.column]) for each in means.metrics if each.status]
         shown.append(f"{row['target_tokens_per_second']:,.0f} tokens/s")
         self._bar.set_postfix_str(", ".join(shown), refresh=False)
         self._show(*shown)
@@ -103,14 +103,14 @@ class Reporter:
         self._bar.close()
         self._summaries.close()
 
-    def _show(self, *figures: str) -> None:
+    def _show(self, *metrics: str) -> None:
         """Logs a line of progress when there is no terminal for the progress bar."""
         if not (self._bar.disable and self._first_step):
             return
         step, length = self._progress.step, self._length
         self._shown_at = time.monotonic()
         total = "" if length.is_guess else f"/{length.steps}"
-        parts = [f"{self._phase} step {step}{total}", *figures]
+        parts = [f"{self._phase} step {step}{total}", *metrics]
         if step > self._first_step[0] and not length.is_guess:
             parts.append(f"{tqdm.format_interval(self._seconds_left(*self._first_step))} left")
         logger.info("%s", ", ".join(parts))

@@ -118,8 +118,7 @@ def _train_phase(
             progress.teacher_bleu, progress.teacher_loss = scores.bleu, scores.loss
             logger.info("The teacher has dev BLEU %.2f.", scores.bleu)
     if cluster.is_chief:
-        for reference in trainer.references.values():
-            reference.prepare(trained if phase.teacher else None)
+        trainer.prepare(trained if phase.teacher else None)
     del checkpoint, trained  # Each is as large as the model, or larger.
     cluster.wait_for_chief()
     Loop(plan.run, data, cluster, trainer, progress, validator).train()

@@ -12,12 +12,15 @@ import tensorflow as tf
 
 from tfaf.config.methods import method_sections
 from tfaf.config.model import ModelConfig
-from tfaf.data.batching import Batcher, PlannedBatch, batch_dataset
+from tfaf.data.batching import XLA_SHAPES, Batcher, PlannedBatch
+from tfaf.data.pipeline import BatchPipeline, Tensors
 from tfaf.data.sampling import SubwordSampler
+from tfaf.data.stored_links import ensure_links, stored_links
 from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel, Seq2Seq
 from tfaf.models.adam import FusedAdam
-from tfaf.models.batches import Rows
+from tfaf.models.base import TOTAL
+from tfaf.models.batches import read_batch, split_rows
 from tfaf.models.for_text import architecture_for
 from tfaf.models.objectives.records import Totals
 from tfaf.models.weights import assign_variables, copy_weights, named_variables, read_variables
@@ -30,8 +33,6 @@ from tfaf.training.planning.inputs import TrainingData
 from tfaf.training.planning.phases import Origin, Phase
 
 logger = logging.getLogger(__name__)
-
-XLA_SHAPES = 8
 
 
 class Trainer:
@@ -46,7 +47,7 @@ class Trainer:
         model_class: type[AttentionForcingModel] = AttentionForcingModel,
     ) -> None:
         config, train = phase.config, phase.config.train
-        self.phase, self._corpus, self._strategy = phase, data.corpus, cluster.strategy
+        self.phase, self._data, self._strategy = phase, data, cluster.strategy
         self.xla = cluster.uses_xla(train.xla)
         seeds = np.random.SeedSequence([config.seed, PHASES.index(phase.name)])
         self.seed = int(seeds.generate_state(1)[0] >> 1)
@@ -68,52 +69,63 @@ class Trainer:
                 **{name: getattr(config, name) for name in method_sections()},
             )
             self.model.shares_encoder = phase.first_weights is Origin.CUT
-            self._adam = FusedAdam(train.learning_rate, *train.adam_betas, epsilon=1e-8)
-            self._adam.matrix_decay = train.weight_decay
-            if train.relative_rate:
-                self._adam.rate_factors = tuple(map(_size_of, self.model.trainable_variables))
+            self.model.logs_totals = True
+            scaled = self.model.trainable_variables if train.relative_rate else ()
+            self._adam = FusedAdam(
+                train.learning_rate,
+                train.adam_betas,
+                train.weight_decay,
+                tuple(map(_size_of, scaled)),
+            )
             self.model.compile(self._adam, jit_compile=False)
         self.learning_rate = train.learning_rate
-        self.references = {
-            field: kind(config, data.corpus, data.tokenizers, data.cache)
-            for field, kind in phase.references.items()
-        }
+        self._reference = None
+        if phase.reference:
+            self._reference = phase.reference(config, data.corpus, data.tokenizers, data.cache)
         rate = phase.sampling_rate(len(data.corpus.lengths))
         self._sampler = SubwordSampler(data.tokenizers.vocabularies, rate) if rate else None
         # Rows of padding cost as much as pairs do, so no batch is larger than the corpus.
         self._batch_size = min(train.batch_size, len(data.corpus.lengths))
         rows = None if train.batch_tokens else self._batch_size
-        self.batch_specs = [tf.TensorSpec([rows, None], tf.int32)] * 2 + [
-            tf.TensorSpec([rows, each.heads, None, None]) for each in self.references.values()
-        ]
-        self._update = tf.function(self._update_everywhere, self.batch_specs, autograph=False)
+        specs = dict.fromkeys(("source_ids", "target_ids"), tf.TensorSpec([rows, None], tf.int32))
+        if phase.reads_links:
+            specs["links"] = tf.TensorSpec([rows, 1, None, None])
+        if self._reference:
+            specs["reference"] = tf.TensorSpec([rows, self._reference.heads, None, None])
+        self._update = tf.function(self._update_everywhere, [specs], autograph=False)
         self._total_shapes: dict[str, list[int]] = {}
         self._compiled: set[object] = set()
 
+    def prepare(self, teacher: Weights | None) -> None:
+        """Writes the word links and the attention that the batches need. One host does this."""
+        if self.phase.reads_links:
+            ensure_links(self._data.corpus, [each.size for each in self._data.tokenizers])
+        if self._reference:
+            self._reference.prepare(teacher)
+
     @functools.cached_property
     def batcher(self) -> Batcher:
-        corpus, tokens = self._corpus, self.phase.config.train.batch_tokens
-        whole_corpus = len(corpus.lengths) * int(corpus.lengths[:, 1].max())
+        corpus, tokens = self._data.corpus, self.phase.config.train.batch_tokens
+        lengths = corpus.lengths
+        if self._sampler and self.xla:
+            lengths = self._sampler.with_room(lengths)
         return Batcher(
-            corpus.lengths,
+            lengths,
             self.seed,
             self._batch_size,
-            tokens and min(tokens, whole_corpus),
+            tokens and min(tokens, len(lengths) * int(lengths[:, 1].max())),
             XLA_SHAPES if self.xla else None,
             weights=corpus.weights,
         )
 
-    def batches(self, planned: list[PlannedBatch]) -> tf.data.Dataset:
-        def load(batch: PlannedBatch) -> list[np.ndarray]:
-            scores = (reference.load(batch) for reference in self.references.values())
-            arrays = [*self._corpus.padded(*batch), *scores]
-            if not self._sampler:
-                return arrays
-            # A batch has other pairs in each epoch, or has them in another order.
-            generator = np.random.default_rng([self.seed, *batch.rows])
-            return self._sampler.sample(arrays, generator, keeps_shape=self.xla)
+    @functools.cached_property
+    def _pipeline(self) -> BatchPipeline:
+        corpus, load = self._data.corpus, self._reference.load if self._reference else None
+        links = stored_links(corpus) if self.phase.reads_links else None
+        return BatchPipeline(corpus.sides, links, self._sampler, self.xla, load)
 
-        return batch_dataset(planned, load, self.batch_specs)
+    def batches(self, planned: list[PlannedBatch]) -> tf.data.Dataset:
+        return self._pipeline.batches(planned, self.seed)
 
     def schedule(self, progress: Progress) -> None:
         """Sets the learning rate for the next step."""
@@ -122,12 +134,12 @@ class Trainer:
             self._adam.learning_rate.assign(rate)
             self.learning_rate = rate
 
-    def compile_for(self, batch: tuple[tf.Tensor, ...]) -> bool:
+    def compile_for(self, batch: Tensors) -> bool:
         """Compiles the step if this batch needs that, and tells whether it did.
 
         It steps on padding alone, which changes nothing, so that compiling is timed apart.
         """
-        shape = tuple(tuple(tensor.shape) for tensor in batch) if self.xla else None
+        shape = tuple(tuple(tensor.shape) for tensor in batch.values()) if self.xla else None
         # A step of the user's own might count that batch, or move the weights all the same.
         is_own = type(self.model).train_step is not AttentionForcingModel.train_step
         if shape in self._compiled or is_own:
@@ -135,12 +147,12 @@ class Trainer:
         self._compiled.add(shape)
         which = f" for shape {len(self._compiled)} of up to {XLA_SHAPES}" if self.xla else ""
         logger.info("Compiling the training step%s.", which)
-        self.step(tuple(tf.zeros_like(tensor) for tensor in batch))
+        self.step(tf.nest.map_structure(tf.zeros_like, batch))
         return True
 
-    def step(self, batch: tuple[tf.Tensor, ...]) -> dict[str, np.ndarray]:
+    def step(self, batch: Tensors) -> dict[str, np.ndarray]:
         """Updates the model, and returns the batch's totals."""
-        packed, totals = self._update(*batch).numpy(), {}
+        packed, totals = self._update(batch).numpy(), {}
         for name, shape in self._total_shapes.items():
             values, packed = np.split(packed, [int(np.prod(shape))])
             totals[name] = values.reshape(shape)
@@ -155,22 +167,19 @@ class Trainer:
         variables = self._variables()
         assign_variables(variables, without_unused_state(checkpoint.arrays, variables))
 
-    def _update_everywhere(self, *batch: tf.Tensor) -> tf.Tensor:
+    def _update_everywhere(self, batch: Tensors) -> tf.Tensor:
         """Steps all replicas, and returns the totals as one vector, as each GPU copy is a wait."""
 
-        def step_on_own_rows(*batch: tf.Tensor) -> Totals:
+        def step_on_own_rows(batch: Tensors) -> Totals:
             replica = tf.distribute.get_replica_context()
-            rows = Rows(*batch[:2], **dict(zip(self.references, batch[2:], strict=True)))
-            share = rows.split(replica.num_replicas_in_sync)(replica.replica_id_in_sync_group)
-            logs = self.model.train_step(share.given())
-            return _totals_of_step(self.model, rows, logs, updates[-1] if updates else None)
+            count, number = replica.num_replicas_in_sync, replica.replica_id_in_sync_group
+            share = {name: split_rows(each, count)[number] for name, each in batch.items()}
+            return _totals_of_step(self.model, batch, self.model.train_step(share))
 
-        updates: list[Totals] = []  # They are sums over all replicas, so any replica's will do.
-        self.model.on_update = updates.append
+        # They are sums over all replicas, so any replica's will do.
         totals: Totals = self._strategy.experimental_local_results(
-            self._strategy.run(step_on_own_rows, batch)
+            self._strategy.run(step_on_own_rows, (batch,))
         )[0]
-        self.model.on_update = None
         self._total_shapes = {name: total.shape.as_list() for name, total in totals.items()}
         return tf.concat([tf.reshape(total, [-1]) for total in totals.values()], axis=0)
 
@@ -190,32 +199,28 @@ class Trainer:
         return variables
 
 
-def _totals_of_step(
-    model: AttentionForcingModel, rows: Rows, logs: Any, update: Totals | None
-) -> Totals:
+def _totals_of_step(model: AttentionForcingModel, batch: Tensors, logs: Any) -> Totals:
     """Returns the sums for the log, with whatever else an overriding `train_step` has returned.
 
-    Args:
-        model: The model whose step has run.
-        rows: The batch of all replicas.
-        logs: What `train_step` returned on this replica.
-        update: What the model's `update` returned, unless the step has done without it.
+    `batch` is that of all replicas, and `logs` is what `train_step` returned on this one.
     """
-    if not isinstance(logs, Mapping) or not (update or "loss" in logs):
+    if not isinstance(logs, Mapping) or "loss" not in logs:
         raise UserError("train_step must return a dictionary of metrics that has the key loss")
-    built_in = {metric.name for metric in model.metrics} if update else ()
-    own = {name: tf.cast(value, tf.float32) for name, value in logs.items() if name not in built_in}
+    totals = {name.removeprefix(TOTAL): logs[name] for name in logs if name.startswith(TOTAL)}
+    built_in = {metric.name for metric in model.metrics} if totals else ()
+    own_names = [name for name in logs if name not in built_in and not name.startswith(TOTAL)]
+    own = {name: tf.cast(logs[name], tf.float32) for name in own_names}
     means = tf.distribute.get_replica_context().all_reduce("MEAN", own) if own else {}
-    if update is None:
-        weights = rows.token_weights()
-        update = {
+    if not totals:
+        weights = read_batch(batch).token_weights
+        totals = {
             "tokens": tf.reduce_sum(weights),
             "sentences": tf.reduce_sum(weights[:, 0]),
             "applied": tf.cast(tf.math.is_finite(means["loss"]), tf.float32),
             "gradient_norm": means.pop("gradient_norm", tf.constant(0.0)),
         }
         means.setdefault("nll", means["loss"])
-    return {name: mean * update["tokens"] for name, mean in means.items()} | update
+    return {name: mean * totals["tokens"] for name, mean in means.items()} | totals
 
 
 def _student(phase: Phase, data: TrainingData, trained: Weights | None) -> Seq2Seq:

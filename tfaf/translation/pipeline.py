@@ -1,4 +1,4 @@
-"""The way of a window of lines: read, searched, checked, mended, and put together again."""
+"""The way of a window of lines: read, searched, checked, repaired, and put together again."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -13,7 +13,6 @@ from tfaf.text.tokens import UNKNOWN_ID
 from tfaf.text.vocabulary.vocabularies import Vocabularies, WordVocabulary, fold_case
 from tfaf.translation.check import Faults, check
 from tfaf.translation.clauses import forced_cut, middle_cut
-from tfaf.translation.doubts import copied_words, doubts_of
 from tfaf.translation.engines.engine import Candidate, Engine, Pair, Sentence
 from tfaf.translation.engines.limits import LONGEST_SENTENCE, BatchLimit, max_source_tokens
 from tfaf.translation.engines.lines import (
@@ -24,7 +23,8 @@ from tfaf.translation.engines.lines import (
     why_too_many_characters,
     why_too_many_tokens,
 )
-from tfaf.translation.engines.results import DetailedHypothesis, Doubt, LineResult
+from tfaf.translation.engines.results import DetailedHypothesis, LineResult, LineWarning
+from tfaf.translation.line_warnings import copied_words, warnings_of
 from tfaf.translation.parts import NOTHING, Line, Part, Translation
 from tfaf.translation.plurals import translate_plurals
 from tfaf.translation.reading import Reader
@@ -56,9 +56,9 @@ class Pipeline:
                 raise UserError(f"line {number} is {line.error}")
         parts = [part for line in lines for part in line.parts]
         self._search(parts)
-        if self.options.mends:
+        if self.options.repairs:
             self._search_with_acronyms(parts)
-            self._mend(lines)
+            self._repair(lines)
             parts = [part for line in lines for part in line.parts]
         self._search_with_terms(parts)
         translate_plurals(parts, lambda messages: self._best_texts(first, messages))
@@ -137,46 +137,46 @@ class Pipeline:
             found.faults = check(self.vocabularies, *texts, self.options.max_output_length)
         return found.faults
 
-    def _can_be_mended(self, part: Part) -> bool:
+    def _can_be_repaired(self, part: Part) -> bool:
         """Tells whether a part has faults. One ended by the user's limit must not grow past it."""
         faults = self._faults(part)
         return faults.size > 0 and not (faults.cut_off and self.options.max_output_length)
 
-    def _mend(self, lines: Sequence[Line]) -> None:
+    def _repair(self, lines: Sequence[Line]) -> None:
         """Translates the parts that fail the check again, by beam search and in clauses."""
         parts = [part for line in lines for part in line.parts]
-        mender = self
+        repairer = self
         if self.options.beam_size == 1:
             wider = self.options.model_copy(update={"beam_size": REPAIR_BEAM})
-            mender = dataclasses.replace(self, options=wider)
-            mender._search_again(parts)
-        mended = iter(mender._mended(parts, _HALVINGS))
+            repairer = dataclasses.replace(self, options=wider)
+            repairer._search_again(parts)
+        repaired = iter(repairer._repaired(parts, _HALVINGS))
         for line in lines:
-            line.parts = [clause for _ in line.parts for clause in next(mended)]
+            line.parts = [clause for _ in line.parts for clause in next(repaired)]
 
     def _search_again(self, parts: Sequence[Part]) -> None:
         """Replaces a translation that fails the check by a new one, if that passes."""
         # A model that wrote no word does not know the source, and a beam would only make one up.
-        failed = [e for e in parts if self._can_be_mended(e) and e.found[0].has_letters]
+        failed = [e for e in parts if self._can_be_repaired(e) and e.found[0].has_letters]
         again = [dataclasses.replace(part) for part in failed]
         self._search(again)
         for part, second in zip(failed, again, strict=True):
             if not self._faults(second).size and second.found[0].has_letters:
                 part.found = second.found
 
-    def _mended(self, parts: Sequence[Part], halvings: int) -> list[list[Part]]:
+    def _repaired(self, parts: Sequence[Part], halvings: int) -> list[list[Part]]:
         """Returns each part by itself, or else its clauses if the check likes them better."""
         halves = {
             row: self._halves(part, self._cut_between_terms(part))
             for row, part in enumerate(parts)
-            if halvings and self._can_be_mended(part)
+            if halvings and self._can_be_repaired(part)
         }
         chosen = [[part] for part in parts]
         if tried := [half for pair in halves.values() for half in pair]:
             self._search(tried)
-            mended = iter(self._mended(tried, halvings - 1))
+            repaired = iter(self._repaired(tried, halvings - 1))
             for row, pair in halves.items():
-                clauses = [clause for _ in pair for clause in next(mended)]
+                clauses = [clause for _ in pair for clause in next(repaired)]
                 if clauses and self._is_better(clauses, parts[row]):
                     chosen[row] = clauses
         return chosen
@@ -249,12 +249,12 @@ class Pipeline:
 
     def _draft(self, part: Part, found: Translation) -> Draft:
         own = draft(part, found, self.vocabularies, self.options, self.alignments)
-        warnings: list[Doubt] = []
-        if part.read and not any(doubt.kind == "empty" for doubt in own.doubts):
-            warnings += doubts_of(part, found, self._faults(part, found), self.vocabularies)
+        warnings: list[LineWarning] = []
+        if part.read and not any(warning.kind == "empty" for warning in own.warnings):
+            warnings += warnings_of(part, found, self._faults(part, found), self.vocabularies)
         if (alphabet := self.reader.preparation.alphabet) and part.known is None:
             warnings += copied_words(part, alphabet)
-        return own._replace(doubts=warnings + own.doubts)
+        return own._replace(warnings=warnings + own.warnings)
 
     def _result(self, line: Line, drafts: list[list[Draft]]) -> LineResult:
         if line.error:

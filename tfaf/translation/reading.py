@@ -19,7 +19,7 @@ from tfaf.text.spelling import Spelling
 from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.parts import Line, Part
 from tfaf.translation.repairs import QUOTE
-from tfaf.translation.resources import Memory
+from tfaf.translation.resources import TranslationMemory
 
 _OTHER_SPACES = re.compile(r"[^\S \t\n\u00a0\u202f]|[\x00-\x08\x0e-\x1f\x7f-\x9f\ufeff]")
 _QUOTE = re.compile(QUOTE)
@@ -39,7 +39,7 @@ class Reader:
     preparation: Preparation
     options: SearchOptions
     glossary: Glossary | None
-    memory: Memory | None
+    memory: TranslationMemory | None
     escaped: bool
 
     @property

@@ -88,7 +88,8 @@ def currency_words(language: str | None) -> dict[str, str]:
         return list(regex.findall(SIGN_OR_WORD, get_currency_name(code, count, language).lower()))
 
     # Of "US dollar", the word that matters is the one that some other currencies share.
-    codes, found = list(map(str, Locale(language).currencies)), {}
+    found: dict[str, str] = {}
+    codes = list(map(str, Locale(language).currencies))
     shared = collections.Counter(word for code in codes for word in words_of(code, 1))
     for code, sign in _COMMON_CURRENCIES.items():
         words = words_of(code, 1)

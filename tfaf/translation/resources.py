@@ -16,7 +16,7 @@ Given = Mapping[str, str] | str | os.PathLike[str]  # Pairs, or the path of a fi
 _Pairs = Iterable[tuple[str, str]]
 
 
-class Memory:
+class TranslationMemory:
     """Holds known translations. Of two for one source, the later counts, as a correction does."""
 
     def __init__(self, pairs: _Pairs) -> None:
@@ -37,11 +37,11 @@ def glossary_of(
 
 
 def memory_of(
-    given: Memory | Given | None, languages: Languages, encoding: str = "utf-8"
-) -> Memory | None:
-    if given is None or isinstance(given, Memory):
+    given: TranslationMemory | Given | None, languages: Languages, encoding: str = "utf-8"
+) -> TranslationMemory | None:
+    if given is None or isinstance(given, TranslationMemory):
         return given
-    return Memory(_pairs(given, read_memory, languages, encoding))
+    return TranslationMemory(_pairs(given, read_memory, languages, encoding))
 
 
 def kept_patterns(given: str | Iterable[str]) -> list[re.Pattern[str]]:

@@ -1,11 +1,12 @@
 """Text in, text out: the one path behind translating, scoring, aligning and exporting."""
 
+import copy
 import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -23,7 +24,6 @@ from tfaf.text.tokens import END_ID
 from tfaf.text.vocabulary.spans import TokenAttention, spans_of_ids, spans_of_text, spans_of_words
 from tfaf.text.vocabulary.stored import load_vocabularies
 from tfaf.text.vocabulary.vocabularies import Vocabularies
-from tfaf.translation.doubts import WarningLog
 from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
 from tfaf.translation.engines.engine import Engine, Likelihood, Pair
 from tfaf.translation.engines.limits import BATCH_TOKENS, SCORING_TOKENS
@@ -35,9 +35,16 @@ from tfaf.translation.engines.lines import (
     windows,
 )
 from tfaf.translation.engines.results import DetailedHypothesis, Hypothesis, LineResult
+from tfaf.translation.line_warnings import WarningLog
 from tfaf.translation.pipeline import Pipeline
 from tfaf.translation.reading import Reader, preparation_for
-from tfaf.translation.resources import Given, Memory, glossary_of, kept_patterns, memory_of
+from tfaf.translation.resources import (
+    Given,
+    TranslationMemory,
+    glossary_of,
+    kept_patterns,
+    memory_of,
+)
 
 # Whatever needs TensorFlow is imported where it is used, so a CTranslate2 export runs without it.
 if TYPE_CHECKING:
@@ -63,32 +70,25 @@ class Translator:
     """
 
     def __init__(
-        self, network: "Seq2Seq", tokenizers: "Tokenizers", config: Config | None = None
+        self,
+        network: "Seq2Seq | CTranslate2Engine",
+        tokenizers: "Tokenizers | Vocabularies",
+        config: Config | None = None,
     ) -> None:
-        from tfaf.models import Seq2Seq
-        from tfaf.storage.portable import describing
-        from tfaf.text.vocabulary.pair import Tokenizers
-        from tfaf.translation.engines.graph import TextGraph
-        from tfaf.translation.engines.graph_engine import GraphEngine
+        self.engine: Engine
+        if isinstance(tokenizers, Vocabularies):  # `load` has opened an engine without TensorFlow.
+            self.engine, self.vocabularies = cast(Engine, network), tokenizers
+            self.config = config or Config()
+        else:
+            engine, self.config = _graph_engine_for(network, tokenizers, config)
+            self.engine, self.vocabularies = engine, engine.graph.tokenizers.vocabularies
+        self._log = WarningLog(self.vocabularies.source)
 
-        if not isinstance(network, Seq2Seq):
-            raise UserError("pass a Seq2Seq, such as the .student of an AttentionForcingModel")
-        tokenizers = Tokenizers(*tokenizers)
-        if not _fit(network.architecture, tokenizers):
-            raise UserError(
-                "the tokenizers and the network differ in their vocabulary sizes; "
-                "build it as Seq2Seq(tokenizers.source.size, tokenizers.target.size)"
-            )
-        config = config or describing(network, tokenizers, Config())
-        vocabularies = tokenizers.vocabularies.in_languages(languages_of(config.text))
-        if vocabularies != tokenizers.vocabularies:
-            tokenizers = Tokenizers.of(vocabularies)
-        engine = GraphEngine(TextGraph(network, tokenizers, config.forcing))
-        self._use(engine, tokenizers.vocabularies, config)
-
-    def _use(self, engine: Engine, vocabularies: Vocabularies, config: Config) -> None:
-        self._engine, self.vocabularies, self.config = engine, vocabularies, config
-        self._log = WarningLog(vocabularies.source)
+    def with_engine(self, engine: Engine) -> Self:
+        """Returns a copy that searches and scores through `engine`, which runs the same model."""
+        translator = copy.copy(self)
+        translator.engine = engine
+        return translator
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | StoredModel, device: str = "auto") -> "Translator":
@@ -101,12 +101,10 @@ class Translator:
         """
         model = path if isinstance(path, StoredModel) else find_model(path)
         check_device(model, device)
-        if is_ctranslate2(model):  # It has no Keras model to give to the constructor.
+        if is_ctranslate2(model):
             vocabularies = load_vocabularies(model.vocabulary, model.config.text)
-            translator = cls.__new__(cls)
             engine = CTranslate2Engine(model.path, vocabularies, device)
-            translator._use(engine, vocabularies, model.config)
-            return translator
+            return cls(engine, vocabularies, model.config)
         from tfaf.storage.loading import build_network, read_weights
         from tfaf.text.vocabulary.pair import load_tokenizers
 
@@ -124,7 +122,7 @@ class Translator:
     @property
     def has_network(self) -> bool:
         """Tells whether there is a Keras model, which a CTranslate2 export lacks."""
-        return not isinstance(self._engine, CTranslate2Engine)
+        return not isinstance(self.engine, CTranslate2Engine)
 
     @functools.cached_property
     def tokenizers(self) -> "Tokenizers":
@@ -181,7 +179,7 @@ class Translator:
         source_language: str | None = None,
         target_language: str | None = None,
         glossary: Glossary | Given | None = None,
-        memory: Memory | Given | None = None,
+        memory: TranslationMemory | Given | None = None,
         keep: str | Iterable[str] = (),
         escaped: bool = False,
         first_line: int = 1,
@@ -213,7 +211,7 @@ class Translator:
             escaped,
         )
         pipeline = Pipeline(
-            self._engine,
+            self.engine,
             vocabularies,
             reader,
             search,
@@ -256,7 +254,7 @@ class Translator:
         for first, window in windows(pairs, batch_size):
             scored = [(source, _unless_joined(target)) for source, target in window]
             encoded = self._encode_pairs(scored, first, protect)
-            yield from for_each_pair(self._engine.scorer(), encoded, batch_size)
+            yield from for_each_pair(self.engine.scorer(), encoded, batch_size)
 
     def align(
         self,
@@ -274,7 +272,7 @@ class Translator:
         """
         given: list[tuple[str, Any]] = paired(sources, targets)
         pairs = [(source, self._as_written(target)) for source, target in given]
-        attend = self._graph_engine.attender(posterior) if posterior else self._engine.attender()
+        attend = self._graph_engine.attender(posterior) if posterior else self.engine.attender()
         tokens = SCORING_TOKENS if posterior else BATCH_TOKENS
         for first, window in windows(pairs, batch_size):
             encoded = self._encode_pairs(window, first, protect=False)
@@ -300,13 +298,13 @@ class Translator:
         """
         from tfaf.conversion.exporting.export import export
 
-        return export(self, Path(output_dir), **options)
+        return export(self.graph, self.config, self.search_in_detail, Path(output_dir), **options)
 
     @property
     def _graph_engine(self) -> "GraphEngine":
-        if isinstance(self._engine, CTranslate2Engine):
-            raise has_no_network(self._engine.folder)
-        return cast("GraphEngine", self._engine)
+        if isinstance(self.engine, CTranslate2Engine):
+            raise has_no_network(self.engine.folder)
+        return cast("GraphEngine", self.engine)
 
     def _encode_pairs(
         self, pairs: Sequence[tuple[str, str | Hypothesis]], first: int, protect: bool
@@ -348,6 +346,31 @@ class Translator:
         attention = TokenAttention(weights, spans_of_text(read, source), tokens)
         best = attention.between(spans_of_words(source), spans_of_words(target)).argmax(axis=1)
         return tuple(zip(best.tolist(), itertools.count()))
+
+
+def _graph_engine_for(
+    network: object, given: "Tokenizers", config: Config | None
+) -> tuple["GraphEngine", Config]:
+    """Checks a user's network and tokenizers, and returns their engine and their settings."""
+    from tfaf.models import Seq2Seq
+    from tfaf.storage.portable import describing
+    from tfaf.text.vocabulary.pair import Tokenizers
+    from tfaf.translation.engines.graph import TextGraph
+    from tfaf.translation.engines.graph_engine import GraphEngine
+
+    if not isinstance(network, Seq2Seq):
+        raise UserError("pass a Seq2Seq, such as the .student of an AttentionForcingModel")
+    tokenizers = Tokenizers(*given)
+    if not _fit(network.architecture, tokenizers):
+        raise UserError(
+            "the tokenizers and the network differ in their vocabulary sizes; "
+            "build it as Seq2Seq(tokenizers.source.size, tokenizers.target.size)"
+        )
+    config = config or describing(network, tokenizers, Config())
+    vocabularies = tokenizers.vocabularies.in_languages(languages_of(config.text))
+    if vocabularies != tokenizers.vocabularies:
+        tokenizers = Tokenizers.of(vocabularies)
+    return GraphEngine(TextGraph(network, tokenizers, config.forcing)), config
 
 
 def _unless_joined(target: str | Hypothesis | DetailedHypothesis) -> str | Hypothesis:

@@ -19,9 +19,9 @@ from tfaf.text.readers.links import Link
 from tfaf.text.spelling import Spelling
 from tfaf.text.vocabulary import spans
 from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
-from tfaf.translation import doubts, repairs
+from tfaf.translation import line_warnings, repairs
 from tfaf.translation.check import without_marks
-from tfaf.translation.engines.results import DetailedHypothesis, Doubt
+from tfaf.translation.engines.results import DetailedHypothesis, LineWarning
 from tfaf.translation.parts import Line, Part, Translation
 
 _FULL_STOP = regex.compile(r"(?![!?！？؟])\p{Sentence_Terminal}")
@@ -37,7 +37,7 @@ class Draft(NamedTuple):
     part: Part
     found: Translation
     words: list[Word]
-    doubts: list[Doubt]
+    warnings: list[LineWarning]
     token_scores: tuple[float, ...] = ()
 
 
@@ -65,31 +65,35 @@ def draft(
     place, warnings, spelling = (part.start, part.end), [], vocabularies.target.spelling
     if part.known is not None:
         return Draft(part, found, [Word(part.known, "", place, is_placeholder=True)], [])
-    if options.mends and not found.has_letters and any(map(str.isalpha, part.read)):
+    if options.repairs and not found.has_letters and any(map(str.isalpha, part.read)):
         words = linked_words(part.text, part.start, part.text, [spelling, spelling])
-        warnings.append(doubts.gave_way(found.text))
+        warnings.append(line_warnings.gave_way(found.text))
     else:
         words = words_of(part, found, vocabularies, linked or _needs_links(part))
     if found.has_letters:
         text = _repaired(part, found.text, vocabularies, options)
         words = words if text == found.text else rewritten(words, text, spelling)
-        if options.mends and _ONE_WORD.fullmatch(part.text) and _NUMBER.search(without_marks(text)):
-            warnings.append(doubts.added_number(part.text))
+        if (
+            options.repairs
+            and _ONE_WORD.fullmatch(part.text)
+            and _NUMBER.search(without_marks(text))
+        ):
+            warnings.append(line_warnings.added_number(part.text))
     if options.protect:
         strays = correct_marks(words, part.placeholders, part.text, spelling)
-        warnings += map(doubts.moved_placeholder, strays.stood_for)
-        warnings += map(doubts.stray_mark, strays.removed)
+        warnings += map(line_warnings.moved_placeholder, strays.stood_for)
+        warnings += map(line_warnings.stray_mark, strays.removed)
     if found.has_letters:
         _as_a_clause(words, part, vocabularies.target)
     placeholders = [each.adapted_to(spelling) if part.read else each for each in part.placeholders]
     moved = restore_placeholders(words, placeholders, part.text, part.start)
-    warnings += map(doubts.moved_placeholder, moved)
+    warnings += map(line_warnings.moved_placeholder, moved)
     missing = missing_terms(words, part.terms, part.start, spelling)
     for term in part.terms:
         if term in missing and not write_over(words, term, part.start):
-            warnings.append(doubts.missing_term(term))
+            warnings.append(line_warnings.missing_term(term))
         elif term in missing or term in part.forced:
-            warnings.append(doubts.forced_term(term))
+            warnings.append(line_warnings.forced_term(term))
     if spelling.capitals:
         _restore_capitals(words, part, spelling)
     return Draft(part, found, words, warnings)
@@ -131,7 +135,7 @@ def joined(
         tuple(index for each in drafts for index in each.found.candidate.ids),
         tuple(score for each in drafts for score in each.token_scores),
         _links(line, words, text, starts) if alignments else (),
-        tuple(dict.fromkeys(doubt for each in drafts for doubt in each.doubts)),
+        tuple(dict.fromkeys(warning for each in drafts for warning in each.warnings)),
     )
 
 
@@ -151,7 +155,7 @@ def _needs_links(part: Part) -> bool:
 def _repaired(part: Part, text: str, vocabularies: Vocabularies, options: SearchOptions) -> str:
     """Puts right a translation's list mark, its currencies and a quotation that was split."""
     source, target = (each.spelling for each in vocabularies)
-    if options.mends:
+    if options.repairs:
         text = repairs.with_own_list_mark(part.text, text)
     if options.steps_in:  # A model also makes up a currency for an amount that is carried.
         for shown in (part.text, part.unmasked(part.text)):

@@ -15,7 +15,7 @@ TEXT = tf.TensorSpec([None], tf.string)
 class ScriptedGraph:
     def __init__(self, vocabularies, languages=("en", "fr"), **options):
         self._vocabularies = vocabularies.in_languages(Languages(*languages))
-        self._options = SearchOptions(**options)
+        self._options = SearchOptions(beam_size=1, **options)
         self._reader = GraphReader(Tokenizers.of(self._vocabularies), self._options)
         self.read = tf.function(self._reader.read, [TEXT], autograph=False)
         self._write = tf.function(self._written, [TEXT, TEXT], autograph=False)

@@ -14,6 +14,8 @@ from tfaf.text.tokens import END_ID, PAD_ID, START_ID
 from tfaf.translation.engines.engine import Pair, Sentence
 from tfaf.translation.engines.lines import encode_lines
 
+pytestmark = pytest.mark.integration
+
 ctranslate2 = pytest.importorskip("ctranslate2")
 
 LINES = [*DEV_SOURCES[:6], "", "Z", " ".join(DEV_SOURCES[:2])]
@@ -92,9 +94,9 @@ def test_it_translates_and_scores_as_the_network_does(kind, transformers, tmp_pa
     assert list(exported.align(*given)) == list(original.align(*given))
     assert not any(START_ID in each.ids for _, each in pairs)
     sources = list(map(Sentence, encode_lines(exported.vocabularies.source, DEV_SOURCES[:6])))
-    searched = exported._engine.searcher(SearchOptions(beam_size=3))(sources)
+    searched = exported.engine.searcher(SearchOptions(beam_size=3))(sources)
     for source, (best, *_) in zip(sources, searched, strict=True):
-        (forced,) = original._engine.attender()([Pair(source.ids, best.ids)])
+        (forced,) = original.engine.attender()([Pair(source.ids, best.ids)])
         np.testing.assert_allclose(best.attention, forced, atol=1e-3)
     alone = exported.search(LINES, batch_size=1, beam_size=3, n_best=3, **PLAIN)
     assert [[h.ids for h in row] for row in alone] == [[h.ids for h in row] for row in beams]

@@ -17,6 +17,8 @@ from tfaf.conversion.exporting import export as exporting
 from tfaf.conversion.exporting.saved_model import saved_model_agrees
 from tfaf.translation.engines.results import pharaoh
 
+pytestmark = pytest.mark.integration
+
 LINES = [*DEV_SOURCES, "  ".join(DEV_SOURCES[:3]), "", " \u00a0", "?!"]
 TOO_LONG = "k" * 5000  # One word, so that nothing cuts it.
 FAULTS = {"left_out", "invented", "repeating", "cut_off", "empty"}
@@ -139,7 +141,7 @@ def test_the_detailed_signature_answers_each_row_as_the_translator_does(served, 
         for rank, each in enumerate(result.hypotheses):
             if rank and each.ids.count(3) > 1:  # The graph joins sentences of the same rank.
                 continue
-            assert flags[row, rank] == bool(FAULTS & {doubt.kind for doubt in each.warnings})
+            assert flags[row, rank] == bool(FAULTS & {warning.kind for warning in each.warnings})
             assert (texts[row][rank], links[row][rank]) == (each.text, pharaoh(each.links))
             names = list(map(translator.tokenizers.target.token, each.ids))
             assert list(filter(None, tokens[row][rank])) == names

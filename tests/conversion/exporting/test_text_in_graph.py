@@ -195,5 +195,5 @@ def test_the_likelier_of_two_readings_is_kept(tokenizers, monkeypatch):
     read, second = tf.constant(["a cat", "a us", "a who"]), tf.constant(["a cat", "a US", "a WHO"])
     graph, sentences = Mock(tokenizers=tokenizers), Mock(read=read, with_acronyms=second)
     ids, limits = tokenizers.source.encode(read), tf.zeros([3], tf.int32)
-    found = searching.search_readings(graph, SearchOptions(), sentences, ids, limits)
+    found = searching.search_readings(graph, SearchOptions(beam_size=1), sentences, ids, limits)
     assert found.text.numpy().ravel().tolist() == [b"a cat", b"a us", b"a WHO"]

@@ -18,6 +18,8 @@ from tfaf.conversion.importing.sources import Repository
 from tfaf.text.tokens import END_ID, PAD_ID, START_ID
 from tfaf.text.vocabulary.tokenizers import close_and_pad
 
+pytestmark = pytest.mark.integration
+
 PUBLISHED = DATA / "published"
 FAMILIES = ["marian", "m2m100", "nllb", "mbart", "mt5"]
 
@@ -112,7 +114,9 @@ def test_a_saved_model_gives_the_same_ids_and_text(name, imported, tmp_path):
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def serve(lines):
         ids = [each.encode(lines) for each in graph.tokenizers]
-        best = graph.search(close_and_pad(ids[0]), SearchOptions(), expected["steps"]).ids[:, 0]
+        best = graph.search(
+            close_and_pad(ids[0]), SearchOptions(beam_size=1), expected["steps"]
+        ).ids[:, 0]
         written = tf.ragged.boolean_mask(best, (best != END_ID) & (best != PAD_ID))
         return graph.tokenizers.target.decode(written), ids
 

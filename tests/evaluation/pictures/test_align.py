@@ -15,6 +15,8 @@ from tfaf.evaluation.pictures.alignment import Alignment, OwnAttention, Panel, W
 from tfaf.evaluation.pictures.gallery import Entry, alignment_page
 from tfaf.evaluation.pictures.heatmaps import heatmap_figure, to_png
 
+pytestmark = pytest.mark.integration
+
 ODD = "</script><b>x</b> \"$a^{$\" 'it' &amp; $\\bad$ Việt ALIGNMENTS"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 

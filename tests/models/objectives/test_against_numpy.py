@@ -1,5 +1,6 @@
 """Each objective's loss in plain NumPy, and its gradient by finite differences of that."""
 
+import functools
 import itertools
 
 import keras
@@ -10,11 +11,20 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import NETWORKS, assert_gradients_match, losses_of, random_batch, small_model
+from tests.helpers import (
+    NETWORKS,
+    assert_gradients_match,
+    losses_of,
+    random_batch,
+    small_model,
+    totals_of_step,
+)
 from tfaf import AttentionForcingModel, Batch
 from tfaf.models.objectives.attention_forcing import reference_scores
 from tfaf.models.objectives.minimum_risk import sentence_bleu
 from tfaf.models.objectives.records import Draw
+
+pytestmark = pytest.mark.integration
 
 BATCH = Batch(*map(tf.constant, random_batch(3, source=4, target=4)), tf.constant([3, 4]))
 SOURCE, TARGET = BATCH.source_ids.numpy(), BATCH.target_ids.numpy()
@@ -221,7 +231,10 @@ def test_professor_forcing(kind):
 def test_the_discriminator_teaches_once_it_is_good_and_rests_when_it_is_too_good():
     model = AttentionForcingModel(small_model(), method="professor_forcing", discriminator_size=3)
     model.compile(keras.optimizers.SGD(0.0))
-    update, kernel = traced(model.update), model.objective.discriminator.output_kernel
+    update, kernel = (
+        traced(functools.partial(totals_of_step, model)),
+        model.objective.discriminator.output_kernel,
+    )
     for accuracy, teaches, learns in ((0.7, False, True), (0.8, True, True), (0.995, True, False)):
         model.objective.recent_accuracy.assign(accuracy)
         before, totals = kernel.numpy(), update(BATCH[:2])

@@ -1,9 +1,11 @@
+import functools
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import assert_same_arrays, random_batch, small_model
+from tests.helpers import assert_same_arrays, random_batch, small_model, totals_of_step
 from tfaf import AttentionForcingModel, Losses
 from tfaf.config.method_settings import ForcingConfig
 from tfaf.models.objectives.forcing_controller import ForcingController, count_ratios
@@ -96,7 +98,7 @@ def test_the_guard_changes_no_bit_of_a_healthy_run_and_holds_back_a_runaway(k, i
         student, teacher = (small_model(seed, bidirectional=False) for seed in (0, 1))
         model = AttentionForcingModel(student, teacher, k=k - 0.002, guard=guard)
         model.compile(keras.optimizers.Adam(0.001), jit_compile=False)
-        update = tf.function(model.update, autograph=False)
+        update = tf.function(functools.partial(totals_of_step, model), autograph=False)
         steps = [update(tuple(map(tf.constant, random_batch(40, seed)))) for seed in range(6)]
         taken = sum(float(step["pass_a_differs"]) for step in steps) / 240
         results.append((taken, read_variables(named_variables(student))))

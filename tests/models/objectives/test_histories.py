@@ -8,6 +8,8 @@ from tfaf import AttentionForcingModel, Batch
 from tfaf.models.objectives.attention_forcing import ForcedStudent, reference_scores
 from tfaf.models.objectives.scheduled_sampling import reference_probability
 
+pytestmark = pytest.mark.integration
+
 SEED = tf.constant([3, 4])
 BATCH = Batch(*map(tf.constant, random_batch()), SEED)
 DEEP = {"encoder_layers": 2, "decoder_layers": 3, "bridge": "encoder"}
@@ -20,7 +22,7 @@ def losses_of(model, batch=BATCH):
 def probe(model, batch):
     scores = reference_scores(model.teacher, batch.source_ids, batch.target_ids, model.forcing)
     student = ForcedStudent(model.student, batch._replace(reference=scores), model.forcing)
-    return student, student.probe()
+    return student, student.both_passes()
 
 
 @pytest.mark.parametrize("kind", NETWORKS)

@@ -3,13 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import STORED, write_lines
+from tests.helpers import STORED, link_attention, write_lines
 from tfaf import UserError, load_config
 from tfaf.config.data import Split
 from tfaf.data.batching import Batcher
 from tfaf.data.encoded import EncodedCorpus, encode_corpus
 from tfaf.data.parallel import ParallelText
-from tfaf.data.stored_links import StoredLinks
 from tfaf.text.preparation import Preparation
 from tfaf.text.readers.links import parse_links
 from tfaf.text.tokens import END_ID
@@ -47,7 +46,7 @@ def test_an_unaligned_word_attends_as_the_next_one_and_the_end_to_the_end(tmp_pa
         9,
         tmp_path / "ids",
     )
-    first, second, padding = StoredLinks(EncodedCorpus(tmp_path / "ids")).padded([0, 1], (3, 4, 5))
+    first, second, padding = link_attention(EncodedCorpus(tmp_path / "ids"), [0, 1], (3, 4, 5))
     assert first.tolist() == [[0.5, 0, 0.5, 0]] * 2 + [[0, 1, 0, 0]] + [[0, 0, 0, 1]] * 2
     assert second.tolist() == [[0, 1, 0, 0]] * 2 + [[0] * 4] * 3
     assert not padding.any()
@@ -121,9 +120,7 @@ def test_links_stay_with_their_words(tmp_path_factory, subwords, first, second):
     )
     corpus = EncodedCorpus(folder / "ids")
     for rows, shape in Batcher(corpus.lengths, 0, 4, weights=corpus.weights).epoch(0):
-        batch = zip(
-            *corpus.padded(rows, shape), StoredLinks(corpus).padded(rows, shape), strict=True
-        )
+        batch = zip(*corpus.padded(rows, shape), link_attention(corpus, rows, shape), strict=True)
         for source, target, attention in batch:
             np.testing.assert_allclose(attention.sum(axis=1), target > 0, atol=1e-6)
             words = []

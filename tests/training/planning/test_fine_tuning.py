@@ -11,6 +11,8 @@ from tfaf.storage.names import find_model
 from tfaf.storage.run import RunDirectory
 from tfaf.text.tokens import UNKNOWN_ID
 
+pytestmark = pytest.mark.integration
+
 
 def weights_of(name):
     return read_weights(find_model(name)).arrays

@@ -12,7 +12,7 @@ from tfaf.storage.migrations import load_stored_config
 from tfaf.storage.run import Role
 from tfaf.training.planning.phases import Origin, plan_phases
 from tfaf.training.planning.plan import plan_run
-from tfaf.training.planning.references import CachedAttention, WordLinks
+from tfaf.training.planning.references import CachedAttention
 
 RANDOM, GIVEN = Origin.RANDOM, Origin.GIVEN
 PRETRAINING, STUDENT = Origin.PRETRAINING, Origin.STUDENT
@@ -50,25 +50,26 @@ def test_where_weights_come_from(role, changes, expected):
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
-        (["train.method=aaf"], {"links": WordLinks}),
-        (["train.method=aaf", "train.guided_methods=tf"], {}),
-        (["train.method=minimum_risk"], {}),
-        (["train.method=professor_forcing"], {"links": WordLinks}),
+        (["train.method=aaf"], (None, True)),
+        (["train.method=aaf", "train.guided_methods=tf"], (None, False)),
+        (["train.method=minimum_risk"], (None, False)),
+        (["train.method=professor_forcing"], (None, True)),
         (
             ["train.method=vaf", "forcing.cache_attention=true"],
-            {"reference": CachedAttention, "links": WordLinks},
+            (CachedAttention, True),
         ),
     ],
 )
 def test_guidance_joins_every_method_that_can_take_it(changes, expected):
     pretrain, main = plan_phases(load_config("small", changes))
-    assert (pretrain.references, main.references) == ({"links": WordLinks}, expected)
+    assert pretrain.reads_links
+    assert (main.reference, main.reads_links) == expected
 
 
 def test_released_settings_go_on_guiding_only_teacher_forcing(tmp_path):
     config = load_config("small", ["train.method=aaf"])
     lines = [line for line in dump_config(config).splitlines() if "guided_methods" not in line]
-    assert not plan_phases(load_stored_config(write_lines(tmp_path / "c", lines))).main.references
+    assert not plan_phases(load_stored_config(write_lines(tmp_path / "c", lines))).main.reads_links
 
 
 @pytest.mark.parametrize(

@@ -6,17 +6,16 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.helpers import DEMO, STORED, assert_same_arrays, tiny_config, write_lines
+from tests.helpers import DEMO, STORED, assert_same_arrays, link_attention, tiny_config, write_lines
 from tfaf import UserError, train
 from tfaf.config import dump_config, override
 from tfaf.data.encoded import EncodedCorpus
-from tfaf.data.stored_links import StoredLinks
 from tfaf.storage.checkpoints import Checkpoint, Progress
 from tfaf.storage.loading import read_weights
 from tfaf.storage.names import find_model
 from tfaf.storage.run import RunDirectory
 
-pytestmark = pytest.mark.usefixtures("without_training")
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("without_training")]
 
 
 def begun(config, folder, phases=("pretrain",)):
@@ -97,8 +96,9 @@ def test_links_may_be_given_or_changed_until_a_phase_has_read_them(tmp_path):
     assert EncodedCorpus(run.encoded_pairs).has_links
     write_lines(links, ["1-0"] * 43)
     begun(config, run.path, ["main"])
-    stored = StoredLinks(EncodedCorpus(run.encoded_pairs))
-    assert stored.padded(np.array([0]), (1, 40, 40))[0, 0, 1] == 1
+    assert (
+        link_attention(EncodedCorpus(run.encoded_pairs), np.array([0]), (1, 40, 40))[0, 0, 1] == 1
+    )
     write_lines(links, ["0-0"] * 43)
     with pytest.raises(UserError, match="alignments is not what it started with"):
         train(config, run.path)

@@ -3,7 +3,7 @@ import pytest
 from tfaf import load_config
 from tfaf.storage.checkpoints import Progress
 from tfaf.training.planning.phases import plan_phases
-from tfaf.training.planning.schedule import count_stalls
+from tfaf.training.planning.schedule import count_plateaus
 
 
 def progress_of(bleus, updates, losses=None):
@@ -15,13 +15,15 @@ def progress_of(bleus, updates, losses=None):
 
 @pytest.mark.parametrize(("updates", "wait"), [(1, 8), (60, 5), (400, 2), (4000, 1)])
 def test_a_small_corpus_waits_more_epochs_for_progress_than_a_large_one(updates, wait):
-    stalls = [count_stalls(progress_of([9.0] + [9.05] * n, updates)) for n in range(2 * wait + 1)]
-    assert stalls == [0] * wait + [1] * wait + [2]
+    plateaus = [
+        count_plateaus(progress_of([9.0] + [9.05] * n, updates)) for n in range(2 * wait + 1)
+    ]
+    assert plateaus == [0] * wait + [1] * wait + [2]
 
 
 def test_either_score_shows_progress():
-    assert not count_stalls(progress_of([0.0] * 5, 400, [6.0, 5.0, 4.0, 3.0, 2.0]))
-    assert not count_stalls(progress_of([1.0, 2.0, 3.0, 4.0], 400, [2.0, 3.0, 4.0, 5.0]))
+    assert not count_plateaus(progress_of([0.0] * 5, 400, [6.0, 5.0, 4.0, 3.0, 2.0]))
+    assert not count_plateaus(progress_of([1.0, 2.0, 3.0, 4.0], 400, [2.0, 3.0, 4.0, 5.0]))
 
 
 def test_stalls_halve_the_rate_and_end_only_a_phase_whose_epochs_are_auto():

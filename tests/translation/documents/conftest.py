@@ -5,7 +5,7 @@ import pytest
 from tfaf.translation.documents.formats import format_of, translate_document
 from tfaf.translation.documents.request import Request
 from tfaf.translation.documents.segments import Translation
-from tfaf.translation.engines.results import Doubt
+from tfaf.translation.engines.results import LineWarning
 
 KEPT = re.compile(r"(<[^<>]*>|&\w+;|%(?:\(\w+\))?\w+|\{\w+\}|\$\w+)")
 
@@ -29,7 +29,7 @@ class Translator:
 
     @staticmethod
     def warnings(line):
-        return [Doubt("changed_number", 'the translation lacks "77"')] if "77" in line else []
+        return [LineWarning("changed_number", 'the translation lacks "77"')] if "77" in line else []
 
 
 @pytest.fixture

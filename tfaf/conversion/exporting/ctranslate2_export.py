@@ -89,7 +89,7 @@ def ctranslate2_agrees(
     scores = engine.token_scorer()([Pair(ids, each.ids) for ids, each in cases])
     expected = np.concatenate([each.token_scores for _, each in cases])
     error = np.abs(np.concatenate(scores) - expected).mean()
-    found = engine.searcher(SearchOptions())([Sentence(ids) for ids, _ in cases])
+    found = engine.searcher(SearchOptions(beam_size=1))([Sentence(ids) for ids, _ in cases])
     if quantized:
         return bool(error < _QUANTIZED_TOLERANCE)
     differing = sum(own[0].ids != each.ids for own, (_, each) in zip(found, cases, strict=True))

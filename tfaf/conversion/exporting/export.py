@@ -1,14 +1,14 @@
 """Writes the next version of an export, and keeps it only if it translates as the model does."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfaf.config import dump_config
+from tfaf.config import Config, dump_config
 from tfaf.config.search_options import PLAIN, SearchOptions
 from tfaf.conversion.exporting.ctranslate2_export import ctranslate2_agrees, write_ctranslate2
 from tfaf.conversion.exporting.saved_model import saved_model_agrees, write_saved_model
@@ -21,21 +21,26 @@ from tfaf.storage.portable import describing, portable
 from tfaf.text.preparation import Preparation
 from tfaf.text.tokens import CONTROL_NAMES
 from tfaf.text.vocabulary.vocabularies import Vocabularies
-from tfaf.translation.translator import Translator
+from tfaf.translation.engines.graph import TextGraph
+from tfaf.translation.engines.results import LineResult
 
 _TRIAL_TOKENS = 1000
 
 
 def export(
-    translator: Translator,
+    graph: TextGraph,
+    config: Config,
+    search_in_detail: Callable[..., Iterator[LineResult]],
     output_dir: Path,
     format: str = SAVED_MODEL,
     quantization: str | None = None,
     **search: Any,
 ) -> Path:
-    """Returns the new version's folder. Without `n_best`, a SavedModel gives all its beams."""
-    graph = translator.graph
-    config = describing(graph.network, graph.tokenizers, translator.config)
+    """Returns the new version's folder. Without `n_best`, a SavedModel gives all its beams.
+
+    `search_in_detail` is that of the model's `Translator`, which the export must agree with.
+    """
+    config = describing(graph.network, graph.tokenizers, config)
     check_export(config, format, quantization, search)
     if format == CTRANSLATE2 and graph.network.custom_roles:
         raise UserError("CTranslate2 cannot run your own layers; export with --format=savedmodel")
@@ -56,7 +61,7 @@ def export(
         if format == CTRANSLATE2:
             write_ctranslate2(graph, folder, quantization)
             write_extras(quantization=quantization)
-            greedy = translator.search_in_detail(
+            greedy = search_in_detail(
                 lines, beam_size=1, replace_unknown=False, token_scores=True, protect=False, **PLAIN
             )
             agrees = ctranslate2_agrees(folder, graph, lines, list(greedy), bool(quantization))
@@ -66,7 +71,7 @@ def export(
             warmup_line = max(lines, key=len)
             write_extras(variables=write_saved_model(graph, served, folder, warmup_line))
             unprotected: dict[str, Any] = search | PLAIN | {"protect": False}
-            expected = list(translator.search_in_detail(lines, **unprotected))
+            expected = list(search_in_detail(lines, **unprotected))
             agrees = saved_model_agrees(folder, lines, expected)
         if not agrees:
             raise UserError(

@@ -10,8 +10,6 @@ import pydantic
 
 from tfaf.config import Config, flatten, load_config, override
 from tfaf.config.loading import Overrides
-from tfaf.config.model import ModelConfig
-from tfaf.config.search import SearchConfig
 from tfaf.conversion.importing.family import Family, Languages, Text
 from tfaf.conversion.importing.m2m100 import M2M100
 from tfaf.conversion.importing.marian import Marian
@@ -65,18 +63,18 @@ def import_model(
     require_empty(run_dir)
     repository = Repository(os.fspath(name), revision)
     family = family_of(repository)
-    settings = {"type": "transformer", **family.settings()}
+    settings = {"type": "transformer", "embedding_init": "unit_normal", **family.settings()}
     # The languages are checked before the weights are downloaded.
     text = family.text(repository, Languages(source_language, target_language))
     arrays = convert(repository.name, family, Tensors(repository), text)
     settings["tie_embeddings"] = "decoder/output_kernel" not in arrays
     of_model = {
-        "model": ModelConfig().model_dump() | settings,
+        "model": settings,
         "text.shared_vocab": "decoder/embedding" not in arrays,
         "text.vocab_size": max(len(text.source.rows), len(text.target.rows)),
         "text.source_language": text.languages.source,
         "text.target_language": text.languages.target,
-        "search": SearchConfig().model_dump(),
+        "search.beam_size": 1,
     }
     published = override(load_config("finetune"), of_model)
     config = _with_prefix(override(published, overrides), text.prefixes)

@@ -37,7 +37,7 @@ class PassComparison:
             reference = reference_scores(teacher, source_ids, target_ids, forcing, layout)
             batch = Batch(source_ids, target_ids, tf.constant([0, 0]), False, reference)
             forced = ForcedStudent(student, batch, greedy)
-            passes, heads = forced.probe(), forced.reference.heads
+            passes, heads = forced.both_passes(), forced.reference.heads
             own = [tf.gather(each.attention, heads, axis=1) for each in (passes.a, passes.b)]
             means = [tf.reduce_mean(tf.nn.softmax(scores), axis=1) for scores in (reference, *own)]
             return [

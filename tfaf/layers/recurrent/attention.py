@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tfaf.layers.base import MASKED_SCORE, Layer, multiply
+from tfaf.layers.base import Layer, multiply
+from tfaf.text.tokens import MASKED_SCORE
 
 
-class Memory(NamedTuple):
+class AttentionKeys(NamedTuple):
     """Holds an encoded source, ready to be attended to."""
 
     states: tf.Tensor  # [batch, source, width]
@@ -74,11 +75,11 @@ class Attention(Layer):
         scores, positions = self(queries, states), tf.range(tf.shape(queries)[1])[None]
         return self.weigh(self.mask_scores(scores, mask), queries, positions, mask)
 
-    def make_memory(self, states: tf.Tensor, mask: tf.Tensor) -> Memory:
+    def make_memory(self, states: tf.Tensor, mask: tf.Tensor) -> AttentionKeys:
         """Prepares `states` `[batch, source, width]` with their `mask` for `scores`."""
-        return Memory(states, self._keys(states), mask)
+        return AttentionKeys(states, self._keys(states), mask)
 
-    def scores(self, queries: tf.Tensor, memory: Memory) -> tf.Tensor:
+    def scores(self, queries: tf.Tensor, memory: AttentionKeys) -> tf.Tensor:
         """Gives masked scores `[batch, n, source]` of `queries` `[batch, n, size]` on `memory`."""
         return self.mask_scores(self._match(queries, memory.keys), memory.mask)
 

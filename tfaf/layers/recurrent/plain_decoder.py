@@ -7,11 +7,11 @@ import tensorflow as tf
 
 from tfaf.layers.base import clear_losses, fold, multiply, sizes, swap_batch_and_time
 from tfaf.layers.custom import call_seeded
-from tfaf.layers.network import BaseDecoder, ChooseToken, Encoding, ForcedAttention
+from tfaf.layers.network import ChooseToken, Encoding, ForcedAttention
 from tfaf.layers.recurrent.attention import Attention
-from tfaf.layers.recurrent.decoder import (
-    Decoder,
+from tfaf.layers.recurrent.base import (
     DecoderState,
+    RecurrentDecoder,
     RecurrentDecoding,
     StepInputs,
     shaped_like,
@@ -33,7 +33,7 @@ class Attended(NamedTuple):
     losses: list[tf.Tensor]  # The scalars that the step's layers added to the loss.
 
 
-class PlainDecoder(Decoder):
+class PlainDecoder(RecurrentDecoder):
     """Computes what `Decoder` does, with any Keras layer as its `cell` or its `attention`.
 
     A cell maps inputs `[rows, width]` and its states to an output `[rows, size]` and new states, as
@@ -109,9 +109,6 @@ class PlainDecoder(Decoder):
         inputs = self._known_inputs(given, source, seed, forced)
         return tf.transpose(scan(step, (given[:, 0], state), (next_ids, inputs), {}))
 
-    # With twice the rows in one loop, a user's layer would draw other dropout masks.
-    generate_beside = BaseDecoder.generate_beside
-
     def alignment(
         self, history: tf.Tensor, encoding: Encoding, heads: tuple[int, ...]
     ) -> tf.Tensor:
@@ -135,9 +132,6 @@ class PlainDecoder(Decoder):
         if isinstance(score, Attention) and score.window != "global":
             raise ValueError("give the window to Seq2Seq, and not to its attention layer")
         return super()._make_attention(score, "global", radius) if isinstance(score, str) else score
-
-    def _force(self, inputs: StepInputs, scores: tf.Tensor, memory: Any) -> StepInputs:
-        return inputs._replace(forced_scores=swap_batch_and_time(scores))
 
     def _read_token(
         self,

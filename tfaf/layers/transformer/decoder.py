@@ -21,7 +21,7 @@ Cache = tuple[KeysAndValues, ...]  # One for each layer.
 ExtendCache = Callable[[int, KeysAndValues], KeysAndValues]
 
 
-class Memory(NamedTuple):
+class SourceCache(NamedTuple):
     source: Cache
     bias: tf.Tensor  # [batch, 1, 1, source], which hides padding
 
@@ -87,7 +87,7 @@ class TransformerDecoder(Stack, BaseDecoder):
         logits = tf.cast(logits, tf.float32)
         return logits if self.output_bias is None else logits + self.output_bias.value
 
-    def start(self, encoding: Encoding) -> tuple[Memory, SearchState]:
+    def start(self, encoding: Encoding) -> tuple[SourceCache, SearchState]:
         memory = self._memory(encoding)
         output = tf.zeros([sizes(encoding.mask)[0], self.size], self.compute_dtype)
         return memory, SearchState(self._first_cache(memory), output)
@@ -96,7 +96,7 @@ class TransformerDecoder(Stack, BaseDecoder):
         self,
         ids: tf.Tensor,
         state: SearchState,
-        memory: Memory,
+        memory: SourceCache,
         position: tf.Tensor,
         heads: tuple[int, ...],
         padded: PaddedKernels | None = None,
@@ -170,7 +170,7 @@ class TransformerDecoder(Stack, BaseDecoder):
         ids: tf.Tensor,
         positions: tf.Tensor,
         key_count: tf.Tensor,
-        memory: Memory,
+        memory: SourceCache,
         extend_cache: ExtendCache,
         drop: Dropout,
         forced: ForcedAttention | None = None,
@@ -202,11 +202,11 @@ class TransformerDecoder(Stack, BaseDecoder):
         is_forced = tf.constant([head in forced.heads for head in heads])[:, None, None]
         return tf.where(is_forced, tf.gather(forced.scores, places, axis=1), own)
 
-    def _memory(self, encoding: Encoding) -> Memory:
+    def _memory(self, encoding: Encoding) -> SourceCache:
         source = (block.cross_attention.keys_and_values(encoding.states) for block in self.blocks)
-        return Memory(tuple(source), padding_bias(encoding.mask))
+        return SourceCache(tuple(source), padding_bias(encoding.mask))
 
-    def _first_cache(self, memory: Memory) -> Cache:
+    def _first_cache(self, memory: SourceCache) -> Cache:
         batch, lead = sizes(memory.bias)[0], self._lead
         if lead:
             ids = tf.tile(self.start_ids[None, :-1], [batch, 1])

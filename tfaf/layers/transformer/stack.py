@@ -6,10 +6,11 @@ import keras
 import tensorflow as tf
 
 from tfaf.config.model import ModelConfig
-from tfaf.layers.base import MASKED_SCORE, Layer, dropout_mask, sizes
+from tfaf.layers.base import Layer, dropout_mask, sizes
 from tfaf.layers.transformer.block import Block
 from tfaf.layers.transformer.positions import LearnedPositions, PositionBias, Sinusoids
 from tfaf.layers.transformer.sublayers import Norm
+from tfaf.text.tokens import MASKED_SCORE
 
 
 class Stack(Layer):

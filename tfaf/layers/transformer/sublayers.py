@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfaf.config.model import ModelConfig
-from tfaf.layers.base import MASKED_SCORE, Layer, multiply, sizes
+from tfaf.layers.base import Layer, multiply, sizes
 from tfaf.layers.transformer.padded_kernels import PaddedKernels
+from tfaf.text.tokens import MASKED_SCORE
 
 NORM_EPSILONS = {"rms": 1e-6, "layer": 1e-5}
 _ACTIVATIONS = {

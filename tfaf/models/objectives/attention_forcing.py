@@ -7,13 +7,12 @@ makes the context, is each decoder's `_force`.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import tensorflow as tf
 
 from tfaf.config.method_settings import ForcingConfig
 from tfaf.config.model import AttentionLayout
-from tfaf.layers.base import MASKED_SCORE
 from tfaf.layers.network import Decoding, Encoding, ForcedAttention, Network
 from tfaf.models.objectives.base import Objective
 from tfaf.models.objectives.forcing_controller import (
@@ -32,6 +31,7 @@ from tfaf.models.objectives.records import (
     ObjectiveSettings,
     Totals,
 )
+from tfaf.text.tokens import MASKED_SCORE
 
 
 def reference_scores(
@@ -67,11 +67,23 @@ class Passes(NamedTuple):
         return tf.math.is_inf(k) | (self.kl_a < k * self.kl_b)
 
 
+class Selection(NamedTuple):
+    """Holds the history that each sentence trains on, and the metrics of that choice."""
+
+    history: tf.Tensor  # [batch, target]
+    metrics: dict[str, tf.Tensor]  # Each is [batch].
+
+    @classmethod
+    def of_pass_b(cls, batch: Batch) -> Self:
+        nowhere = tf.zeros_like(batch.target_ids[:, 0], tf.float32)
+        return cls(batch.history, {"pass_a": nowhere, "pass_a_differs": nowhere})
+
+
 class ForcedStudent:
     """Runs a student on one batch, under that batch's reference attention."""
 
     def __init__(self, network: Network, batch: Batch, forcing: ForcingConfig) -> None:
-        self.decoder, self.batch, self.forcing = network.decoder, batch, forcing
+        self.network, self.batch, self.forcing = network, batch, forcing
         self.encoding: Encoding = batch.encode(network)
         heads = forcing.forced_heads(network.settings.attention_layout)
         self.reference = fit_reference(batch.reference, self.encoding, heads)
@@ -83,19 +95,22 @@ class ForcedStudent:
         targets, epsilon = self.batch.target_ids, self.forcing.epsilon
         return attention_kl(self.reference.scores, own, self.encoding.mask, targets, epsilon)
 
-    def probe(self) -> Passes:
+    def both_passes(self) -> Passes:
         """Runs pass A on its own output, and pass B on the reference (equations 18 to 21)."""
         batch, encoding, rounds = self.batch, self.encoding, self.forcing.rounds
         choose = own_tokens(batch, self.forcing.history == "sample")
+        decoder = self.network.decoder
         if rounds:
-            a, b = generate_in_rounds(self.decoder, encoding, batch, choose, self.forced, rounds)
+            a, b = generate_in_rounds(decoder, encoding, batch, choose, self.forced, rounds)
         else:
             seed = batch.decoder_seed
-            a, b = self.decoder.generate_beside(batch.history, encoding, choose, seed, self.forced)
+            a, b = decoder.generate_beside(batch.history, encoding, choose, seed, self.forced)
         return Passes(a, b, self.kl(a), self.kl(b))
 
 
 class AutomaticAttentionForcing(Objective, method="aaf"):
+    """Gives `AttentionForcingModel.sentence_losses` the selection of a pass, and its loss."""
+
     histograms = (RATIO_HISTOGRAM,)
     figures = (
         Metric("attention_kl", tag="loss/attention_kl", status="KL {:.3f}"),
@@ -135,28 +150,28 @@ class AutomaticAttentionForcing(Objective, method="aaf"):
         super().__init__(settings, network)
         self.controller = ForcingController(settings.forcing, self.selects)
 
-    def sentence_losses(self, network: Network, batch: Batch) -> Losses:
-        """Returns NLL + gamma·KL of each sentence's selected pass (equations 15, 22 and 23)."""
-        student, history = ForcedStudent(network, batch, self.settings.forcing), batch.history
-        nowhere = tf.zeros_like(history[:, 0], tf.float32)
-        selection = {"pass_a": nowhere, "pass_a_differs": nowhere}
-        if self.controller.may_take_pass_a:
-            passes = student.probe()
-            uses_a = passes.selects_a(self.controller.k())
-            differs = batch.sum_over_tokens(tf.cast(passes.a.history != history, tf.float32)) > 0
-            history = tf.where(uses_a[:, None], passes.a.history, history)
-            selection = {
-                "pass_a": tf.cast(uses_a, tf.float32),
-                "pass_a_differs": tf.cast(uses_a & differs, tf.float32),
-                "generated_differs": tf.cast(differs, tf.float32),
-                "pass_a_kl": passes.kl_a,
-                "pass_b_kl": passes.kl_b,
-            }
-            if self.controller.guards:
-                selection["guarded"] = nowhere + tf.cast(self.controller.runs_away(), tf.float32)
-        losses, replay = self.likelihood(network, batch, student.encoding, history, student.forced)
-        kl = student.kl(replay)
-        return losses.plus(self.controller.gamma() * kl, attention_kl=kl, **selection)
+    def select(self, passes: Passes, batch: Batch) -> Selection:
+        """Takes pass A's history where KL_A < k·KL_B, and the reference elsewhere."""
+        uses_a, generated = passes.selects_a(self.controller.k()), passes.a.history
+        differs = batch.sum_over_tokens(tf.cast(generated != batch.history, tf.float32)) > 0
+        shares = {
+            "pass_a": uses_a,
+            "pass_a_differs": uses_a & differs,
+            "generated_differs": differs,
+        }
+        if self.controller.guards:
+            shares["guarded"] = tf.fill(tf.shape(uses_a), self.controller.runs_away())
+        metrics = {name: tf.cast(each, tf.float32) for name, each in shares.items()}
+        metrics |= {"pass_a_kl": passes.kl_a, "pass_b_kl": passes.kl_b}
+        return Selection(tf.where(uses_a[:, None], generated, batch.history), metrics)
+
+    def replay(self, student: ForcedStudent, selection: Selection) -> Losses:
+        """Runs each sentence's selected pass for its gradient, and returns NLL + gamma·KL."""
+        losses, decoding = self.likelihood(
+            student.network, student.batch, student.encoding, selection.history, student.forced
+        )
+        kl = student.kl(decoding)
+        return losses.plus(self.controller.gamma() * kl, attention_kl=kl, **selection.metrics)
 
     def extra_totals(self, losses: Losses, real: tf.Tensor) -> Totals:
         figures = losses.figures

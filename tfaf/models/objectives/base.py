@@ -122,7 +122,7 @@ class Objective(Layer):
         return ()
 
     def alarm(self) -> Alarm | None:
-        """Returns the limit on a figure at which training warns, if there is one."""
+        """Returns the limit on a metric at which training warns, if there is one."""
         return None
 
     def adversary(self) -> Adversary | None:

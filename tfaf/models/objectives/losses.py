@@ -4,9 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfaf.layers.base import MASKED_SCORE, sizes
+from tfaf.layers.base import sizes
 from tfaf.layers.network import Encoding, ForcedAttention
-from tfaf.text.tokens import PAD_ID, START_ID
+from tfaf.text.tokens import MASKED_SCORE, PAD_ID, START_ID
 
 
 def reference_history(target_ids: tf.Tensor) -> tf.Tensor:

@@ -2,12 +2,12 @@
 
 import tensorflow as tf
 
-from tfaf.layers.base import MASKED_SCORE, fold, sizes
+from tfaf.layers.base import fold, sizes
 from tfaf.layers.network import BaseDecoder, Encoding, Network
 from tfaf.models.objectives.base import Objective
 from tfaf.models.objectives.losses import output_losses, reference_history
 from tfaf.models.objectives.records import Batch, Draw, Losses, Metric
-from tfaf.text.tokens import END_ID, PAD_ID, START_ID, is_text
+from tfaf.text.tokens import END_ID, MASKED_SCORE, PAD_ID, START_ID, is_text
 
 MAX_ORDER = 4  # Of BLEU's n-grams
 

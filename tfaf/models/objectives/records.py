@@ -14,6 +14,7 @@ from tfaf.config.section import Section
 from tfaf.layers.base import fold
 from tfaf.layers.network import Encoding, Network
 from tfaf.models.objectives.losses import reference_history, sum_over_tokens
+from tfaf.text.tokens import PAD_ID
 
 Totals = dict[str, tf.Tensor]  # Sums over a batch, by the name of their metric.
 # (a history, the student's encoding) -> the teacher's logits `[batch, target, vocabulary]`
@@ -27,7 +28,7 @@ class ObjectiveSettings:
     label_smoothing: float = 0.0
     consistency: float = 0.0
     guided_alignment: float = 0.0
-    sections: Mapping[str, Section] = field(default_factory=dict)
+    sections: dict[str, Section] = field(default_factory=dict)
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -52,13 +53,19 @@ class Batch(NamedTuple):
 
     source_ids: tf.Tensor  # [batch, source]
     target_ids: tf.Tensor  # [batch, target]
-    seed: tf.Tensor  # [2]: every random number of the step must come from it.
+    seed: tf.Tensor | None = None  # [2]: every random number of the step must come from it.
     training: bool = True
-    reference: tf.Tensor | None = None  # Scores to force: [batch, heads or 1, target, source]
+    reference: tf.Tensor | None = None  # Attention to force: [batch, heads or 1, target, source]
     step: tf.Tensor | int = 0  # Updates so far.
     links: tf.Tensor | None = None  # Word links as scores: [batch, 1, target, source]
     teacher: TeacherLogits | None = None
     sample_weight: tf.Tensor | None = None  # [batch]. The model applies it to the losses.
+
+    @property
+    def token_weights(self) -> tf.Tensor:
+        """Returns how much each target token counts, `[batch, target]`. Padding counts 0."""
+        real = tf.cast(tf.not_equal(self.target_ids, PAD_ID), tf.float32)
+        return real if self.sample_weight is None else real * self.sample_weight[:, None]
 
     @property
     def history(self) -> tf.Tensor:
@@ -113,7 +120,7 @@ class Metric(NamedTuple):
 
     @property
     def column(self) -> str:
-        """Returns the figure's name in the log."""
+        """Returns the metric's name in the log."""
         return self.logged_as or self.name
 
 
@@ -135,9 +142,9 @@ class Histogram(NamedTuple):
 
 
 class Alarm(NamedTuple):
-    """Warns once if a figure's recent mean per sentence passes a limit."""
+    """Warns once if a metric's recent mean per sentence passes a limit."""
 
-    figure: str
+    metric: str
     limit: float
     message: str
 

@@ -69,9 +69,9 @@ def read_checked_links(
                     f"{sizes[0]} source and {sizes[1]} target words"
                 )
             causes = {
-                cause: mend
-                for cause, mend in causes.items()
-                if not _outside((mend(*link) for link in links.possible), sizes)
+                cause: repair
+                for cause, repair in causes.items()
+                if not _outside((repair(*link) for link in links.possible), sizes)
             }
         yield links
     for number, links in enumerate(lines, line_count + 1):

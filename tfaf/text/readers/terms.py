@@ -78,7 +78,7 @@ def _delimited(
     rows = [row for row in found if sum(map(bool, row.cells)) > 1]  # A title fills one cell.
     if not rows:
         return [], []
-    # Lines such as "Exported,2024" may stand above a header that leaves no doubt.
+    # Lines such as "Exported,2024" may stand above a header that leaves no warning.
     headers = (n for n, row in enumerate(rows[:HEAD]) if _names_both_sides(row.cells, wanted))
     rows = rows[next(headers, 0) :]
     first = rows[0].cells

@@ -14,8 +14,8 @@ from tfaf.config.training import Epochs
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Architecture, Progress
 from tfaf.storage.run import Role
-from tfaf.training.planning.references import CachedAttention, Reference, WordLinks
-from tfaf.training.planning.schedule import EPOCHS_WITHOUT_DEV, STALLS
+from tfaf.training.planning.references import CachedAttention, Reference
+from tfaf.training.planning.schedule import EPOCHS_WITHOUT_DEV, PLATEAUS
 
 _MAIN_PHASE_KEYS = (
     "train.method",
@@ -55,30 +55,26 @@ class Phase:
         return {name: getattr(train, name) * self.reads(key) for key, name in names.items()}
 
     @property
-    def references(self) -> dict[str, type[Reference]]:
-        """Returns what is loaded with each batch, by its field of `Batch`.
+    def reference(self) -> type[Reference] | None:
+        """Returns what loads the attention to force, unless word links or the step give it."""
+        is_cached = self.teacher and self.config.forcing.cache_attention is True
+        return (
+            CachedAttention if is_cached and self.method.needs_reference else self.method.reference
+        )
 
-        A teacher that is not cached has no entry, since it runs inside the training step.
-        """
-        loaded: dict[str, type[Reference]] = {}
-        is_forced = self.teacher and self.method.needs_reference
-        if is_forced and self.config.forcing.cache_attention is True:
-            loaded["reference"] = CachedAttention
-        elif self.method.needs_reference and not self.teacher:
-            loaded["reference"] = self.method.reference or WordLinks
-        if self.loss_terms["guided_alignment"]:
-            loaded["links"] = WordLinks
-        return loaded
+    @property
+    def forces_links(self) -> bool:
+        return self.method.needs_reference and not (self.teacher or self.method.reference)
 
     @property
     def reads_links(self) -> bool:
-        return WordLinks in self.references.values()
+        return self.forces_links or bool(self.loss_terms["guided_alignment"])
 
     def sampling_rate(self, pairs: int) -> float:
         """Returns the chance that a subword is split, for a corpus of so many pairs."""
         if (rate := self.config.train.subword_sampling) != "auto":
             return rate
-        is_cached = self.references.get("reference") is CachedAttention  # For whole subwords.
+        is_cached = self.reference is CachedAttention  # For whole subwords.
         return _SAMPLING_RATE if pairs < _SMALL_CORPUS and not is_cached else 0.0
 
     def gains_from_cache(self, pairs: int, tokens: int) -> bool:
@@ -123,19 +119,19 @@ class Phase:
         last_epoch = self.last_epoch(has_dev=bool(progress.ranked()) or not progress.milestones)
         return (
             (last_epoch is not None and progress.epoch >= last_epoch)
-            or (self.epochs == "auto" and progress.stalls >= STALLS)
+            or (self.epochs == "auto" and progress.stalls >= PLATEAUS)
             or (train.max_steps is not None and progress.step >= train.max_steps)
             or (train.patience is not None and progress.validations_since_best() >= train.patience)
         )
 
-    def learning_rate(self, epoch: int, step: int, stalls: int = 0) -> float:
+    def learning_rate(self, epoch: int, step: int, plateaus: int = 0) -> float:
         """Returns the rate of the update that follows `step` others, in an epoch counted from 0."""
         train = self.config.train
         rate, warmup = train.learning_rate, train.warmup_steps
         if self.name == "main":
             rate = train.main_learning_rate or (rate if self.starts_untrained else rate / 2)
             warmup = warmup if train.main_warmup_steps is None else train.main_warmup_steps
-        rate *= train.decay ** max(0, epoch + 1 - train.decay_after) * 0.5**stalls
+        rate *= train.decay ** max(0, epoch + 1 - train.decay_after) * 0.5**plateaus
         if train.after_warmup == "linear" and train.max_steps:
             rate *= min(1.0, (train.max_steps - step) / max(train.max_steps - warmup, 1))
         if not warmup:

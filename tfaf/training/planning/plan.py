@@ -25,7 +25,7 @@ _BFLOAT16_WIDTH = 512
 class RunPlan:
     run: RunDirectory
     config: Config  # With all that the run inherits.
-    preset: str | None  # Empty if the settings have none, and None if that is unknown.
+    preset: str | None  # As in the run's manifest.
     role: Role | None  # What a given model is to the run.
     model: StoredModel | None  # That model, unless the run goes on from its own copy.
     given: Architecture | None  # That model's architecture.
@@ -88,9 +88,9 @@ class RunPlan:
 
     def _unread_settings(self) -> Iterator[str]:
         """Warns of settings that differ from the preset but are not used."""
-        if self.preset is None:
+        if not self.preset:
             return
-        usual = flatten((load_config(self.preset) if self.preset else Config()).model_dump())
+        usual = flatten(load_config(self.preset).model_dump())
         own = [k for k, v in flatten(self.config.model_dump()).items() if v != usual.get(k)]
         main = self.phases.main
         if not main.epochs and (keys := self.phases.unread(own)):

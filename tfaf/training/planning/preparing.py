@@ -10,6 +10,7 @@ from tfaf.data.encoded import EncodedCorpus, encode_corpus, first_difference
 from tfaf.data.vocabularies import make_vocabularies
 from tfaf.errors import UserError
 from tfaf.files import name_for_tensorflow, written_aside
+from tfaf.storage.formats import FORMAT
 from tfaf.storage.metrics_log import MetricsLog
 from tfaf.storage.migrations import LINKS, completed_fingerprints
 from tfaf.storage.run import Role, RunDirectory, RunManifest
@@ -165,6 +166,7 @@ def _is_encoded(inputs: Inputs, folder: Path) -> bool:
 
 def _encoded_from(inputs: Inputs) -> bytes:
     sources = {
+        "format": FORMAT,
         "text": inputs.fingerprints["data.train"],
         "links": inputs.links_fingerprint,
         "max_length": inputs.plan.config.data.max_length,

@@ -17,12 +17,11 @@ from tqdm import tqdm
 from tfaf.config import Config
 from tfaf.data.batching import Batcher, PlannedBatch
 from tfaf.data.encoded import EncodedCorpus, RaggedFile
-from tfaf.data.stored_links import StoredLinks, ensure_links
 from tfaf.files import write_text, written_aside
 from tfaf.machine import usual_lanes
 from tfaf.storage.checkpoints import Weights
 from tfaf.text.readers.lines import chunks
-from tfaf.text.tokens import NO_ATTENTION
+from tfaf.text.tokens import MASKED_SCORE
 
 if TYPE_CHECKING:
     from tfaf.text.vocabulary.pair import Tokenizers
@@ -65,24 +64,8 @@ class Reference:
         for place, row in enumerate(batch.rows):
             source, target = (side[row] for side in self.corpus.sides)
             weights[place, : len(target), : len(source)] = self.weights(source, target)
-        return _as_scores(weights)
-
-
-class WordLinks(Reference):
-    """Supplies the user's links, or else the aligner's."""
-
-    description = "word links"
-
-    def prepare(self, teacher: Weights | None) -> None:
-        sizes = [tokenizer.size for tokenizer in self.tokenizers]
-        ensure_links(self.corpus, sizes)
-
-    def load(self, batch: PlannedBatch) -> np.ndarray:
-        return _as_scores(self._links.padded(*batch))
-
-    @functools.cached_property
-    def _links(self) -> StoredLinks:
-        return StoredLinks(self.corpus)
+        scores: np.ndarray = np.log(weights, np.full_like(weights, MASKED_SCORE), where=weights > 0)
+        return scores[:, None]
 
 
 class CachedAttention(Reference):
@@ -122,7 +105,7 @@ class CachedAttention(Reference):
 
     def load(self, batch: PlannedBatch) -> np.ndarray:
         (rows, sources, targets), (prefix, shapes, blocks) = batch.shape, self._stored
-        scores = np.full((rows, self.heads, targets, prefix + sources), NO_ATTENTION, np.float32)
+        scores = np.full((rows, self.heads, targets, prefix + sources), MASKED_SCORE, np.float32)
         for place, row in enumerate(batch.rows):
             _, target, source = shapes[row]
             scores[place, :, :target, :source] = blocks[row].reshape(shapes[row])
@@ -177,9 +160,3 @@ class CachedAttention(Reference):
                     _, target, source = shapes[row]
                     file.seek(offsets[row])
                     file.write(block[:, :target, :source].tobytes())
-
-
-def _as_scores(weights: np.ndarray) -> np.ndarray:
-    """Turns weights `[batch, target, source]` into scores for all heads."""
-    scores: np.ndarray = np.log(weights, np.full_like(weights, NO_ATTENTION), where=weights > 0)
-    return scores[:, None]

@@ -4,15 +4,15 @@ import math
 
 from tfaf.storage.checkpoints import Progress
 
-STALLS = 2  # Each stall halves the learning rate, and this many end the phase.
-# The scores have stalled after so many validations and updates without progress, by any one row.
+PLATEAUS = 2  # Each plateau halves the learning rate, and this many end the phase.
+# A plateau is so many validations and updates without progress, by any one row.
 # A small corpus has many short and noisy epochs, and a large one has few long ones.
 _WAITS = ((8, 0), (2, 250), (1, 2000))
 _BLEU_GAIN, _LOSS_GAIN = 0.1, 0.01  # Less than this is no progress.
 EPOCHS_WITHOUT_DEV = {"pretrain": 10, "main": 5}
 
 
-def count_stalls(progress: Progress) -> int:
+def count_plateaus(progress: Progress) -> int:
     """Counts how often both dev BLEU and dev loss have stopped improving for a while.
 
     The loss shows progress while BLEU is still near 0, and BLEU goes on rising after the loss has
@@ -20,7 +20,7 @@ def count_stalls(progress: Progress) -> int:
     """
     losses = dict(progress.dev_losses)
     best_bleu, best_loss = -math.inf, math.inf
-    stalls = waited = since = 0
+    plateaus = waited = since = 0
     for step, bleu in progress.milestones:
         if bleu is None:
             continue
@@ -33,8 +33,8 @@ def count_stalls(progress: Progress) -> int:
         if has_better_bleu or has_better_loss:
             waited, since = 0, step
         elif any(waited >= count and step - since >= updates for count, updates in _WAITS):
-            stalls, waited, since = stalls + 1, 0, step
-    return stalls
+            plateaus, waited, since = plateaus + 1, 0, step
+    return plateaus
 
 
 def usual_updates(updates_per_epoch: int, is_new: bool) -> int:

@@ -116,7 +116,7 @@ def new_config(
     distills: bool = False,
 ) -> Config:
     """Lays the user's file and overrides over a preset, or `base`, and what `model` hands down."""
-    base = base or _preset_config(preset_for(name, model if distills else None))
+    base = base or load_config(preset_for(name, model if distills else None))
     if distills and not base.student.kind:  # Such as transformer_tiny.
         phases = base.train.pretrain_epochs, base.train.epochs
         epochs = "auto" if "auto" in phases else sum(map(int, phases))
@@ -201,14 +201,11 @@ def _cannot_differ(against: Mapping[str, Any], parent: Parent, kind: str | None)
 
 def preset_for(name: str | os.PathLike[str] | None, teacher: StoredModel | None = None) -> str:
     """Returns the preset under a new run's settings. Under `distill`, pass its teacher."""
-    if not teacher:
-        return preset_behind(name or DEFAULT_PRESET)
-    can_be_cut = ModelConfig.of_architecture(teacher.architecture()).type == "transformer"
-    return preset_behind(name or "") or (CUT_STUDENT if can_be_cut else NEW_STUDENT)
-
-
-def _preset_config(preset: str) -> Config:
-    return load_config(preset) if preset else Config()
+    default = DEFAULT_PRESET
+    if teacher:
+        can_be_cut = ModelConfig.of_architecture(teacher.architecture()).type == "transformer"
+        default = CUT_STUDENT if can_be_cut else NEW_STUDENT
+    return preset_behind(name or "") or default
 
 
 def preset_behind(name: str | os.PathLike[str]) -> str:

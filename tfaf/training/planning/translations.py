@@ -43,7 +43,7 @@ def translate_sources(plan: RunPlan) -> None:
     run.describe(config, manifest)
 
     path = run.path / TRANSLATIONS
-    # Splitting and mending are left out, so a run that began without them keeps its translations.
+    # Splitting and repairing are left out, so a run that began without them keeps its translations.
     search = config.search.model_dump_json(exclude=set(PLAIN))
     origin = "\n".join([fingerprint, search, *sources])
     digest = hashlib.sha256(origin.encode()).hexdigest()
@@ -88,5 +88,5 @@ def _rows(translator: Translator, sources: list[str], plan: RunPlan) -> Iterator
     results = translator.search_in_detail(sources, flag_long_lines=True, **search)
     for source, result in zip(sources, results, strict=True):
         best = next(iter(result.hypotheses), None)
-        is_sound = best and _FAILURES.isdisjoint(doubt.kind for doubt in best.warnings)
+        is_sound = best and _FAILURES.isdisjoint(warning.kind for warning in best.warnings)
         yield f"{source}\t{clean(best.text) if best and is_sound else ''}\n"

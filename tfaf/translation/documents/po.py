@@ -125,7 +125,7 @@ def _filled(block: str, entry: Any, forms: dict[int | None, Outcome]) -> str:
             head, count = re.subn(r"^#,", "#, fuzzy,", head, count=1, flags=re.M)
             head = head if count else _inserted(head, r"#\||msg", ["#, fuzzy"])
     head = re.sub(rf"^{_NOTE}.*\n", "", head, flags=re.M)
-    warnings = dict.fromkeys(doubt for outcome in forms.values() for doubt in outcome.warnings)
+    warnings = dict.fromkeys(warning for outcome in forms.values() for warning in outcome.warnings)
     notes = [f"{_NOTE}{kind}: {' '.join(message.split())}" for kind, message in warnings]
     return _inserted(head, r"#[.:,|]|msg", notes) + translations + block[found.end() :]
 

@@ -11,7 +11,7 @@ from tfaf.text.readers.archives import display_name
 from tfaf.text.spelling import Spelling
 from tfaf.translation.documents.parts import Part, spelled
 from tfaf.translation.documents.segments import Outcome, TranslateWithWarnings, translate_segments
-from tfaf.translation.engines.results import Doubt
+from tfaf.translation.engines.results import LineWarning
 
 
 class Review(NamedTuple):
@@ -20,7 +20,7 @@ class Review(NamedTuple):
     where: str  # Such as `line 3`, `cue 12` or `key menu.open`.
     source: str
     translation: str
-    warnings: Sequence[Doubt]
+    warnings: Sequence[LineWarning]
 
 
 class Segment(NamedTuple):

@@ -17,10 +17,10 @@ from tfaf.translation.documents.parts import (
     tokens,
     trimmed,
 )
-from tfaf.translation.engines.results import Doubt
+from tfaf.translation.engines.results import LineWarning
 
 NOT_TRANSLATED = "not_translated"
-LOST_TAGS = Doubt(NOT_TRANSLATED, "the translation lost the document's tags")
+LOST_TAGS = LineWarning(NOT_TRANSLATED, "the translation lost the document's tags")
 
 _CONTROL = re.compile("[\x00-\x1f\ufffe\uffff]")  # A model can spell these, and XML forbids them.
 _STAND_IN = re.compile(r'(<(?:g|x|br|bx) id="\d+"/?>|</g>)')
@@ -30,7 +30,7 @@ _TAG = re.compile(r"<[A-Za-z/][^<>]*>")
 
 class Translation(NamedTuple):
     text: str
-    warnings: Sequence[Doubt] = ()
+    warnings: Sequence[LineWarning] = ()
 
 
 # Each takes lines, and whether their `&`, `<` and `>` are escaped, and translates every line.
@@ -42,11 +42,11 @@ class Outcome(NamedTuple):
     """Holds a translated segment. What could not be translated is there as in the source."""
 
     parts: list[Part]
-    warnings: list[Doubt]
+    warnings: list[LineWarning]
 
     @property
     def is_complete(self) -> bool:
-        return all(doubt.kind != NOT_TRANSLATED for doubt in self.warnings)
+        return all(warning.kind != NOT_TRANSLATED for warning in self.warnings)
 
 
 def translate_segments(
@@ -58,13 +58,15 @@ def translate_segments(
     """
     lines = [[_Line(stretch, escaped) for stretch in cut(parts)] for parts in segments]
     texts = list(dict.fromkeys(line.text for own in lines for line in own if line.has_words))
-    answers = {text: Translation(text, [doubt]) for text in texts if (doubt := _unreadable(text))}
+    answers = {
+        text: Translation(text, [warning]) for text in texts if (warning := _unreadable(text))
+    }
     if readable := [text for text in texts if text not in answers]:
         answers.update(zip(readable, translate(readable, escaped), strict=True))
     outcomes = []
     for source, own in zip(segments, lines, strict=True):
         parts: list[Part] = []
-        warnings: list[Doubt] = []
+        warnings: list[LineWarning] = []
         for line in own:
             outcome = line.outcome(answers[line.text] if line.has_words else Translation(line.text))
             parts += outcome.parts
@@ -74,11 +76,11 @@ def translate_segments(
     return outcomes
 
 
-def _unreadable(text: str) -> Doubt | None:
+def _unreadable(text: str) -> LineWarning | None:
     if len(text) > MAX_LINE_CHARACTERS:
-        return Doubt(NOT_TRANSLATED, f"it is longer than {MAX_LINE_CHARACTERS:,} characters")
+        return LineWarning(NOT_TRANSLATED, f"it is longer than {MAX_LINE_CHARACTERS:,} characters")
     if SURROGATE.search(text):
-        return Doubt(NOT_TRANSLATED, "it holds half of a character")
+        return LineWarning(NOT_TRANSLATED, "it holds half of a character")
     return None
 
 
@@ -96,7 +98,7 @@ class _Line:
     def outcome(self, translation: Translation) -> Outcome:
         words, warnings = self._words, list(translation.warnings)
         if not translation.text.strip() and self.has_words:
-            warnings.append(Doubt(NOT_TRANSLATED, "the model wrote nothing"))
+            warnings.append(LineWarning(NOT_TRANSLATED, "the model wrote nothing"))
         elif translation.text != self.text:
             if restored := self._restored(translation.text):
                 words = with_hints(words, tokens(restored))

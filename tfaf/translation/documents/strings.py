@@ -15,7 +15,7 @@ from tfaf.translation.documents.directives import Syntax
 from tfaf.translation.documents.parts import Kind, Part, spelled, text_of
 from tfaf.translation.documents.request import Request, Segment
 from tfaf.translation.documents.segments import NOT_TRANSLATED, Outcome, translate_segments
-from tfaf.translation.engines.results import Doubt
+from tfaf.translation.engines.results import LineWarning
 
 WINDOWS_PATH = r"\b[A-Za-z]:(?:\\[^\\\s]++(?: [^\\\s]++){0,2}(?=\\))*+\\[^\\\s]*[^\\\s.,;:!?]"
 
@@ -31,7 +31,9 @@ _LITERALS: dict[Kind, str] = {
 _LITERAL = re.compile("|".join(f"(?P<{kind}>{own})" for kind, own in _LITERALS.items()), re.M)
 _OPTIONS_AHEAD = re.compile(r"(?<=\n)(?= *-)")
 _ICU_CHOICE = re.compile(r"\{\s*\w+\s*,\s*(plural|select)")
-_LOST_DIRECTIVES = Doubt(NOT_TRANSLATED, "the translation did not keep the format's placeholders")
+_LOST_DIRECTIVES = LineWarning(
+    NOT_TRANSLATED, "the translation did not keep the format's placeholders"
+)
 
 
 class String(NamedTuple):

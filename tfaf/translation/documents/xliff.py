@@ -125,7 +125,7 @@ def _mark_for_review(segment: Any, outcomes: Sequence[Outcome], is_first_version
         segment.attrib.update({"state": "translated", "subState": "tfaf:review"})
     else:
         segment.set("state", "initial")
-    for kind, message in dict.fromkeys(doubt for own in outcomes for doubt in own.warnings):
+    for kind, message in dict.fromkeys(warning for own in outcomes for warning in own.warnings):
         note = _new_element(segment, "note")
         note.text = f"{kind}: {' '.join(message.split())}"
         note.set("from" if is_first_version else "category", "tfaf")

@@ -7,10 +7,10 @@ position `j` with a probability in proportion to `attention[j] * p(token | conte
 import tensorflow as tf
 
 from tfaf.config.method_settings import ForcingConfig
-from tfaf.layers.base import MASKED_SCORE
 from tfaf.layers.network import ForcedAttention
 from tfaf.models import Seq2Seq
 from tfaf.models.objectives.losses import output_losses, reference_history
+from tfaf.text.tokens import MASKED_SCORE
 
 
 def posterior_attention(

@@ -14,7 +14,7 @@ class Hypothesis(NamedTuple):
     ids: tuple[int, ...]  # Those of every sentence, each with its end token.
 
 
-class Doubt(NamedTuple):
+class LineWarning(NamedTuple):
     """Gives a reason to distrust a translation. docs/checking.md lists the kinds."""
 
     kind: str
@@ -29,7 +29,7 @@ class DetailedHypothesis(NamedTuple):
     ids: tuple[int, ...]
     token_scores: tuple[float, ...] = ()  # One for each id. They add up to `score`.
     links: tuple[Link, ...] = ()
-    warnings: tuple[Doubt, ...] = ()
+    warnings: tuple[LineWarning, ...] = ()
 
     @property
     def confidence(self) -> float:
@@ -59,7 +59,7 @@ def json_row(
             "text": each.text,
             "score": _json_number(each.score),
             "confidence": _json_number(each.confidence),
-            "warnings": [doubt._asdict() for doubt in each.warnings],
+            "warnings": [warning._asdict() for warning in each.warnings],
         }
         if token_scores:
             fields["tokens"] = list(map(token_name, each.ids))

@@ -1,4 +1,4 @@
-"""Nothing is left out or made up: splitting, the check, mending, and what is carried."""
+"""Nothing is left out or made up: splitting, the check, repairing, and what is carried."""
 
 import pytest
 
@@ -54,7 +54,7 @@ def test_a_good_translation_is_searched_once_and_has_no_warning():
 
 
 @pytest.mark.parametrize("kind", FAULTY)
-def test_a_fault_is_mended_by_translating_the_clauses_apart(kind):
+def test_a_fault_is_repaired_by_translating_the_clauses_apart(kind):
     model = Scripted({LONG: FAULTY[kind], **CLAUSES})
     assert kinds(best(model, LONG, repair=False)) == [kind]
     found = best(model, LONG)
@@ -76,7 +76,7 @@ def test_clauses_that_are_no_better_are_dropped_and_the_warning_names_what_is_mi
     )
 
 
-def test_tags_and_placeholders_survive_mending():
+def test_tags_and_placeholders_survive_repairing():
     clauses = {
         "The cat sleeps,": "Le/0 chat/1 dort,/2",
         "and the dog finds [1].": "et/0 le/1 chien/2 trouve/3 [1]./4",

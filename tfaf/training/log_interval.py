@@ -15,14 +15,14 @@ _BOOKKEEPING = {"loss", "tokens", "sentences", "applied", "skipped", "gradient_n
 
 
 class Means(NamedTuple):
-    """Holds the means of a closed window."""
+    """Holds the means of a closed interval."""
 
     row: Row
-    figures: list[Metric]  # Those of the method that the row has.
+    metrics: list[Metric]  # Those of the method that the row has.
     vectors: dict[str, list[float]]  # Sums to draw as histograms.
 
 
-class Window:
+class LogInterval:
     """Sums what has happened since the log's last row. `sums` is kept in the checkpoint."""
 
     def __init__(self, sums: dict[str, Any]) -> None:
@@ -41,16 +41,16 @@ class Window:
         self._charge(activity)
 
     def close(self, declared: Iterable[Metric]) -> Means | None:
-        """Returns the means, or None if no step was applied. Undeclared figures are per token."""
+        """Returns the means, or None if no step was applied. Undeclared metrics are per token."""
         if not self.sums.get("applied"):
             return None
         sums = dict(self.sums)
         self.sums.clear()
         vectors = {name: sums.pop(name) for name in list(sums) if isinstance(sums[name], list)}
         names = {name for name in sums if not name.endswith("_seconds")} - _BOOKKEEPING
-        figures = [figure for figure in declared if figure.name in names]
-        figures += map(Metric, sorted(names - {figure.name for figure in figures}))
-        row = {figure.column: sums[figure.name] / sums[figure.per] for figure in figures}
+        metrics = [metric for metric in declared if metric.name in names]
+        metrics += map(Metric, sorted(names - {metric.name for metric in metrics}))
+        row = {metric.column: sums[metric.name] / sums[metric.per] for metric in metrics}
         row |= {
             "gradient_norm": sums["gradient_norm"] / sums["applied"],
             "skipped_steps": int(sums.get("skipped", 0)),
@@ -58,7 +58,7 @@ class Window:
             "target_tokens_per_second": sums["tokens"] / sums["train_seconds"],
             **{f"{name}_seconds": sums.get(f"{name}_seconds", 0.0) for name in _TIMED_APART},
         }
-        return Means(row, figures, vectors)
+        return Means(row, metrics, vectors)
 
     def _charge(self, activity: str) -> None:
         now, key = time.perf_counter(), f"{activity}_seconds"

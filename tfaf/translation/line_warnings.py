@@ -12,7 +12,7 @@ from tfaf.text.tokens import UNKNOWN_ID
 from tfaf.text.vocabulary.spans import Spans, spans_of_ids, spans_of_text
 from tfaf.text.vocabulary.vocabularies import SubwordVocabulary, Vocabularies, Vocabulary
 from tfaf.translation.check import Faults, without_marks
-from tfaf.translation.engines.results import Doubt, LineResult
+from tfaf.translation.engines.results import LineResult, LineWarning
 from tfaf.translation.numbers import lost_numbers
 from tfaf.translation.parts import Part, Translation
 
@@ -24,69 +24,77 @@ _PART_OF_MARK = re.compile(r"\[\d+\]|^[\[\]]$")
 _QUOTED_CHARACTERS = 100
 
 
-def doubts_of(
+def warnings_of(
     part: Part, found: Translation, faults: Faults, vocabularies: Vocabularies
-) -> Iterator[Doubt]:
+) -> Iterator[LineWarning]:
     """Yields what is wrong with one of a part's translations, as the model wrote it."""
     read, written = (without_marks(text).casefold() for text in (part.read, found.text))
     if not found.text and any(map(str.isalnum, read)):
-        yield Doubt("empty", "the model wrote nothing")
+        yield LineWarning("empty", "the model wrote nothing")
         return
     if faults.cut_off:
-        yield Doubt("cut_off", "the translation was ended at the limit on its length")
+        yield LineWarning("cut_off", "the translation was ended at the limit on its length")
     if faults.left_out.size:
         spans = spans_of_text(vocabularies.source, part.read)
         text = _quoted(part, part.read, spans[faults.left_out.start : faults.left_out.end])
-        yield Doubt("left_out", f"nothing seems to translate {text}")
+        yield LineWarning("left_out", f"nothing seems to translate {text}")
     if faults.repeats:
-        yield Doubt("repeating", f'"{faults.phrase}" is written again and again')
+        yield LineWarning("repeating", f'"{faults.phrase}" is written again and again')
     elif faults.invented.size:
         spans = spans_of_ids(vocabularies.target, found.candidate.ids[:-1], found.text)
         text = _quoted(part, found.text, spans[faults.invented.start : faults.invented.end])
-        yield Doubt("invented", f"{text} seems to translate nothing")
+        yield LineWarning("invented", f"{text} seems to translate nothing")
     if (
         read == written
         and sum(map(str.isalpha, vocabularies.source.spelling.words.findall(read))) > 2
     ):
-        yield Doubt("copied", "the translation is the same as the source")
+        yield LineWarning("copied", "the translation is the same as the source")
     if UNKNOWN_ID in part.source.ids:
         tokens = zip(spans_of_text(vocabularies.source, part.read), part.source.ids, strict=False)
         unknown = [part.read[a:b].strip() for (a, b), index in tokens if index == UNKNOWN_ID]
         if unknown := [text for text in unknown if not _PART_OF_MARK.search(text)]:
-            yield Doubt(_UNKNOWN_CHARACTERS, f"the model cannot read {_listed(unknown)}")
+            yield LineWarning(_UNKNOWN_CHARACTERS, f"the model cannot read {_listed(unknown)}")
     if lost := lost_numbers(read, written):
-        yield Doubt("changed_number", f"the translation lacks {_listed(lost)}")
+        yield LineWarning("changed_number", f"the translation lacks {_listed(lost)}")
 
 
-def copied_words(part: Part, alphabet: Alphabet) -> Iterator[Doubt]:
+def copied_words(part: Part, alphabet: Alphabet) -> Iterator[LineWarning]:
     """Yields a warning if words were carried past the model because it lacks their letters."""
     texts = (each.text for each in part.placeholders if each.is_carried)
     if words := [t for t in texts if any(map(str.isalpha, alphabet.unspellable(t)))]:
-        yield Doubt(_UNKNOWN_CHARACTERS, f"the model cannot read {_listed(words)}, so it is copied")
+        yield LineWarning(
+            _UNKNOWN_CHARACTERS, f"the model cannot read {_listed(words)}, so it is copied"
+        )
 
 
-def gave_way(written: str) -> Doubt:
-    return Doubt("empty", f'the model wrote no word, only "{written[:20]}", so the source is kept')
+def gave_way(written: str) -> LineWarning:
+    return LineWarning(
+        "empty", f'the model wrote no word, only "{written[:20]}", so the source is kept'
+    )
 
 
-def added_number(word: str) -> Doubt:
-    return Doubt("invented", f'the translation of "{word}" has a number')
+def added_number(word: str) -> LineWarning:
+    return LineWarning("invented", f'the translation of "{word}" has a number')
 
 
-def stray_mark(mark: str) -> Doubt:
-    return Doubt("invented", f'"{mark}" stood for nothing and was taken out; a word may be missing')
+def stray_mark(mark: str) -> LineWarning:
+    return LineWarning(
+        "invented", f'"{mark}" stood for nothing and was taken out; a word may be missing'
+    )
 
 
-def missing_term(term: Term) -> Doubt:
-    return Doubt(_MISSING_TERM, f'"{term.source}" was not translated as "{term.target}"')
+def missing_term(term: Term) -> LineWarning:
+    return LineWarning(_MISSING_TERM, f'"{term.source}" was not translated as "{term.target}"')
 
 
-def forced_term(term: Term) -> Doubt:
-    return Doubt("forced_term", f'"{term.target}" was forced in, so check the words around it')
+def forced_term(term: Term) -> LineWarning:
+    return LineWarning(
+        "forced_term", f'"{term.target}" was forced in, so check the words around it'
+    )
 
 
-def moved_placeholder(placeholder: Placeholder) -> Doubt:
-    return Doubt("moved_placeholder", f"{placeholder.text} may be in the wrong place")
+def moved_placeholder(placeholder: Placeholder) -> LineWarning:
+    return LineWarning("moved_placeholder", f"{placeholder.text} may be in the wrong place")
 
 
 class WarningLog:
@@ -108,10 +116,10 @@ class WarningLog:
             self.add(where, result.hypotheses[0].warnings if result.hypotheses else ())
             yield result
 
-    def add(self, where: str, doubts: Sequence[Doubt]) -> None:
+    def add(self, where: str, warnings: Sequence[LineWarning]) -> None:
         """Counts the warnings of one line or segment, which `where` names."""
-        self._counts.update({kind for kind, _ in doubts})
-        for kind, message in doubts:
+        self._counts.update({kind for kind, _ in warnings})
+        for kind, message in warnings:
             if kind in (_MISSING_TERM, "not_translated"):
                 logger.warning(f"{where}: {message}")
             if kind == _UNKNOWN_CHARACTERS and self._names_characters:
