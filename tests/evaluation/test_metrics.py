@@ -25,7 +25,7 @@ def test_entropy_and_perplexity_of_a_known_distribution():
     network.decoder.output_bias.assign(np.log(probabilities + 1e-30))
     tokenizer = WhitespaceTokenizer(list("abcdefgh"))
     translator = Translator(network, Tokenizers(tokenizer, tokenizer), load_config("paper"))
-    figures = evaluate(translator, HeldOut(["a", "a b"], ["a a", "b"])).figures
+    figures = evaluate(translator, HeldOut(["a", "a b"], ["a a", "b"])).metrics
     assert figures["entropy"] == pytest.approx(1.5 * math.log(2))
     assert figures["perplexity"] == pytest.approx((2 * 2 * 4 * 4 * 4) ** (1 / 5))
 
@@ -37,7 +37,7 @@ def test_entropy_is_a_mean_over_steps_and_not_over_sentences(translators):
         ids = [*translator.graph.tokenizers.source.encode(tf.constant([source]))[0].numpy(), 3]
         p = tf.nn.softmax(translator.graph.network((np.array([ids]), np.array([best.ids])))).numpy()
         entropies.extend(-(p * np.log(p)).sum(axis=-1)[0])
-    entropy = evaluate(translator, HeldOut(sources, sources)).figures["entropy"]
+    entropy = evaluate(translator, HeldOut(sources, sources)).metrics["entropy"]
     assert entropy == pytest.approx(np.mean(entropies), rel=1e-4)
 
 
@@ -106,7 +106,7 @@ def test_a_ctranslate2_export_scores_as_its_run_does(tfaf, tmp_path):
     sources, references = map(list, zip(*DEMO["dev"][:8], strict=True))
     files = [write_lines(tmp_path / "en", sources), write_lines(tmp_path / "fr", references)]
     command = ["evaluate", f"--model={export}", f"--source={files[0]}", f"--reference={files[1]}"]
-    expected = evaluate(translator, HeldOut(sources, references)).figures
+    expected = evaluate(translator, HeldOut(sources, references)).metrics
     perplexity = pytest.approx(expected["perplexity"], rel=1e-3)
     lacking = {"entropy": None, "exposure_bias": None}
     assert json.loads(tfaf(*command, "--json")) == {**expected, **lacking, "perplexity": perplexity}

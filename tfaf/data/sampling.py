@@ -25,7 +25,7 @@ class SubwordSampler:
     def with_room(self, lengths: np.ndarray) -> np.ndarray:
         """Returns lengths that nearly every sentence still fits once it is split."""
         splits = lengths * sum(2**round_ * self._rate ** (round_ + 1) for round_ in range(_ROUNDS))
-        return np.asarray(lengths + np.ceil(splits), lengths.dtype)
+        return np.asarray(lengths + np.ceil(splits + np.sqrt(splits)), lengths.dtype)
 
     def sample(
         self, batch: Mapping[str, tf.Tensor], seed: tf.Tensor, keeps_shape: bool

@@ -64,7 +64,7 @@ def observe_share(controller, share, sentences=1000):
 
 
 def guarded(share, sentences=1000, k=3.0, **settings):
-    controller = ForcingController(ForcingConfig(k=k, **settings))
+    controller = ForcingController(ForcingConfig(k=k, **{"max_share": None} | settings))
     observe_share(controller, share, sentences)
     return controller
 
@@ -96,7 +96,7 @@ def test_the_guard_changes_no_bit_of_a_healthy_run_and_holds_back_a_runaway(k, i
     results = []
     for guard in (True, False):
         student, teacher = (small_model(seed, bidirectional=False) for seed in (0, 1))
-        model = AttentionForcingModel(student, teacher, k=k - 0.002, guard=guard)
+        model = AttentionForcingModel(student, teacher, k=k - 0.002, guard=guard, max_share=None)
         model.compile(keras.optimizers.Adam(0.001), jit_compile=False)
         update = tf.function(functools.partial(totals_of_step, model), autograph=False)
         steps = [update(tuple(map(tf.constant, random_batch(40, seed)))) for seed in range(6)]

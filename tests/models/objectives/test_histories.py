@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -14,6 +16,9 @@ SEED = tf.constant([3, 4])
 BATCH = Batch(*map(tf.constant, random_batch()), SEED)
 DEEP = {"encoder_layers": 2, "decoder_layers": 3, "bridge": "encoder"}
 
+# Without the limit on the share of pass A, k alone selects a pass, as in the paper.
+paper_model = functools.partial(AttentionForcingModel, max_share=None)
+
 
 def losses_of(model, batch=BATCH):
     return helpers.losses_of(model, batch)
@@ -28,7 +33,7 @@ def probe(model, batch):
 @pytest.mark.parametrize("kind", NETWORKS)
 @pytest.mark.parametrize("method", ["tf", "vaf", "aaf", "free_running", "minimum_risk"])
 def test_padding_and_neighbours_change_no_loss(method, kind):
-    model = AttentionForcingModel(*(NETWORKS[kind](s, **DEEP) for s in (0, 1)), method, k=1.0)
+    model = paper_model(*(NETWORKS[kind](s, **DEEP) for s in (0, 1)), method, k=1.0)
     if kind == "recurrent":  # Else both KLs are mere rounding.
         model.set_weights([3 * w for w in model.get_weights()])
     wide = [tf.pad(ids, [[0, 1], [0, 3]]) for ids in BATCH[:2]]
@@ -48,8 +53,8 @@ def test_padding_changes_no_logits(kind):
 
 def test_infinite_k_is_vaf_even_where_kl_b_is_zero():
     student, twin = small_model(), small_model()
-    automatic = losses_of(AttentionForcingModel(student, twin, "aaf", k=np.inf))
-    vanilla = losses_of(AttentionForcingModel(student, twin, "vaf", k=0.1))
+    automatic = losses_of(paper_model(student, twin, "aaf", k=np.inf))
+    vanilla = losses_of(paper_model(student, twin, "vaf", k=0.1))
     assert automatic["pass_b_kl"].min() == 0
     assert automatic["pass_a"].all()
     np.testing.assert_array_equal(automatic["loss"], vanilla["loss"])
@@ -57,13 +62,13 @@ def test_infinite_k_is_vaf_even_where_kl_b_is_zero():
 
 def test_zero_k_is_pass_b_alone():
     student, teacher = small_model(0), small_model(1)
-    losses = losses_of(AttentionForcingModel(student, teacher, k=0, gamma=2.0))
-    probed = losses_of(AttentionForcingModel(student, teacher, k=1e-30, gamma=2.0))
+    losses = losses_of(paper_model(student, teacher, k=0, gamma=2.0))
+    probed = losses_of(paper_model(student, teacher, k=1e-30, gamma=2.0))
     assert not losses["pass_a"].any()
     np.testing.assert_allclose(losses["attention_kl"], probed["pass_b_kl"], atol=1e-6)
     np.testing.assert_allclose(losses["loss"], losses["nll"] + 2 * probed["pass_b_kl"], rtol=1e-5)
     # Under its own attention, pass B is teacher forcing.
-    own = losses_of(AttentionForcingModel(student, small_model(0), k=0))
+    own = losses_of(paper_model(student, small_model(0), k=0))
     np.testing.assert_allclose(own["loss"], losses_of(student)["nll"], rtol=1e-5)
 
 
@@ -74,7 +79,7 @@ def test_zero_k_is_pass_b_alone():
 )
 def test_with_dropout_the_replay_equals_the_probe(variant):
     student = small_model(0, **DEEP, **variant, dropout=0.4, context_dropout=0.4)
-    model = AttentionForcingModel(student, small_model(1), k=1.0, history="sample")
+    model = paper_model(student, small_model(1), k=1.0, history="sample")
     batch = Batch(*map(tf.constant, random_batch(16)), SEED)
     losses = losses_of(model, batch)
     assert 0 < losses["pass_a_differs"].sum() < 16
@@ -85,7 +90,7 @@ def test_with_dropout_the_replay_equals_the_probe(variant):
 
 
 def test_the_reference_pass_has_no_dropout():
-    model = AttentionForcingModel(small_model(0), small_model(0, dropout=0.5, context_dropout=0.5))
+    model = paper_model(small_model(0), small_model(0, dropout=0.5, context_dropout=0.5))
     assert losses_of(model)["pass_b_kl"].max() < 1e-6
 
 
@@ -93,7 +98,7 @@ def test_a_history_that_equals_the_reference_does_not_count_as_differing():
     student = small_model()
     student.decoder.output_bias.assign(100 * np.eye(12)[5])
     targets = tf.constant([[5, 5, 3, 0], [5, 6, 5, 3]])
-    model = AttentionForcingModel(student, small_model(1), k=1e6)
+    model = paper_model(student, small_model(1), k=1e6)
     losses = losses_of(model, Batch(BATCH.source_ids[:2], targets, SEED))
     assert losses["pass_a"].tolist() == [1, 1]
     assert losses["pass_a_differs"].tolist() == [0, 1]
@@ -105,7 +110,7 @@ def test_a_sampled_history_follows_the_output_distribution():
     student.decoder.output_bias.assign(np.log(np.array([0] * 4 + [0.7, 0.3] + [0] * 6) + 1e-30))
     batch = Batch(*map(tf.constant, random_batch(400)), SEED)
     greedy, sampled = (
-        probe(AttentionForcingModel(student, small_model(1), history=history), batch)[1].a.history
+        probe(paper_model(student, small_model(1), history=history), batch)[1].a.history
         for history in ("greedy", "sample")
     )
     assert np.all(greedy[:, 1:] == 4)
@@ -123,7 +128,7 @@ def test_free_running_reads_its_own_output_under_its_own_attention():
         tf.nn.log_softmax(logits).numpy(), BATCH.target_ids.numpy()[..., None], -1
     )
     expected = -(picked[..., 0] * (BATCH.target_ids.numpy() != 0)).sum(axis=1)
-    losses = losses_of(AttentionForcingModel(model, method="free_running"))
+    losses = losses_of(paper_model(model, method="free_running"))
     np.testing.assert_allclose(losses["nll"], expected, rtol=1e-5)
 
 
@@ -133,7 +138,7 @@ def test_scheduled_sampling_mixes_the_reference_in_token_by_token(monkeypatch):
     unroll = model.decoder.unroll
     monkeypatch.setattr(model.decoder, "unroll", lambda h, *a: histories.append(h) or unroll(h, *a))
     batch = Batch(*map(tf.constant, random_batch(400)), SEED)
-    mixing = AttentionForcingModel(model, method="scheduled_sampling", half_life=100)
+    mixing = paper_model(model, method="scheduled_sampling", half_life=100)
     mixing.sentence_losses(batch._replace(step=50))
     from_reference = (histories[0] == batch.history).numpy()[:, 1:]
     assert from_reference.mean() == pytest.approx(0.75, abs=0.03)
@@ -157,9 +162,9 @@ def test_schedules(schedule, expected):
 def test_each_round_settles_a_token_and_enough_rounds_are_the_sequential_pass(kind):
     student, teacher = NETWORKS[kind](0, dropout=0.3), NETWORKS[kind](1)
     batch = Batch(*map(tf.constant, random_batch(24)), SEED)
-    sequential = probe(AttentionForcingModel(student, teacher), batch)[1]
+    sequential = probe(paper_model(student, teacher), batch)[1]
     for rounds in (1, 2, 5, 50):
-        parallel = probe(AttentionForcingModel(student, teacher, rounds=rounds), batch)[1]
+        parallel = probe(paper_model(student, teacher, rounds=rounds), batch)[1]
         same = (parallel.a.history == sequential.a.history).numpy()
         assert same[:, : rounds + 1].all()
         assert same.all() == (rounds >= 5)
@@ -170,7 +175,7 @@ def test_each_round_settles_a_token_and_enough_rounds_are_the_sequential_pass(ki
 @pytest.mark.parametrize(("xla", "rounds"), [(False, None), (False, 1), (True, None), (True, 5)])
 def test_a_transformers_replay_equals_its_probe_under_dropout(xla, rounds):
     student = small_transformer(0, dropout=0.4)
-    model = AttentionForcingModel(student, small_transformer(1), k=1.0, rounds=rounds, heads=[1])
+    model = paper_model(student, small_transformer(1), k=1.0, rounds=rounds, heads=[1])
     batch = Batch(*map(tf.constant, random_batch(16)), SEED)
 
     @tf.function(jit_compile=xla, autograph=False)

@@ -33,7 +33,7 @@ def test_stalls_halve_the_rate_and_end_only_a_phase_whose_epochs_are_auto():
     assert not auto.is_finished(progress)
     progress.stalls = 2
     assert (auto.is_finished(progress), fixed.is_finished(progress)) == (True, False)
-    assert auto.learning_rate(9, 9, stalls=1) == auto.learning_rate(9, 9) / 2
+    assert auto.learning_rate(9, 9, plateaus=1) == auto.learning_rate(9, 9) / 2
 
 
 def test_without_a_dev_set_the_epochs_are_fixed():

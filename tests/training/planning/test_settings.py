@@ -75,7 +75,7 @@ def test_a_study_goes_on_under_its_stored_settings(tmp_path):
     ],
 )
 def test_only_what_shaped_the_weights_is_fixed(phases, change, is_free, tmp_path):
-    first = load_config("demo", ["train.keep=last"])
+    first = load_config("demo", ["text.source_language=en", "text.target_language=fr"])
     run = begun(tmp_path, first, phases)
     plan = plan_run(run.path, None, [change])
     trained = [phase for phase in plan.phases if phase.name in phases]
