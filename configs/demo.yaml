@@ -2,6 +2,7 @@
 data:
   corpus: demo
   protect: false
+  exclude_scored: false
 text:
   vocab_size: 640
   carry_names: false
@@ -28,5 +29,7 @@ forcing:
   max_share: null
 search:
   beam_size: 1
+evaluation:
+  metric: bleu
 experiment:
   seeds: [1, 2]

@@ -3,6 +3,8 @@
 data:
   corpus: multi30k_ende
   protect: false
+  exclude_scored: false
+  split_long: false
 text:
   vocab_size: 10000
   shared_vocab: true
@@ -37,4 +39,5 @@ search:  # The plain search, whose scores can be compared with published ones.
   repair: false
   beam_size: 1
 evaluation:
+  metric: bleu
   tokenize: none

@@ -2,6 +2,8 @@
 data:
   corpus: multi30k_enfr
   protect: false
+  exclude_scored: false
+  split_long: false
 text:
   tokenizer: whitespace
   min_count: 3
@@ -35,6 +37,7 @@ search:  # The plain search, whose scores can be compared with published ones.
   repair: false
   beam_size: 1
 evaluation:
+  metric: bleu
   tokenize: none  # 13a would split the corpus's &apos; into three tokens, and inflate BLEU.
 experiment:
   methods: [tf, aaf]

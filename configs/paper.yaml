@@ -1,6 +1,8 @@
 # The model and schedule of "Attention Forcing for Machine Translation", for tokenised text.
 data:
   protect: false
+  exclude_scored: false
+  split_long: false
 text:
   tokenizer: whitespace
   vocab_size: 50004
@@ -33,6 +35,8 @@ search:  # The plain search, whose scores can be compared with published ones.
   split_sentences: false
   repair: false
   beam_size: 1
+evaluation:
+  metric: bleu
 experiment:
   k_values: [0, 2.5, 3.0, 3.5]
   seeds: [1, 2, 3, 4, 5]

@@ -75,6 +75,7 @@ BRIEF_TRAINING = {
     "data.train.file": "corpus.csv",
     "data.dev.file": "corpus.csv",
     "data.corpus": None,
+    "data.exclude_scored": False,
     "text.vocab_size": 320,
 }
 

@@ -24,7 +24,8 @@ _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 _ABANDONED_SECONDS = 24 * 3600
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
 _MAX_LINKS = 40  # As many as Linux follows.
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")  # Or one that looks escaped already.
+REVIEW_COLUMNS = ("where", "source", "translation", "warnings")
 
 
 @contextlib.contextmanager
@@ -90,8 +91,11 @@ def text_output(path: Path) -> Iterator[IO[str]]:
                 file = stack.enter_context(bz2.BZ2File(file, "wb"))
             case ".xz":
                 file = stack.enter_context(lzma.LZMAFile(file, "wb"))
-            case ".zip":
-                raise UserError(f"cannot write {path} as a zip archive; end it in .gz, .bz2 or .xz")
+            case ".zip" | ".zst":
+                kind = path.suffix[1:]
+                raise UserError(
+                    f"cannot write {path} as a {kind} archive; end it in .gz, .bz2 or .xz"
+                )
         yield stack.enter_context(io.TextIOWrapper(file, "utf-8", newline="\n"))
 
 
@@ -101,6 +105,11 @@ def spreadsheet_cell(value: object) -> str:
     Numbers are left alone, so that a negative one stays a number.
     """
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)
+
+
+def from_spreadsheet_cell(cell: str) -> str:
+    """Takes away the apostrophe that `spreadsheet_cell` has added."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def name_for_tensorflow(path: Path) -> str:

@@ -21,6 +21,7 @@ SETTINGS = """\
 data:
   train: {source: train.en, target: train.fr}
   dev: {source: dev.en, target: dev.fr}
+  exclude_scored: false
 text: {tokenizer: whitespace, target_vocab: words.txt}
 model: {embedding_size: 4, encoder_size: 4, decoder_size: 4, bidirectional: false}
 train: {method: tf, pretrain_epochs: 1, epochs: 0}

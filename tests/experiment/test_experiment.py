@@ -26,7 +26,7 @@ pytestmark = pytest.mark.integration
 
 OLD = FORMAT_1 / "study"
 PAIRS = {"source": str(OLD / "t.en"), "target": str(OLD / "t.fr")}
-PLAIN_SEARCH = "|search:plain"
+LATER_PARTS = "|normalised:nfc+spaces|search:plain"
 
 
 def written(folder, pattern):
@@ -41,8 +41,8 @@ def assert_holds(new, old):
     """Everything in `old` is in `new`. A release may draw other samples for pairwise BLEU."""
     if isinstance(old, dict) and "pairwise_bleu" in old:
         old = old | {"pairwise_bleu": new["pairwise_bleu"]}
-    if isinstance(old, dict) and "signature" in old:  # It has since come to name the search.
-        old = old | {"signature": old["signature"].removesuffix(PLAIN_SEARCH) + PLAIN_SEARCH}
+    if isinstance(old, dict) and "signature" in old:  # It has since come to say more.
+        old = old | {"signature": old["signature"].removesuffix(LATER_PARTS) + LATER_PARTS}
     if isinstance(old, dict | list):
         for key in old if isinstance(old, dict) else range(len(old)):
             assert_holds(new[key], old[key])
@@ -98,7 +98,8 @@ def test_a_given_teacher_starts_the_arms_and_a_cut_study_resumes(tfaf, tmp_path,
     teacher, study = shutil.copytree(OLD / "seed-1/teacher", tmp_path / "t"), tmp_path / "study"
     own_network = {"train.method": "tf", "model.decoder_size": 3}
     settings = {
-        "data": {"train": PAIRS, "holdout": 1, "test": PAIRS},
+        "extends": "demo",
+        "data": {"corpus": None, "train": PAIRS, "holdout": 1, "test": PAIRS},
         "train": {"pretrain_epochs": 1, "epochs": 1, "learning_rate": 1e-6, "keep": "best"},
         "experiment": {"methods": [], "arms": {"wider": own_network}, "seeds": [4], "samples": 2},
     }
@@ -130,7 +131,12 @@ def test_students_keep_their_shapes_and_share_the_translations(tfaf, tmp_path, m
     narrow = {"student.kind": "new", "model.embedding_size": 4, "model.heads": 1}
     settings = {
         "extends": "student",
-        "data": {"train": PAIRS, "dev": PAIRS, "monolingual": "sources.txt"},
+        "data": {
+            "train": PAIRS,
+            "dev": PAIRS,
+            "monolingual": "sources.txt",
+            "exclude_scored": False,
+        },
         "student": {"targets": "both"},
         "train": {"max_steps": 1, "lanes": 1},
         "experiment": {"methods": [], "arms": {"narrow": narrow}, "seeds": [1], "samples": 2},

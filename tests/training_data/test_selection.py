@@ -29,7 +29,7 @@ def table(path, pairs):
 
 
 def configure(train, **data):
-    settings = {"train": train, "corpus": None, **data}
+    settings = {"train": train, "corpus": None, "holdout": 0, **data}
     return load_config("demo", {"data": settings, "text.tokenizer": "whitespace"})
 
 
@@ -166,7 +166,7 @@ def test_an_epoch_has_each_corpus_by_its_weight(tmp_path):
 
     config = mixture(3, 0.5)
     text = find_training_text(config)
-    encode_corpus(text, Preparation(make_vocabularies(config, text)), 30, tmp_path / "ids")
+    encode_corpus(text, Preparation(make_vocabularies(config, text)), 9, tmp_path / "ids")
     corpus = EncodedCorpus(tmp_path / "ids")
     batcher = Batcher(corpus.lengths, 1, 8, weights=corpus.weights)
     seen = [

@@ -4,7 +4,7 @@ import functools
 import json
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
@@ -14,7 +14,9 @@ from tfaf.config.data import Split
 from tfaf.config.search import MAX_HYPOTHESES
 from tfaf.data.parallel import HeldOut, ParallelText
 from tfaf.errors import UserError
+from tfaf.text.readers.languages import languages_of
 from tfaf.text.readers.lines import read_sentences
+from tfaf.text.readers.tables import is_table
 from tfaf.training.planning.splits import find_split
 
 if TYPE_CHECKING:
@@ -27,9 +29,10 @@ def define_flags(values: flags.FlagValues) -> None:
     common.define_model_flags(values)
     text = "Give the source file. By default the run's test set, or else its dev set."
     common.define_text(values, "source", text)
-    text = "Give its translations, in the form of the training text."
+    text = "Give its translations, or a table that has both sides, as `train` takes one."
     common.define_text(values, "reference", text)
-    common.define_text(values, "hypothesis", "Score this file of translations, without a model.")
+    text = "Score this file of translations, without a model. Repeat it to test others against it."
+    flags.DEFINE_multi_string("hypothesis", [], text, values)
     common.define_text(values, "raw_reference", "Untokenised references, for BLEU and chrF.")
     text = "Samples for pairwise BLEU; the paper has 5."
     flags.DEFINE_integer("samples", 0, text, 0, MAX_HYPOTHESES, flag_values=values)
@@ -40,38 +43,62 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    scores = _scores_of_file(values) if values.hypothesis else _scores_of_model(values)
-    if values.json:
-        print(json.dumps(scores.as_json(), allow_nan=False))
+    systems = _scores_of_files(values) if values.hypothesis else [(_scores_of_model(values), {})]
+    if len(systems) > 1:
+        rows = [
+            {"hypothesis": name, **scores.as_json(), "p_values": p_values}
+            for name, (scores, p_values) in zip(values.hypothesis, systems, strict=True)
+        ]
+        print(json.dumps(rows, allow_nan=False) if values.json else _comparison(rows))
+    elif values.json:
+        print(json.dumps(systems[0][0].as_json(), allow_nan=False))
     else:
-        _print(scores)
+        _print(systems[0][0])
 
 
-def _scores_of_file(values: flags.FlagValues) -> "Scores":
-    """Scores `--hypothesis`. A model, never loaded, may supply references and scoring rules."""
+def _scores_of_files(values: flags.FlagValues) -> list[tuple["Scores", dict[str, float]]]:
+    """Scores each `--hypothesis`, with its p-values against the first, by metric.
+
+    A model, never loaded, may supply references and scoring rules.
+    """
     from tfaf.evaluation.bleu import Scorer
     from tfaf.evaluation.metrics import text_scores
+    from tfaf.evaluation.scores import DECIDING
 
     search_flags = (*common.search_options(values), "samples")
     if searching := [name for name in search_flags if values[name].present]:
         raise UserError(f"--hypothesis is already translated; drop --{searching[0]}")
     model = common.chosen_model(values) if values.model else None
     config = _scoring_config(model.config if model else Config(), values.set)
-    read = functools.partial(_sentences, encoding=common.chosen_encoding(values))
-    if values.source or (model and not values.reference):
+    encoding = common.chosen_encoding(values)
+    read = functools.partial(_sentences, encoding=encoding)
+    if values.source or not values.reference or is_table(Path(values.reference), encoding):
         held_out = _text_to_score(values, config, model.path if model else None).held_out()
     else:
-        references = read(common.required(values, "reference"))
         raw = read(values.raw_reference) if values.raw_reference else None
-        held_out = HeldOut([], references, raw)
-    translations = read(values.hypothesis)
+        held_out = HeldOut([], read(values.reference), raw)
     counts = [len(each) for each in (held_out.targets, held_out.raw_references) if each is not None]
-    if set(counts) != {len(translations)} or not translations:
-        raise UserError(
-            f"{values.hypothesis} has {len(translations):,} lines and the references have "
-            f"{counts[-1]:,}; give one translation for each"
-        )
-    return text_scores(Scorer(config, held_out), held_out, translations)
+    systems = list(map(read, values.hypothesis))
+    for name, translations in zip(values.hypothesis, systems, strict=True):
+        if set(counts) != {len(translations)} or not translations:
+            raise UserError(
+                f"{name} has {len(translations):,} lines and the references have "
+                f"{counts[-1]:,}; give one translation for each"
+            )
+    scorer = Scorer(config, held_out)
+    p_values = [{m: scorer.p_value(systems[0], own, m) for m in DECIDING} for own in systems[1:]]
+    scores = [text_scores(scorer, held_out, own) for own in systems]
+    return list(zip(scores, [{}, *p_values], strict=True))
+
+
+def _comparison(rows: list[dict[str, Any]]) -> str:
+    """Returns a table of the systems' scores, each with its p-value against the first."""
+    lines = [f"{'BLEU':>7}{'':11}{'chrF':>7}{'':11}{'chrF++':>7}"]
+    for row in rows:
+        tests = {metric: f" (p={p:.3f})" for metric, p in row["p_values"].items()}
+        cells = (f"{row[m]:7.2f}{tests.get(m, ''):11}" for m in ("bleu", "chrf"))
+        lines.append(f"{''.join(cells)}{row['chrf++']:7.2f}  {row['hypothesis']}")
+    return "\n".join([*lines, f"signature: {rows[0]['signature']}"])
 
 
 def _sentences(name: str, encoding: str) -> list[str]:
@@ -100,11 +127,12 @@ def _scores_of_model(values: flags.FlagValues) -> "Scores":
 
 
 def _print(scores: "Scores") -> None:
-    from tfaf.evaluation.scores import BLEU, CHRF, LENGTH_RATIO, MEASURES
+    from tfaf.evaluation.scores import BLEU, CHRF, CHRF_PLUS_PLUS, LENGTH_RATIO, MEASURES
 
-    for measure in MEASURES:
-        if measure.key in scores.as_json():
-            note = " (on tokenised text)" if scores.tokenised and measure in (BLEU, CHRF) else ""
+    of_text = (BLEU, CHRF, CHRF_PLUS_PLUS)
+    for measure in dict.fromkeys([*of_text, *MEASURES]):
+        if measure in of_text or measure.key in scores.as_json():
+            note = " (on tokenised text)" if scores.tokenised and measure in of_text else ""
             print(f"{measure.label:<16}{measure.show(measure.of(scores))}{note}")
     print(f"{'signature':<16}{scores.signature}")
     if scores.by_length:
@@ -131,9 +159,28 @@ def _text_to_score(values: flags.FlagValues, config: Config, run: Path | None) -
         text = find_split(config, "test") or find_split(config, "dev", run)
         if text:
             return text
+    encoding, raw = common.chosen_encoding(values), values.raw_reference
+    given = {name for name in (values.source, values.reference) if name}
+    tables = [name for name in given if is_table(Path(name), encoding)]
+    if len(tables) == 1:  # Two files that both seem to be tables have one column each.
+        if len(given) > 1:
+            raise UserError(f"{tables[0]} holds both sides; give it alone, as --reference")
+        table = Split.model_validate({"file": tables[0], "raw_reference": raw})
+        return _table(table, config, encoding)
+    if values.hypothesis:  # It needs no source.
+        common.required(values, "reference")
     files = {
         "source": common.required(values, "source"),
         "target": common.required(values, "reference"),
-        "raw_reference": values.raw_reference,
+        "raw_reference": raw,
     }
-    return ParallelText(Split.model_validate(files), common.chosen_encoding(values))
+    return ParallelText(Split.model_validate(files), encoding)
+
+
+def _table(files: Split, config: Config, encoding: str) -> ParallelText:
+    """Opens a table in the model's direction, and says which side is the reference."""
+    named = ParallelText(files, encoding).languages()
+    is_reversed = len(set(named)) == 2 and named[::-1] == languages_of(config.text).codes()
+    text = ParallelText(files, encoding, is_reversed)
+    logger.info('The first source and reference are "%s" → "%s".', *text.first_pair())
+    return text

@@ -95,8 +95,8 @@ def _outputs(command: str, given: Mapping[str, Any]) -> Iterator[_Use]:
 
 def _inputs(given: Mapping[str, Any]) -> Iterator[_Use]:
     for name in filter(given.__contains__, READ_FILES):
-        path = _STANDARD_INPUT if given[name] == "-" else file_on_disk(Path(given[name]))
-        yield _Use(path, f"--{name}")
+        for each in given[name] if isinstance(given[name], list) else [given[name]]:
+            yield _Use(_STANDARD_INPUT if each == "-" else file_on_disk(Path(each)), f"--{name}")
     for name in filter(given.__contains__, READ_MODELS):
         yield from _model(given[name], f"--{name}")
     for assignment in given.get("set", ()):

@@ -55,7 +55,7 @@ def run(values: flags.FlagValues) -> None:
     for text in held_out.values():
         text.fingerprint()
         text.held_out()
-    shared = overlap(train, held_out)
+    shared = dict(zip(held_out, overlap(train, held_out.values()), strict=True))
     if model:
         first = load_vocabularies(model.vocabulary, model.config.text)
         vocabularies = extend_vocabularies(first, config, train)
@@ -76,8 +76,9 @@ def run(values: flags.FlagValues) -> None:
         print(f"\ncopied where they are rare: {kinds or 'nothing'}")
     preparation = Preparation.for_training(vocabularies, config.data.protect)
     for corpus in train.corpora():
-        statistics = measure(corpus, preparation, config.data.max_length)
+        statistics = measure(corpus, preparation, config.data.max_length, config.data.split_long)
         print(f"\ntrain: {corpus}\n  {statistics.counts}")
+        statistics.counts.warn_of_long_pairs()
         _print_selection(corpus)
         _print_text(corpus, statistics)
     for name, text in held_out.items():
@@ -137,10 +138,10 @@ def _print_selection(corpus: ParallelText) -> None:
 
 def _print_text(text: ParallelText, statistics: SplitStatistics) -> None:
     print('  first pair: "{}" → "{}"'.format(*text.first_pair()))
-    for side, figures in zip(SIDES, statistics.sides, strict=False):
+    for side, lengths in zip(SIDES, statistics.sides, strict=False):
         print(
-            f"  {side} tokens: mean {figures.mean_length:.1f}, 95% within {figures.length_95}, "
-            f"longest {figures.max_length}; {figures.unknown_rate:.2%} unknown"
+            f"  {side} tokens: mean {lengths.mean_length:.1f}, 95% within {lengths.length_95}, "
+            f"longest {lengths.max_length}; {lengths.unknown_rate:.2%} unknown"
         )
     # Only two separate files can slip against each other.
     if statistics.slips_near and text.files.source and not isinstance(text, SetAside):

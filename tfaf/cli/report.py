@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tfaf.cli import common
-from tfaf.files import spreadsheet_cell
+from tfaf.files import REVIEW_COLUMNS, spreadsheet_cell
 from tfaf.text.readers.lines import SURROGATE
 from tfaf.translation.documents.request import Review
-
-_COLUMNS = ("where", "source", "translation", "warnings")
 
 
 @contextlib.contextmanager
@@ -28,7 +26,7 @@ def report_file(name: str | None) -> Iterator[Callable[[Review], None]]:
         if ".csv" in endings:
             file.write("\ufeff")  # Without it, Excel does not take the file for UTF-8.
         table = csv.writer(file, delimiter="," if ".csv" in endings else "\t", lineterminator="\n")
-        table.writerow(_COLUMNS)
+        table.writerow(REVIEW_COLUMNS)
 
         def add(review: Review) -> None:
             warnings = "; ".join(f"{kind}: {message}" for kind, message in review.warnings)

@@ -53,7 +53,7 @@ def run(values: flags.FlagValues) -> None:
     with listen(values.host, values.port) as listener:  # A port in use is refused before the wait.
         translator = common.load_translator(values, options, needs_network=False)
         given = values.source_language, values.target_language
-        source, target = languages_of(translator.config.text, *given)
+        source, target = languages_of(translator.config.text, *given).standard()
         if not (source and target):
             logger.warning(
                 "The model's languages are not known, so /languages cannot list them. "

@@ -67,14 +67,14 @@ def _print_scores(config: Config, run: RunDirectory) -> None:
     models = _models_to_score(config, run, kept)
     for name, label in models.items():
         translate = Translator.load(name).translate
-        scores = [
-            f"{split} BLEU {scorers[split].bleu(translate(text.sources, **PLAIN)):.2f}"
-            for split, text in held_out.items()
-        ]
+        scores = []
+        for split, text in held_out.items():
+            found, scorer = translate(text.sources, **PLAIN), scorers[split]
+            scores.append(f"{split} BLEU {scorer.bleu(found):.2f} chrF {scorer.chrf(found):.2f}")
         print(f"{label:<30}{'   '.join(scores) or 'not scored: set data.dev'}")
         if name == str(kept):
             translations = translate([source for source, _ in pairs], **PLAIN)
-    if scorer := next(iter(scorers.values()), None):
+    for scorer in list(scorers.values())[:1]:
         print(f"{'Tokenised BLEU' if scorer.tokenised else 'BLEU'} signature: {scorer.signature}")
     if len(models) > 1:
         print(f"{run.path} stands for {kept}, the {models[str(kept)]}.")

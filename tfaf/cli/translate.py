@@ -136,7 +136,7 @@ class _Job:
             self._translate_segments,
             encoding=common.chosen_encoding(values) if values["encoding"].present else None,
             source_language=languages.source,
-            target_language=languages.target,
+            target_language=languages.standard().target,
             spelling=self._translator.vocabularies.in_languages(languages).source.spelling,
             skip_keys=_pattern(values.skip_keys) if values.skip_keys else None,
             keep=kept_patterns(values.keep),

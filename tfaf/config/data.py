@@ -26,7 +26,7 @@ class Split(Section):
     source: Path | None = setting(None, "Source text, one sentence a line.")
     target: Path | None = setting(None, "Its translation, line by line.")
     file: Path | None = setting(
-        None, "Both sides in one CSV, TSV, JSON Lines or TMX file, read by its ending."
+        None, "Both sides in one CSV, TSV, JSON Lines, Parquet, TMX or OPUS file, by its ending."
     )
     tsv: Path | None = setting(None, "Tab-separated pairs with no header, whose quotes are text.")
     columns: tuple[Column, Column] | None = setting(
@@ -83,8 +83,11 @@ class DataConfig(Section):
         "Training pairs to set aside if there is no dev set. `auto` is a tenth, up to 1,000.",
     )
     holdout_seed: Seed | None = setting(None, "Seeds `holdout`. By default the run's `seed`.")
+    exclude_scored: bool = setting(
+        True, "Do not train on a pair of a dev or test set, whatever its spacing or letter case."
+    )
     deduplicate: bool = setting(
-        False, "Drop repeated training pairs, and those that are in the dev or test set."
+        False, "Drop repeated training pairs, and always those that are in the dev or test set."
     )
     filter: bool = setting(
         False, "Drop training pairs that are copies, or whose sides differ absurdly in length."
@@ -99,6 +102,9 @@ class DataConfig(Section):
         True, "Treat tags, placeholders and capitals in training pairs as `translate` does."
     )
     max_length: int = setting(100, "Drop training pairs with more tokens on a side.", ge=1)
+    split_long: bool = setting(
+        True, "First split such a pair into its sentences, if both sides have matching ones."
+    )
     encoding: str = setting("utf-8", "The encoding of your own text and vocabulary files.")
 
     @property

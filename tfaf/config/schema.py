@@ -1,7 +1,7 @@
 """All settings together. Each is declared once, in its section."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, ValidationInfo, create_model, model_validator
 
@@ -40,6 +40,13 @@ class Config(Section):
     search: SearchConfig = SearchConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
     experiment: ExperimentConfig = ExperimentConfig()
+
+    @property
+    def metric(self) -> Literal["bleu", "chrf"]:
+        """Returns the metric that decides between models."""
+        if self.evaluation.metric != "auto":
+            return self.evaluation.metric
+        return "bleu" if self.text.tokenizer == "whitespace" else "chrf"
 
     @property
     def needs_translations(self) -> bool:

@@ -11,6 +11,11 @@ from tfaf.config.section import Ratio, Section, Seed, setting
 
 
 class EvaluationConfig(Section):
+    metric: Literal["bleu", "chrf", "auto"] = setting(
+        "auto",
+        "Decides the best checkpoint, the schedule and an experiment's verdicts. `auto` is chrF, "
+        "but BLEU under the `whitespace` tokenizer.",
+    )
     tokenize: Literal["13a", "auto", "none", "intl", "char", "zh"] = setting(
         "auto",
         "sacrebleu's tokenizer. `auto` chooses by the references' script; `none` is for text that "

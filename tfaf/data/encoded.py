@@ -3,12 +3,14 @@
 import collections
 import itertools
 import json
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
+from tfaf.data.filtering import sentence_pairs
 from tfaf.data.parallel import ParallelText
 from tfaf.errors import UserError
 from tfaf.files import written_aside
@@ -18,7 +20,10 @@ from tfaf.text.readers.links import Link
 from tfaf.text.tokens import END_ID
 from tfaf.text.vocabulary.vocabularies import SIDES, Ids
 
+logger = logging.getLogger(__name__)
+
 _PAIRS_AT_A_TIME = 4096
+_MOST_DROPPED = 0.05  # A larger share of long pairs gets a warning.
 
 
 @dataclass
@@ -35,6 +40,14 @@ class PairCounts:
         self.empty += int(empty.sum())
         self.too_long += int((~kept & ~empty).sum())
         return kept
+
+    def warn_of_long_pairs(self) -> None:
+        if self.too_long > _MOST_DROPPED * (self.kept + self.too_long):
+            logger.warning(
+                f"{self.too_long / (self.kept + self.too_long):.0%} of the training pairs are "
+                "dropped for their length. Raise data.max_length or text.vocab_size, or split the "
+                "text into sentences."
+            )
 
     def __str__(self) -> str:
         return (
@@ -134,13 +147,17 @@ def pad(rows: Sequence[np.ndarray], height: int, width: int) -> np.ndarray:
 
 
 def encode_corpus(
-    text: ParallelText, preparation: Preparation, max_length: int, folder: Path
+    text: ParallelText,
+    preparation: Preparation,
+    max_length: int,
+    folder: Path,
+    splits_long: bool = False,
 ) -> None:
     """Writes what `EncodedCorpus` reads. A folder that is already there must be empty."""
     counts = PairCounts()
     with written_aside(folder) as aside:
         aside.mkdir()
-        for name, array in _encode(text, preparation, max_length, counts):
+        for name, array in _encode(text, preparation, max_length, splits_long, counts):
             with (aside / name).open("ab") as file:
                 file.write(array.astype(np.float64 if name == "weights" else np.int32).tobytes())
         if not counts.kept:
@@ -151,16 +168,20 @@ def encode_corpus(
 
 
 def first_difference(
-    text: ParallelText, preparation: Preparation, max_length: int, encoded: PairIds
+    text: ParallelText,
+    preparation: Preparation,
+    max_length: int,
+    encoded: PairIds,
+    splits_long: bool,
 ) -> tuple[ParallelText, int, tuple[str, ...]] | None:
     """Returns the corpus, number and text of the first pair whose ids differ in `encoded`."""
     rows, counts = iter(range(len(encoded.lengths))), PairCounts()
     for corpus in text.corpora():
         for number, pair in enumerate(corpus.pairs(), 1):
-            _, sides, lengths = encode_pairs([pair], preparation, corpus)
-            ids = [side.values for side in sides]
-            if counts.sift(lengths, max_length).all():
-                row = next(rows, None)
+            limit = max_length if splits_long else None
+            _, sides, lengths = encode_pairs([pair], preparation, corpus, limit)
+            for place in np.flatnonzero(counts.sift(lengths, max_length)).tolist():
+                ids, row = [Ragged(*side)[place] for side in sides], next(rows, None)
                 stored = [] if row is None else [side[row][:-1] for side in encoded.sides]
                 if not (stored and all(map(np.array_equal, ids, stored))):
                     return corpus, corpus.line_of(number), pair
@@ -168,20 +189,38 @@ def first_difference(
 
 
 def encode_pairs(
-    pairs: list[tuple[str, ...]], preparation: Preparation, corpus: ParallelText
+    pairs: list[tuple[str, ...]],
+    preparation: Preparation,
+    corpus: ParallelText,
+    split_above: int | None = None,
 ) -> tuple[list[tuple[str, ...]], list[Ids], np.ndarray]:
-    """Returns each side's prepared sentences, its ids, and their lengths `[pairs, 2]`."""
+    """Returns each side's prepared sentences, its ids, and their lengths `[pairs, 2]`.
+
+    A pair with more than `split_above` tokens on a side gives way to its sentences, if it can.
+    """
     prepared: list[tuple[str, ...]] = list(itertools.starmap(preparation.training_pair, pairs))
     if corpus.files.alignments:  # Given links count the words as typed.
         both = zip(prepared, pairs, strict=True)
         prepared = [new if _word_counts(new) == _word_counts(old) else old for new, old in both]
     sides = list(zip(*prepared, strict=True))
     ids = [each.encode(side) for each, side in zip(preparation.vocabularies, sides, strict=True)]
-    return sides, ids, np.stack([each.lengths for each in ids], axis=1)
+    lengths = np.stack([each.lengths for each in ids], axis=1)
+    if not split_above or corpus.files.alignments or lengths.max() <= split_above:
+        return sides, ids, lengths
+    spellings = [each.spelling for each in preparation.vocabularies]
+    shorter = [
+        sentence_pairs(pair, spellings) if longest > split_above else [pair]
+        for pair, longest in zip(pairs, lengths.max(axis=1), strict=True)
+    ]
+    return encode_pairs(list(itertools.chain(*shorter)), preparation, corpus)
 
 
 def _encode(
-    text: ParallelText, preparation: Preparation, max_length: int, counts: PairCounts
+    text: ParallelText,
+    preparation: Preparation,
+    max_length: int,
+    splits_long: bool,
+    counts: PairCounts,
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Yields each array to append to the corpus's files, with the name of its file."""
     is_weighted = any(corpus.files.weight != 1 for corpus in text.corpora())
@@ -189,7 +228,9 @@ def _encode(
         collections.deque(corpus.links(), 0)  # A faulty link is refused only at its file's end.
         links = corpus.links()
         for pairs in chunks(corpus.pairs(), _PAIRS_AT_A_TIME):
-            sides, ids, lengths = encode_pairs(pairs, preparation, corpus)
+            sides, ids, lengths = encode_pairs(
+                pairs, preparation, corpus, max_length if splits_long else None
+            )
             kept = counts.sift(lengths, max_length)
             yield "lengths", lengths[kept] + 1
             if is_weighted:

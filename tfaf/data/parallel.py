@@ -1,21 +1,24 @@
 """A split's files, read as pairs."""
 
 import hashlib
+import itertools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from tfaf.config.data import Split
 from tfaf.errors import UserError
 from tfaf.text.readers.archives import unpacked_name
-from tfaf.text.readers.columns import Pairs, Table, language_of
+from tfaf.text.readers.columns import Pairs, Table
+from tfaf.text.readers.languages import language_of
 from tfaf.text.readers.lines import display_name, read_parallel, read_sentences, side_by_side
 from tfaf.text.readers.links import Link, read_checked_links
 from tfaf.text.readers.tables import open_table, read_tsv
 
 logger = logging.getLogger(__name__)
 
+RANGE = "<range>"  # In the eBible corpus, the line above holds this verse too.
 MAX_UNLINKED_SHARE = 0.2  # A file of links that leaves more pairs blank gets a warning.
 
 
@@ -71,7 +74,7 @@ class ParallelText:
         """Yields a pair for each row of a table, or each line up to the last that has text."""
         files = self.files
         if files.file:
-            pairs = self._table().pairs
+            pairs = _with_ranges_joined(self._table().pairs)
             yield from (pair[::-1] for pair in pairs) if self.is_reversed else pairs
             return
         if files.tsv:
@@ -79,7 +82,7 @@ class ParallelText:
         else:
             rows = read_parallel(files.text_paths, self.encoding)
         blanks = 0
-        for row in rows:
+        for row in _with_ranges_joined(rows):
             if any(row):
                 yield from [("", "")] * blanks
                 yield row
@@ -146,3 +149,21 @@ class ParallelText:
     def _table(self) -> Table:
         assert self.files.file
         return open_table(self.files.file, self.files.columns, self.encoding)
+
+
+def _with_ranges_joined(rows: Iterable[tuple[str, ...]]) -> Pairs:
+    """Joins the verses that either side has in one line. Blank pairs keep the lines' numbers."""
+    verses: list[tuple[str, ...]] = []
+    for row in itertools.chain(rows, [()]):
+        if verses and RANGE not in row:
+            if len(verses) == 1 and RANGE not in verses[0]:
+                yield verses[0]
+            else:
+                is_whole = all(map(all, verses)) and RANGE not in verses[0]
+                sides = (
+                    [each for each in side if each != RANGE] for side in zip(*verses, strict=True)
+                )
+                yield tuple(map(" ".join, sides)) if is_whole else ("", "")
+                yield from [("", "")] * (len(verses) - 1)
+            verses = []
+        verses.append(row)

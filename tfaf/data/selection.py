@@ -5,7 +5,7 @@ import functools
 import hashlib
 import itertools
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -68,6 +68,7 @@ class Rules(NamedTuple):
     seed: int = 0
     filter: bool = False
     unlikely: tuple[int, ...] = ()
+    ignores_spelling: bool = False  # Scored sentences are known in any spacing and letter case.
 
 
 class Rejected(NamedTuple):
@@ -192,8 +193,8 @@ def _select(given: tuple[ParallelText, ...], rules: Rules, content: str) -> Sele
     """Decides each pair's reason. Cached, since a command asks for the text several times."""
     spools = [Spool(text.pairs()) for text in given]
     reasons = np.full(sum(spool.count for spool in spools), TRAINS, np.int8)
-    if rules.deduplicate:
-        _mark_duplicates(itertools.chain(*spools), reasons, rules)
+    if rules.deduplicate or rules.scored:
+        _mark_duplicates(spools, reasons, rules)
     if rules.filter:
         _mark_noise(spools, reasons, rules)
     if rules.holdout:
@@ -215,23 +216,29 @@ def content_hash(texts: Iterable[ParallelText]) -> str:
     return " ".join(hashes)
 
 
-def _mark_duplicates(pairs: Iterable[tuple[str, ...]], reasons: np.ndarray, rules: Rules) -> None:
-    def key(pair: tuple[str, ...]) -> int:
-        """Hashes a pair, to save memory. A pair with an empty side gets 0."""
-        text = "\t".join(pair)
-        return hash(text.lower() if rules.lowercase else text) if all(pair) else 0
+def folded(sentence: str) -> str:
+    """Returns a sentence without its spaces and letter case. Turkish has four forms of i."""
+    return sentence.casefold().replace(" ", "").replace("ı", "i").replace("i\u0307", "i")
 
-    keys = np.fromiter(map(key, pairs), np.int64)
+
+def _mark_duplicates(spools: list[Spool], reasons: np.ndarray, rules: Rules) -> None:
+    def keys(pairs: Iterable[tuple[str, ...]], fold: Callable[[str], str]) -> np.ndarray:
+        """Hashes pairs, to save memory. A pair with an empty side gets 0."""
+        return np.fromiter((hash(fold("\t".join(e))) if all(e) else 0 for e in pairs), np.int64)
+
+    exact = str.lower if rules.lowercase else str
+    if rules.deduplicate:
+        reasons[:] = REPEATED
+        reasons[np.unique(keys(itertools.chain(*spools), exact), return_index=True)[1]] = TRAINS
+    fold = folded if rules.ignores_spelling else exact
     scored = [pair for text in rules.scored for pair in text.pairs()]
-    scored += [pair[::-1] for pair in scored]
-    reasons[:] = REPEATED
-    reasons[np.unique(keys, return_index=True)[1]] = TRAINS
-    reasons[np.isin(keys, np.fromiter(map(key, scored), np.int64))] = IN_DEV_OR_TEST
-    reasons[keys == 0] = TRAINS  # Encoding drops and counts these.
-    if keys.any() and not keys[reasons == TRAINS].any():
+    own = keys(itertools.chain(*spools), fold)
+    reasons[np.isin(own, keys([*scored, *(pair[::-1] for pair in scored)], fold))] = IN_DEV_OR_TEST
+    reasons[own == 0] = TRAINS  # Encoding drops and counts these.
+    if own.any() and not own[reasons == TRAINS].any():
         raise UserError(
-            "data.deduplicate leaves no training pair, since all are in the dev or test set; "
-            "give other text there"
+            "no training pair is left, since all are in the dev or test set; give other text "
+            "there, or set data.exclude_scored and data.deduplicate to false"
         )
 
 
@@ -251,8 +258,9 @@ def _mark_noise(spools: list[Spool], reasons: np.ndarray, rules: Rules) -> None:
 def _mark_held_out(spools: list[Spool], reasons: np.ndarray, rules: Rules) -> None:
     """Takes one pair of each chosen source, and prefers sources that occur only once."""
     keys, longest = array.array("q"), array.array("i")
+    fold = folded if rules.ignores_spelling else str.lower
     for source, target in itertools.chain(*spools):
-        keys.extend((hash(source.lower()), hash(target.lower())))
+        keys.extend((hash(fold(source)), hash(fold(target))))
         longest.append(max(len(source), len(target)) if source and target else 0)
     usable = np.flatnonzero((reasons == TRAINS) & (np.array(longest) > 0))
     # Unlike the newer generators, RandomState promises the same order in every NumPy release.

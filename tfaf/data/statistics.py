@@ -3,13 +3,14 @@
 import array
 import dataclasses
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from tfaf.data.encoded import PairCounts, encode_pairs
 from tfaf.data.parallel import ParallelText
+from tfaf.data.selection import folded
 from tfaf.text.preparation import Preparation
 from tfaf.text.readers.lines import chunks
 from tfaf.text.tokens import UNKNOWN_ID
@@ -31,12 +32,16 @@ class SplitStatistics:
     slips_near: int | None
 
 
-def measure(text: ParallelText, preparation: Preparation, max_length: int) -> SplitStatistics:
+def measure(
+    text: ParallelText, preparation: Preparation, max_length: int, splits_long: bool = False
+) -> SplitStatistics:
     counts, unknown, characters = PairCounts(), [0, 0], array.array("i")
     token_lengths = [np.zeros((0, 2), np.int32)]
     for pairs in chunks(text.pairs(), 4096):
         characters.extend(map(len, itertools.chain(*pairs)))
-        _, sides, lengths = encode_pairs(pairs, preparation, text)
+        _, sides, lengths = encode_pairs(
+            pairs, preparation, text, max_length if splits_long else None
+        )
         token_lengths.append(lengths)
         counts.sift(token_lengths[-1], max_length)
         for index, ids in enumerate(sides):
@@ -45,11 +50,15 @@ def measure(text: ParallelText, preparation: Preparation, max_length: int) -> Sp
     lengths = lengths[lengths.min(axis=1) > 0]
     if not len(lengths):
         return SplitStatistics(counts, [], None)
-    figures = []
+    sides_statistics = []
     for side, count in zip(lengths.T, unknown, strict=True):
         length_95 = int(np.percentile(side, 95, method="higher"))
-        figures.append(SideStatistics(side.mean(), length_95, side.max(), count / side.sum()))
-    return SplitStatistics(counts, figures, find_misalignment(np.reshape(characters, (-1, 2))))
+        sides_statistics.append(
+            SideStatistics(side.mean(), length_95, side.max(), count / side.sum())
+        )
+    return SplitStatistics(
+        counts, sides_statistics, find_misalignment(np.reshape(characters, (-1, 2)))
+    )
 
 
 def find_misalignment(characters: np.ndarray) -> int | None:
@@ -58,26 +67,28 @@ def find_misalignment(characters: np.ndarray) -> int | None:
     In a misaligned block, a source's length fits its target's no better than it fits the
     length of a target some lines away.
     """
-    source, target = np.log(characters + 5.0).T
+    lines = np.flatnonzero(characters.all(axis=1))  # An untranslated line tells nothing.
+    if not len(lines):
+        return None
+    source, target = np.log(characters[lines] + 5.0).T
     target = target - np.median(target - source)
     for start in range(0, len(source) - BLOCK // 2, BLOCK):
         block = slice(start, start + BLOCK)
         misfit = np.abs(source[block] - target[block]).mean()
         by_chance = np.abs(source[block, None] - target[None, block]).mean()
         if misfit > max(0.2, 0.75 * by_chance):
-            return start + 1
+            return int(lines[start]) + 1
     return None
 
 
-def overlap(
-    train: ParallelText, held_out: Mapping[str, ParallelText]
-) -> dict[str, tuple[int, int]]:
+def overlap(train: ParallelText, held_out: Iterable[ParallelText]) -> list[tuple[int, int]]:
     """Counts, for each held-out set, the sources and the whole pairs that are in training."""
-    pairs = {name: [pair for pair in text.pairs() if all(pair)] for name, text in held_out.items()}
-    wanted = {pair[0] for split in pairs.values() for pair in split}
-    seen = {pair for pair in train.pairs() if pair[0] in wanted}
+    sets = [[tuple(map(folded, e)) for e in text.pairs() if all(e)] for text in held_out]
+    if not (wanted := {pair[0] for pairs in sets for pair in pairs}):
+        return [(0, 0)] * len(sets)
+    seen = {tuple(map(folded, pair)) for pair in train.pairs() if folded(pair[0]) in wanted}
     seen_sources = {pair[0] for pair in seen}
-    return {
-        name: (sum(pair[0] in seen_sources for pair in split), sum(pair in seen for pair in split))
-        for name, split in pairs.items()
-    }
+    return [
+        (sum(pair[0] in seen_sources for pair in pairs), sum(pair in seen for pair in pairs))
+        for pairs in sets
+    ]

@@ -10,6 +10,7 @@ import langcodes
 import numpy as np
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
+from sacrebleu.metrics.helpers import extract_all_char_ngrams
 
 from tfaf.config import Config
 from tfaf.data.parallel import HeldOut
@@ -41,22 +42,26 @@ class Scorer:
     def bleu(self, translations: Sequence[str]) -> float:
         return float(self._bleu.corpus_score(self._finish(translations), None).score)
 
-    def chrf(self, translations: Sequence[str]) -> float:
-        chrf = CHRF(lowercase=self._lowercase)
+    def chrf(self, translations: Sequence[str], word_order: int = 0) -> float:
+        """Returns chrF, or with a `word_order` of 2 chrF++."""
+        chrf = CHRF(word_order=word_order, lowercase=self._lowercase)
         return float(chrf.corpus_score(self._finish(translations), [self._references]).score)
 
     @property
     def signature(self) -> str:
-        return str(self._bleu.get_signature())
+        """Returns sacrebleu's signature of BLEU, with what tfaf normalises as it reads text."""
+        return f"{self._bleu.get_signature()}|normalised:nfc+spaces"
 
     @property
     def tokenised(self) -> bool:
         """Tells whether text is scored in the corpus's own tokenisation, which raises scores."""
         return self._tokenised or self._settings.tokenize == "none"
 
-    def counts(self, translations: Sequence[str]) -> significance.Counts:
-        """Returns what each sentence adds to BLEU: `[sentences, 10]`."""
+    def counts(self, translations: Sequence[str], metric: str = "bleu") -> significance.Counts:
+        """Returns what each sentence adds to `bleu` or to `chrf`, `[sentences, counts]`."""
         pairs = zip(self._finish(translations), self._references, strict=True)
+        if metric == "chrf":
+            return np.array([self._chrf_counts(*pair) for pair in pairs], np.float64)
         scores = (self._bleu.corpus_score([own], [[reference]]) for own, reference in pairs)
         return np.array([[s.sys_len, s.ref_len, *s.counts, *s.totals] for s in scores], np.float64)
 
@@ -77,9 +82,18 @@ class Scorer:
             for hypothesis in finished[:index] + finished[index + 1 :]
         )
 
-    def p_value(self, control: Sequence[str], system: Sequence[str]) -> float:
-        """Returns how often equally good systems would differ by as much BLEU, either way."""
-        return significance.p_value(self.counts(control), self.counts(system))
+    def p_value(self, control: Sequence[str], system: Sequence[str], metric: str = "bleu") -> float:
+        """Returns how often equally good systems would differ by as much, either way."""
+        return significance.p_value(self.counts(control, metric), self.counts(system, metric))
+
+    def _chrf_counts(self, translation: str, reference: str) -> list[int]:
+        texts = (each.lower() if self._lowercase else each for each in (translation, reference))
+        counts = []
+        for own, due in zip(
+            *(extract_all_char_ngrams(e, CHRF.CHAR_ORDER) for e in texts), strict=True
+        ):
+            counts += [own.total() if due else 0, due.total(), (own & due).total()]
+        return counts
 
     def _metric(self, references: Sequence[str]) -> BLEU:
         # `force` silences the advice about tokenised text, which `tokenised` reports instead.

@@ -93,6 +93,7 @@ def text_scores(scorer: Scorer, held_out: HeldOut, translations: list[str]) -> S
     return Scores(
         bleu=scorer.bleu(translations),
         chrf=scorer.chrf(translations),
+        chrf_plus_plus=scorer.chrf(translations, word_order=2),
         signature=scorer.signature,
         tokenised=scorer.tokenised,
         perplexity=None,

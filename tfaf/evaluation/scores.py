@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
 from tfaf.evaluation.diagnostics import LengthGroup
 
@@ -21,6 +21,7 @@ class Scores(BaseModel):
 
     bleu: float
     chrf: float
+    chrf_plus_plus: float = Field(serialization_alias="chrf++")
     signature: str
     tokenised: bool
     perplexity: Finite
@@ -33,7 +34,8 @@ class Scores(BaseModel):
     pairwise_bleu: float | None = None
 
     def as_json(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"pairwise_bleu"} if self.pairwise_bleu is None else None)
+        unmeasured = {"pairwise_bleu"} if self.pairwise_bleu is None else None
+        return self.model_dump(exclude=unmeasured, by_alias=True)
 
 
 class Evaluation(BaseModel):
@@ -62,6 +64,8 @@ class Measure(NamedTuple):
 
 BLEU = Measure("bleu", "BLEU", ".2f")
 CHRF = Measure("chrf", "chrF", ".2f")
+CHRF_PLUS_PLUS = Measure("chrf_plus_plus", "chrF++", ".2f")
+DECIDING = {"bleu": BLEU, "chrf": CHRF}  # By `Config.metric`.
 PERPLEXITY = Measure("perplexity", "perplexity", ".2f")
 ENTROPY = Measure("entropy", "entropy (nats)", ".3f")
 PAIRWISE_BLEU = Measure("pairwise_bleu", "pairwise BLEU", ".2f")

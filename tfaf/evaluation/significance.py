@@ -1,4 +1,4 @@
-"""Whether a difference in BLEU is more than chance, from each sentence's n-gram counts."""
+"""Whether a difference in BLEU or chrF is more than chance, from each sentence's n-gram counts."""
 
 import math
 from collections.abc import Iterator
@@ -8,18 +8,21 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-# The last axis holds the translation's length, the reference's length, the matching n-grams of
-# orders 1 to 4, and all n-grams of those orders. Counts of sentences add up to those of a corpus.
+# Counts of sentences add up to those of a corpus. For BLEU, the last axis holds the translation's
+# length, the reference's length, the matching n-grams of orders 1 to 4, and all n-grams of those
+# orders. For chrF, it holds the translation's, the reference's and the matching n-grams of each of
+# the orders 1 to 6 in turn.
 Counts = npt.NDArray[np.float64]
 Floats = npt.NDArray[np.float64]
 
 CONFIDENCE = 0.95
 DRAWS = 2000
+_BLEU_COUNTS = 10
 _DRAWS_AT_ONCE = 250  # Bounds the memory that a large test set takes.
 
 
 class Difference(NamedTuple):
-    """Holds a system's BLEU minus its control's: the mean over seeds, and a confidence interval."""
+    """Holds a system's score minus its control's: the mean over seeds, with its interval."""
 
     mean: float
     low: float
@@ -41,32 +44,48 @@ def bleu_of(counts: Counts) -> Floats:
     return np.where(is_scored, 100 * np.exp(log_precision + log_brevity), 0.0)
 
 
+def chrf_of(counts: Counts) -> Floats:
+    """Computes sacrebleu's chrF, for many corpora at once."""
+    own, reference, matches = (counts[..., part::3] for part in range(3))
+    has_both = (own > 0) & (reference > 0)
+    precision, recall = (
+        (has_both * matches / np.maximum(total, 1)).sum(-1) / np.maximum(has_both.sum(-1), 1)
+        for total in (own, reference)
+    )
+    return np.asarray(100 * 5 * precision * recall / np.maximum(4 * precision + recall, 1e-16))
+
+
+def score_of(counts: Counts) -> Floats:
+    """Computes the metric that `counts` are for, which their last axis tells."""
+    return bleu_of(counts) if counts.shape[-1] == _BLEU_COUNTS else chrf_of(counts)
+
+
 def p_value(control: Counts, system: Counts, draws: int = DRAWS) -> float:
-    """Runs the two-sided paired randomisation test, on counts `[sentences, 10]`.
+    """Runs the two-sided paired randomisation test, on counts `[sentences, counts]`.
 
     If two systems are equally good, it does not matter which of them wrote which translation of a
     sentence. So this swaps translations at random, and counts the gaps as large as the real gap.
     """
     generator, own, other = np.random.default_rng(0), system.sum(axis=0), control.sum(axis=0)
-    gap, as_large = abs(bleu_of(own) - bleu_of(other)), 0
+    gap, as_large = abs(score_of(own) - score_of(other)), 0
     for size in _portions(draws):
         moved = generator.integers(0, 2, (size, len(control))) @ (control - system)
-        gaps = abs(bleu_of(own + moved) - bleu_of(other - moved))
+        gaps = abs(score_of(own + moved) - score_of(other - moved))
         as_large += int((gaps >= gap - 1e-9).sum())
     return (as_large + 1) / (draws + 1)
 
 
 def difference(control: Counts, system: Counts, draws: int = DRAWS) -> Difference:
-    """Compares counts `[seeds, sentences, 10]`, whose runs are paired by seed.
+    """Compares counts `[seeds, sentences, counts]`, whose runs are paired by seed.
 
     The interval has two margins, which add in squares. The margin for sentences is what all seeds'
     differences have in common under the bootstrap. The margin for seeds is Student's interval over
     those differences, and a single seed has none.
     """
     seeds, sentences, _ = control.shape
-    by_seed = bleu_of(system.sum(axis=1)) - bleu_of(control.sum(axis=1))
+    by_seed = score_of(system.sum(axis=1)) - score_of(control.sum(axis=1))
     portions = _bootstrap_weights(sentences, draws)
-    resampled = [bleu_of(weights @ system) - bleu_of(weights @ control) for weights in portions]
+    resampled = [score_of(weights @ system) - score_of(weights @ control) for weights in portions]
     covariance = np.atleast_2d(np.cov(np.concatenate(resampled, axis=1)))
     normal = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     margin = normal * math.sqrt(max(0, covariance.mean()))

@@ -22,9 +22,9 @@ MIN_GROUP = 20  # A smaller group of sentences is too noisy to draw as part of a
 
 def differences(study: Study) -> Figure:
     covered = "sentences and seeds" if len(study.seeds) > 1 else "sentences only"
-    title = (
-        f"BLEU minus the control's\nDots: seeds. Bars: {CONFIDENCE:.0%} intervals over {covered}."
-    )
+    metric = study.metric.label
+    title = f"{metric} minus the control's\n"
+    title += f"Dots: seeds. Bars: {CONFIDENCE:.0%} intervals over {covered}."
     size = (max(6.5, 2.4 + 2.8 * len(study.sets)), 1.9 + 0.36 * len(study.rivals))
     figure, (panels,) = _panels(title, size, columns=len(study.sets), sharey=True)
     for axes, each in zip(panels, study.sets, strict=True):
@@ -35,30 +35,30 @@ def differences(study: Study) -> Figure:
             axes.plot(gains, [row] * len(gains), "o", ms=4, alpha=0.6, color=colour)
         axes.axvline(0, color="black", linewidth=0.8)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.set(title=each.name, xlabel="BLEU")
+        axes.set(title=each.name, xlabel=metric)
     _name_rows(panels[0], study.rivals)
     return figure
 
 
 def dev_curves(study: Study) -> Figure:
     size = (7.5 + _LEGEND_INCHES, _height(study.students))
-    title = "Dev BLEU during the main phase (greedy search, mean over seeds)"
+    title = f"Dev {study.metric.label} during the main phase (greedy search, mean over seeds)"
     figure, ((by_step, by_time),) = _panels(title, size, columns=2, sharey=True)
     for result in study.students:
         # Seeds may stop early at different epochs. The curve ends with the first.
         if rounds := list(zip(*(run.training.validations for run in result.runs), strict=False)):
-            steps, seconds, bleus = np.mean(rounds, axis=1).T
-            by_step.plot(steps, bleus, **_look(study, result))
-            by_time.plot(seconds / 60, bleus, **_look(study, result))
+            steps, seconds, scores = np.mean(rounds, axis=1).T
+            by_step.plot(steps, scores, **_look(study, result))
+            by_time.plot(seconds / 60, scores, **_look(study, result))
     shown = study.students
     search = study.config.search  # The teacher's score belongs here only under the same search.
     is_greedy = search.beam_size == 1 and not search.replace_unknown
     if study.results[0].arm.name == TEACHER and is_greedy:
         shown = study.results
         for axes in (by_step, by_time):
-            axes.axhline(shown[0].bleu(DEV), **_look(study, shown[0]))
+            axes.axhline(study.score(shown[0], DEV), **_look(study, shown[0]))
     by_step.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    by_step.set(xlabel="step", ylabel="dev BLEU", xlim=(0, None))
+    by_step.set(xlabel="step", ylabel=f"dev {study.metric.label}", xlim=(0, None))
     by_time.set(xlabel="minutes of training", xlim=(0, None))
     _legend(figure, study, shown)
     return figure

@@ -76,8 +76,9 @@ class _Report:
         covered = "sentences and of seeds" if len(study.seeds) > 1 else "sentences only"
         yield "## Each arm against the control"
         yield (
-            f"BLEU minus the control's, as a mean over the seeds. Its {CONFIDENCE:.0%} confidence "
-            f'interval covers the choice of {covered}. "Not shown" means that the interval holds '
+            f"{study.metric.label} minus the control's, as a mean over the seeds. Its "
+            f"{CONFIDENCE:.0%} confidence interval covers the choice of {covered}. "
+            '"Not shown" means that the interval holds '
             "zero, and not that the two are equal."
         )
 
@@ -90,7 +91,8 @@ class _Report:
             [_title(rival, study.best_on_dev, "best on dev"), *(cell(rival, n) for n in names)]
             for rival in study.rivals
         ]
-        rows.append(["The control's BLEU", *(f"{study.control.bleu(n):.2f}" for n in names)])
+        controls = [f"{study.score(study.control, name):.2f}" for name in names]
+        rows.append([f"The control's {study.metric.label}", *controls])
         yield table(["Training", *map(text, names)], rows, text_columns=len(names) + 1)
         yield self._picture("differences", figures.differences(study))
         yield (

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfaf.config import Config
 from tfaf.evaluation import significance
-from tfaf.evaluation.scores import BLEU, Evaluation, Measure
+from tfaf.evaluation.scores import BLEU, DECIDING, Evaluation, Measure
 from tfaf.evaluation.significance import Counts, Difference
 from tfaf.experiment.arms import CONTROL, TEACHER, Arm
 from tfaf.experiment.folder import ScoredSet
@@ -23,7 +23,7 @@ Curve = list[tuple[int, float]]  # By step.
 class Validation(NamedTuple):
     step: int
     seconds: float
-    bleu: float
+    score: float  # By the deciding metric.
 
 
 class Training(NamedTuple):
@@ -36,13 +36,13 @@ class Training(NamedTuple):
     own_history_share: Curve  # Pass A, and with a history other than the reference.
 
     @classmethod
-    def from_log(cls, rows: Sequence[Mapping[str, Any]], phase: str) -> Self:
+    def from_log(cls, rows: Sequence[Mapping[str, Any]], phase: str, metric: str = "bleu") -> Self:
         seconds, validations = {"pretrain": 0.0, "main": 0.0}, []
         for row in rows:
             if "target_tokens" in row:
                 seconds[row["phase"]] += row["target_tokens"] / row["target_tokens_per_second"]
-            if "dev_bleu" in row and row["phase"] == phase:
-                validations.append(Validation(row["step"], seconds[phase], row["dev_bleu"]))
+            if f"dev_{metric}" in row and row["phase"] == phase:
+                validations.append(Validation(row["step"], seconds[phase], row[f"dev_{metric}"]))
         pass_a, own_history = (
             [(row["step"], row[key]) for row in rows if key in row]
             for key in ("pass_a_share", "pass_a_differs_share")
@@ -96,7 +96,7 @@ class ArmResult:
 
     def against(self, control: Self, set_name: str) -> Comparison:
         theirs, own = (np.stack([r.counts[set_name] for r in arm.runs]) for arm in (control, self))
-        gains = significance.bleu_of(own.sum(axis=1)) - significance.bleu_of(theirs.sum(axis=1))
+        gains = significance.score_of(own.sum(axis=1)) - significance.score_of(theirs.sum(axis=1))
         p_values = [significance.p_value(*pair) for pair in zip(theirs, own, strict=True)]
         return Comparison(significance.difference(theirs, own), gains.tolist(), p_values)
 
@@ -110,6 +110,14 @@ class Study:
     given_teacher: str | None = None
     left_out: Sequence[str] = ()  # Arms in the folder that the settings no longer name.
     command: str = ""
+
+    @property
+    def metric(self) -> Measure:
+        """Returns the metric that the verdicts rest on."""
+        return DECIDING[self.config.metric]
+
+    def score(self, result: ArmResult, set_name: str) -> float:
+        return result.spread(set_name, self.metric).mean or 0.0
 
     @property
     def final_split(self) -> str:
@@ -143,15 +151,18 @@ class Study:
 
     @property
     def best_on_dev(self) -> ArmResult | None:
-        return _best_on_dev(self.rivals)
+        return self._best_on_dev(self.rivals)
 
     @property
     def chosen_k(self) -> ArmResult | None:
         """Returns the arm whose k is best on dev, except k=0, which generates no history."""
-        return _best_on_dev([result for result in self.rivals if result.arm.k])
+        return self._best_on_dev([result for result in self.rivals if result.arm.k])
 
     def comparison(self, rival: ArmResult, set_name: str) -> Comparison:
         return self._comparisons[rival.arm.name, set_name]
+
+    def _best_on_dev(self, results: Sequence[ArmResult]) -> ArmResult | None:
+        return max(results, key=lambda result: self.score(result, DEV), default=None)
 
     @functools.cached_property
     def _comparisons(self) -> dict[tuple[str, str], Comparison]:
@@ -165,7 +176,3 @@ class Study:
 def final_split(sets: Sequence[ScoredSet]) -> str:
     """Names the set of the paper's tables and figures."""
     return TEST if any(each.name == TEST for each in sets) else DEV
-
-
-def _best_on_dev(results: Sequence[ArmResult]) -> ArmResult | None:
-    return max(results, key=lambda result: result.bleu(DEV), default=None)

@@ -130,5 +130,7 @@ def _train(folder: StudyFolder, arm: Arm, seed: int) -> None:
 def _score(folder: StudyFolder, arm: Arm, seed: int, scorer: StudyScorer) -> RunResult:
     run = folder.run(seed, arm.name)
     checkpoint = arm.config.train.teacher_checkpoint if arm.name == TEACHER else "best"
-    training = Training.from_log(MetricsLog(run.metrics_path).rows(), arm.phase.name)
+    training = Training.from_log(
+        MetricsLog(run.metrics_path).rows(), arm.phase.name, arm.phase.config.metric
+    )
     return scorer.score(f"{run.path}:{arm.phase.name}:{checkpoint}", arm.config, seed, training)

@@ -60,7 +60,7 @@ class StudyScorer:
                     raise UserError(f"{each.origin}: {error}") from None
                 write_text(path, evaluation.model_dump_json())
             evaluations[each.name] = evaluation
-            counts[each.name] = scorer.counts(evaluation.translations)
+            counts[each.name] = scorer.counts(evaluation.translations, self._config.metric)
         parameters = sum(array.size for array in weights.arrays.values())
         return RunResult(seed, model.config, parameters, training, evaluations, counts)
 

@@ -6,7 +6,7 @@ from tfaf.evaluation.significance import CONFIDENCE, Difference
 from tfaf.experiment.markdown import text
 from tfaf.experiment.results import DEV, ArmResult, Study
 
-LOW_BLEU = 5.0  # Below this, a few lucky phrases decide the score.
+LOW_SCORES = {"bleu": 5.0, "chrf": 10.0}  # Below these, a few lucky phrases decide the score.
 NOT_SHOWN = "not shown"
 
 
@@ -29,16 +29,17 @@ def headline(study: Study) -> str:
         return "**Only the control was run, so there is nothing to compare.**"
     if _too_low(study) == [each.name for each in study.sets]:
         return "**The scores are too low to mean anything, so this study shows nothing.**"
-    title, findings = text(best.arm.title), []
+    title, metric, findings = text(best.arm.title), study.metric.label, []
     for name in study.test_names:
         difference, found = study.comparison(best, name).difference, verdict(study, best, name)
         finding = f"a difference is {found}" if found == NOT_SHOWN else f"it is {found}"
-        findings.append(f"- On {text(name)}, **{finding}**: {interval(difference)} BLEU.")
-    leads = best.bleu(DEV) > study.control.bleu(DEV)
+        findings.append(f"- On {text(name)}, **{finding}**: {interval(difference)} {metric}.")
+    own, controls = study.score(best, DEV), study.score(study.control, DEV)
+    leads = own > controls
     subject = f"**{title}**" if leads else f"**No arm is above the control on dev.** {title}"
     if len(study.rivals) > 1:
         subject += f" is the best on dev of the {len(study.rivals)} arms that met the control. It"
-    scores = f"{best.bleu(DEV):.2f} BLEU on dev, and the control {study.control.bleu(DEV):.2f}"
+    scores = f"{own:.2f} {metric} on dev, and the control {controls:.2f}"
     return "\n".join([f"{subject} scores {scores}. Against the control:", "", *findings])
 
 
@@ -48,8 +49,8 @@ def cautions(study: Study) -> Iterator[str]:
     if too_low := _too_low(study):
         yield (
             f"**The scores on {text(', '.join(too_low))} are too low to mean anything:** every arm "
-            f"is under {LOW_BLEU:g} BLEU. Train longer or on more text, and check that "
-            "`evaluation.tokenize` suits the script."
+            f"is under {LOW_SCORES[study.metric.key]:g} {study.metric.label}. Train longer or on "
+            "more text, and check that `evaluation.tokenize` suits the script."
         )
     if not study.rivals:
         return
@@ -94,5 +95,5 @@ def cautions(study: Study) -> Iterator[str]:
 
 
 def _too_low(study: Study) -> list[str]:
-    names = [each.name for each in study.sets]
-    return [name for name in names if all(r.bleu(name) < LOW_BLEU for r in study.students)]
+    names, low = [each.name for each in study.sets], LOW_SCORES[study.metric.key]
+    return [name for name in names if all(study.score(r, name) < low for r in study.students)]

@@ -30,12 +30,12 @@ class Progress:
     step: int = 0
     epoch: int = 0  # Finished epochs.
     batch: int = 0  # Finished batches of the next one.
-    # The step and the dev BLEU, if there is a dev set, of each validation.
+    # The step of each validation, and its score by `evaluation.metric` if there is a dev set.
     milestones: list[tuple[int, float | None]] = dataclasses.field(default_factory=list)
     dev_losses: list[tuple[int, float]] = dataclasses.field(default_factory=list)
     averaged_steps: list[int] = dataclasses.field(default_factory=list)
     stalls: int = 0  # How often the dev scores have stopped improving, if the epochs are `auto`.
-    teacher_bleu: float | None = None
+    teacher_bleu: float | None = None  # By the same metric.
     teacher_loss: float | None = None
     failures_in_a_row: int = 0
     recent_share: float = 0.0  # Running share of sentences trained on a history of their own.
@@ -44,12 +44,12 @@ class Progress:
     log_bytes: int = 0
 
     def ranked(self) -> list[tuple[int, float]]:
-        """Returns validated steps with their BLEU, best first.
+        """Returns validated steps with their scores, best first.
 
         The lower dev loss wins a tie, since BLEU stays at 0 on phrases of under four words.
         """
         losses = dict(self.dev_losses)
-        scored = [(step, bleu) for step, bleu in self.milestones if bleu is not None]
+        scored = [(step, score) for step, score in self.milestones if score is not None]
         return sorted(scored, key=lambda each: (-each[1], losses.get(each[0], math.inf)))
 
     def validations_since_best(self) -> int:

@@ -23,7 +23,7 @@ from tfaf.text.readers.lines import clean
 LINKS, RAW_REFERENCE = "data.train.alignments", "data.dev.raw_reference"
 # The defaults of formats 1 to 4, where today's differ. They hold for keys that a format lacked.
 _FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
-    "data": {"holdout": 0, "protect": False},
+    "data": {"holdout": 0, "protect": False, "exclude_scored": False, "split_long": False},
     "text": {"vocab_size": 8000, "carry_names": False},
     "model": {
         "embedding_size": 128,
@@ -47,7 +47,7 @@ _FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
     },
     "forcing": {"gamma": 1.0, "max_share": None, "guard": False},
     "search": {"beam_size": 1},
-    "evaluation": {"tokenize": "13a"},
+    "evaluation": {"tokenize": "13a", "metric": "bleu"},
 }
 
 

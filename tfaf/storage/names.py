@@ -143,9 +143,9 @@ def _best_on_dev(run: RunDirectory, config: Config) -> tuple[str, str]:
 
 
 def _merit_of_best(progress: Progress) -> tuple[float, float]:
-    step, bleu = next(iter(progress.ranked()), (0, None))
-    return _merit(bleu, dict(progress.dev_losses).get(step))
+    step, score = next(iter(progress.ranked()), (0, None))
+    return _merit(score, dict(progress.dev_losses).get(step))
 
 
-def _merit(bleu: float | None, loss: float | None) -> tuple[float, float]:
-    return -math.inf if bleu is None else bleu, -math.inf if loss is None else -loss
+def _merit(score: float | None, loss: float | None) -> tuple[float, float]:
+    return -math.inf if score is None else score, -math.inf if loss is None else -loss

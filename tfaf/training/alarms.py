@@ -42,10 +42,10 @@ class Alarms:
                 f"token, where guessing gives {guessing:.1f}; {self._remedy()}"
             )
 
-    def watch_bleu(self, bleu: float) -> None:
+    def watch_score(self, name: str, score: float) -> None:
         step, teachers = self.progress.step, self.progress.teacher_bleu
-        if teachers is not None and round(bleu, 2) < round(teachers, 2):
-            scores = f"dev BLEU {bleu:.2f} against {teachers:.2f}"
+        if teachers is not None and round(score, 2) < round(teachers, 2):
+            scores = f"dev {name} {score:.2f} against {teachers:.2f}"
             logger.warning(f"At step {step} the student is below its teacher: {scores}.")
 
     def _remedy(self) -> str:

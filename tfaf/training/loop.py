@@ -6,6 +6,7 @@ import logging
 from dataclasses import dataclass
 
 from tfaf.errors import Interrupted, StopRequest, deferred_signals
+from tfaf.evaluation.scores import DECIDING
 from tfaf.models.weights import named_variables, read_variables
 from tfaf.storage.checkpoints import Progress
 from tfaf.storage.run import RunDirectory
@@ -39,12 +40,12 @@ class Chief:
             alarms.watch_loss("dev loss", scores.loss)
             progress.dev_losses.append((progress.step, scores.loss))
         self._checkpoints.save_weights(progress.step, read_variables(named_variables(student)))
-        progress.milestones.append((progress.step, scores.bleu if scores else None))
+        progress.milestones.append((progress.step, scores.score if scores else None))
         recent = [*progress.averaged_steps, progress.step]
         progress.averaged_steps = recent[-self._trainer.phase.config.train.average_epochs :]
         self.reporter.log_validation(scores, examples)
         if scores:
-            alarms.watch_bleu(scores.bleu)
+            alarms.watch_score(DECIDING[scores.metric].label, scores.score)
 
     def save(self) -> None:
         self._progress.log_bytes = self.reporter.log.size()

@@ -21,9 +21,9 @@ from tfaf.translation.engines.lines import encode_lines
 
 
 class TranslationMonitor(keras.callbacks.Callback):
-    """Translates a dev set greedily after each epoch, and adds its BLEU to the logs as `val_bleu`.
+    """Translates a dev set greedily after each epoch, and logs `val_bleu` and `val_chrf`.
 
-    List it before any callback that reads `val_bleu`.
+    List it before any callback that reads them.
 
     Args:
         tokenizers: The two tokenizers that the model trains with.
@@ -81,12 +81,12 @@ class TranslationMonitor(keras.callbacks.Callback):
         scores, examples = self._validator.validate(self.model)
         assert scores
         if logs is not None:
-            logs["val_bleu"] = scores.bleu
+            logs["val_bleu"], logs["val_chrf"] = scores.bleu, scores.chrf
         if self._summaries:
             step = int(self.model.steps_taken())
             for number, example in enumerate(examples, 1):
                 self._summaries.example(step, number, example.lines, example.alignment)
-            self._summaries.scalars(step, {"dev_bleu": scores.bleu, "dev_loss": scores.loss})
+            self._summaries.scalars(step, scores.row)
 
     def on_train_end(self, logs: dict[str, Any] | None = None) -> None:
         if self._summaries:

@@ -95,9 +95,9 @@ class Reporter:
         for number, example in enumerate(examples, 1):
             self._summaries.example(progress.step, number, example.lines, example.alignment)
         if scores:
-            self._record({"dev_bleu": scores.bleu, "dev_loss": scores.loss}, {})
+            self._record(scores.row, {})
             place = f"{self._phase} epoch {progress.epoch + 1}, step {progress.step}"
-            logger.info("%s: dev BLEU %.2f, dev loss %.3f", place, *scores)
+            logger.info("%s: %s", place, scores)
 
     def close(self) -> None:
         self._bar.close()

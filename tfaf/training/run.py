@@ -115,8 +115,8 @@ def _train_phase(
             logger.info("Scoring the teacher on dev.")
             scores = validator.score_teacher(trained)
             assert scores
-            progress.teacher_bleu, progress.teacher_loss = scores.bleu, scores.loss
-            logger.info("The teacher has dev BLEU %.2f.", scores.bleu)
+            progress.teacher_bleu, progress.teacher_loss = scores.score, scores.loss
+            logger.info("The teacher has %s.", scores)
     if cluster.is_chief:
         trainer.prepare(trained if phase.teacher else None)
     del checkpoint, trained  # Each is as large as the model, or larger.

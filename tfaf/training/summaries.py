@@ -21,6 +21,7 @@ _TAGS = {
     "learning_rate": "optimizer/learning_rate",
     "target_tokens_per_second": "speed/target_tokens_per_second",
     "dev_bleu": "dev/bleu",
+    "dev_chrf": "dev/chrf",
     "dev_loss": "dev/loss",
 }
 

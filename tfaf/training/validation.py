@@ -22,7 +22,20 @@ from tfaf.translation.translator import Translator
 
 class DevScores(NamedTuple):
     bleu: float
+    chrf: float
     loss: float  # The references' NLL per token.
+    metric: str  # The one that decides.
+
+    @property
+    def score(self) -> float:
+        return self.bleu if self.metric == "bleu" else self.chrf
+
+    @property
+    def row(self) -> dict[str, float]:
+        return {"dev_bleu": self.bleu, "dev_chrf": self.chrf, "dev_loss": self.loss}
+
+    def __str__(self) -> str:
+        return f"dev BLEU {self.bleu:.2f}, dev chrF {self.chrf:.2f}, dev loss {self.loss:.3f}"
 
 
 class Example(NamedTuple):
@@ -85,11 +98,12 @@ class Validator:
     def _score(self, translator: Translator) -> DevScores | None:
         if (dev := self._dev) is None:
             return None
-        bleu = Scorer(self._config, dev).bleu(translator.translate(dev.sources, **self._greedy))
+        scorer, found = Scorer(self._config, dev), translator.translate(dev.sources, **self._greedy)
         pairs = zip(dev.sources, dev.targets, strict=True)
         rows = list(translator.likelihoods(pairs, protect=self._config.data.protect))
         tokens = max(sum(row.tokens for row in rows), 1)
-        return DevScores(bleu, -sum(row.log_probability for row in rows) / tokens)
+        loss = -sum(row.log_probability for row in rows) / tokens
+        return DevScores(scorer.bleu(found), scorer.chrf(found), loss, self._config.metric)
 
     def _examples(self, model: AttentionForcingModel | Seq2Seq) -> list[Example]:
         if not self._shown:

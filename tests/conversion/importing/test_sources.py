@@ -245,3 +245,11 @@ def test_a_single_task_gives_the_prefix_and_added_tokens_are_kept(tmp_path):
     (added,) = (index for index in ids if "{" in vocabulary.tokens[index])
     published = load_file(folder / "model.safetensors")["shared.weight"]
     np.testing.assert_array_equal(arrays_of(run.path)["encoder/embedding"][added], published[33])
+
+
+def test_a_missing_pytorch_is_found_before_the_weights_are_downloaded(hub, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    (tmp_path / "remote/model.safetensors").unlink()
+    with pytest.raises(UserError, match=f"{sys.executable} -m pip install"):
+        import_model("someone/tiny", tmp_path / "run", target_language="fr", revision="v1")
+    assert not (hub / "pytorch_model.bin").exists()

@@ -92,3 +92,8 @@ def test_an_odd_string_is_kept_and_reported(values, translator):
     translator.answers = {"Mute": ""}
     assert values(["Half \ud800\nWhole", "Mute", "Go"]) == ["Half \ud800\nWHOLE", "Mute", "GO"]
     assert [review.where for review in translator.reviews] == ["key 0", "key 1"]
+
+
+def test_an_arb_files_locale_follows_the_translation(values):
+    content = {"@@locale": "en", "go": "Go"}
+    assert values(content, target_language="pt-BR") == {"@@locale": "pt_BR", "go": "GO"}

@@ -78,3 +78,11 @@ def test_a_translation_never_turns_into_other_markup(
 ):
     translator.answers = {line: answer}
     assert translated("a.md", source) == expected
+
+
+def test_a_link_to_a_heading_follows_its_translation(translated, translator):
+    translator.answers |= {"Set up": "Mise en place", "Notes": "Détails"}
+    links = "[1](#{2}) [2](#{3}-1) `[3](#set-up)` [4][r]\n\n[r]: #{3}\n"
+    page = ("# {0}\n\n## {1}\n\n## {1}\n\n" + links).format
+    expected = page("Mise en place", "Détails", "mise-en-place", "détails")
+    assert translated("a.md", page("Set up", "Notes", "set-up", "notes")) == expected

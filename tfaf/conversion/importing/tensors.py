@@ -3,8 +3,11 @@
 import functools
 import importlib
 import re
+import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 
 import ml_dtypes  # noqa: F401  (Teaches NumPy bfloat16, in which some models are published.)
 import numpy as np
@@ -50,6 +53,8 @@ class Tensors:
 def _weight_files(repository: Repository) -> list[Path]:
     """Fetches the weight files. Pickled files are downloaded only if there are no safetensors."""
     for name in (SAFETENSORS, PICKLE):
+        if name == PICKLE and repository.commit:
+            _torch()  # Before gigabytes are downloaded in vain.
         if whole := repository.fetch(name):
             return whole
         if index := repository.read_json(f"{name}.index.json").get("weight_map"):
@@ -80,7 +85,7 @@ def _safetensors(path: Path) -> Readers:
     return {key: functools.partial(read, key) for key in types}
 
 
-def _pickled(path: Path) -> Readers:
+def _torch() -> ModuleType:
     try:
         torch = importlib.import_module("torch")
     except ImportError:
@@ -88,9 +93,15 @@ def _pickled(path: Path) -> Readers:
     # Before 2.6 a file could run code in spite of `weights_only` (CVE-2025-32434).
     if not torch or tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < (2, 6):
         raise UserError(
-            f"this model has only {PICKLE}, which needs PyTorch 2.6 or later to be read; run "
-            "pip install --upgrade torch --index-url https://download.pytorch.org/whl/cpu"
+            f"this model has no {SAFETENSORS}, and its {PICKLE} needs PyTorch 2.6 or later; run "
+            f"{shlex.quote(sys.executable)} -m pip install --upgrade torch "
+            "--index-url https://download.pytorch.org/whl/cpu"
         )
+    return torch
+
+
+def _pickled(path: Path) -> Readers:
+    torch = _torch()
     try:
         tensors = torch.load(path, map_location="cpu", weights_only=True)
         types = {key: str(tensor.dtype) for key, tensor in tensors.items()}

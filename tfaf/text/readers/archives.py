@@ -14,13 +14,29 @@ from typing import IO, Any
 
 from tfaf.errors import UserError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 STANDARD_INPUT = Path("-")
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_NOT_READ = {
-    **dict.fromkeys((".tar", ".tgz", ".7z", ".rar", ".zst"), "unpack it first"),
-    **dict.fromkeys((".xlsx", ".xls", ".ods", ".parquet"), "save it as CSV in UTF-8"),
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
+# How each kind of archive starts. Zstandard may open with a frame that is to be skipped.
+_STARTS = {
+    ".gz": rb"\x1f\x8b",
+    ".bz2": b"BZh",
+    ".xz": rb"\xfd7z",
+    ".zst": rb"\(\xb5|.\*M",
+    ".zip": b"PK",
 }
+_NOT_READ = {
+    **dict.fromkeys((".tar", ".tgz", ".7z", ".rar"), "unpack it first"),
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "save it as CSV in UTF-8"),
+}
+_MOSES_MEMBER = re.compile(
+    r"(.*\.(\w+)-(\w+))\.\2"
+)  # OPUS's Books.en-fr.en, beside Books.en-fr.fr.
 # What archivers and publishers put beside the data. A table is data, whatever its name starts with.
 _NOT_DATA = re.compile(
     r"(^|/)(__MACOSX/|\.[^/]*$|(?![^/]*\.(tmx|csv|tsv|jsonl?)\b)(_|(readme|licen[cs]e)(?![a-z]))[^/]*$)",
@@ -45,6 +61,15 @@ def unpacked_name(path: Path) -> PurePosixPath:
         with _explained(path), zipfile.ZipFile(file_on_disk(path)) as archive:
             name = PurePosixPath(PurePosixPath(_member(archive, path).filename.lower()).name)
     return name.with_suffix("") if name.suffix in _OPENERS else name
+
+
+def moses_members(path: Path) -> list[Path]:
+    """Returns the two sides in a zip archive of OPUS's Moses format, or else nothing."""
+    if path != file_on_disk(path) or not _is_zipped(path):
+        return []
+    with _explained(path), zipfile.ZipFile(path) as archive:
+        found = list(filter(None, map(_MOSES_MEMBER.fullmatch, archive.namelist())))
+    return [path / f"{found[0][1]}.{found[0][side]}" for side in (2, 3)] if len(found) == 1 else []
 
 
 @contextlib.contextmanager
@@ -102,8 +127,22 @@ def _member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        lzma.LZMAError,
+        zstd.ZstdError,
+        zipfile.BadZipFile,
+    ) as error:
         name = display_name(path)
         if isinstance(error, OSError) and error.strerror:  # gzip and bz2 raise it without one.
             raise UserError(f"cannot read {name}: {error.strerror}; check the path") from None
+        file = file_on_disk(path)
+        if (start := _STARTS.get(file.suffix.lower())) and file.is_file():
+            with file.open("rb") as raw:
+                if not re.match(start, raw.read(4)):
+                    raise UserError(
+                        f"{file} is not packed as its name says; take {file.suffix} off the name"
+                    ) from None
         raise UserError(f"{name} is a cut or damaged archive ({error}); get it again") from None

@@ -1,4 +1,4 @@
-"""Reads pairs from JSON Lines, or from one JSON array of objects."""
+"""Reads pairs from records: JSON Lines, one JSON array of objects, or Parquet."""
 
 import itertools
 import json
@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tfaf.errors import UserError
+from tfaf.errors import UserError, needing_extra
 from tfaf.text.readers import lines
-from tfaf.text.readers.archives import open_bytes
+from tfaf.text.readers.archives import open_bytes, unpacked_name
 from tfaf.text.readers.columns import Columns, Pairs, Table, choose_columns
 
 MAX_ARRAY_BYTES = 50_000_000  # An array is parsed whole.
@@ -56,6 +56,8 @@ def _records(path: Path, encoding: str) -> tuple[str, Iterator[tuple[int, dict[s
     with open_bytes(path) as file:
         is_array = file.read(256).decode(encoding, "ignore").lstrip("\ufeff \t\r\n")[:1] == "["
     unit, read = ("item", _items) if is_array else ("line", _lines)
+    if unpacked_name(path).suffix == ".parquet":
+        unit, read = "row", _parquet_rows
     return unit, ((n, _record(value, f"{path}, {unit} {n}")) for n, value in read(path, encoding))
 
 
@@ -83,6 +85,17 @@ def _items(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
         raise UserError(
             f"{path} is neither one JSON array of objects nor one object a line ({error})"
         ) from None
+
+
+def _parquet_rows(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
+    with needing_extra("parquet", "Parquet files need"):
+        from pyarrow import ArrowException, parquet
+    with open_bytes(path) as file:
+        try:
+            batches = parquet.ParquetFile(file).iter_batches(4096)
+            yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
+        except ArrowException as error:
+            raise UserError(f"{path} is cut, or is not Parquet ({error}); get it again") from None
 
 
 def _record(value: Any, where: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Recognises a language by its ISO 639 code, or by its name in the Unicode CLDR."""
+"""Recognises a language by its ISO 639 code, or by its name in the CLDR or in ISO 639-3."""
 
 import functools
 import logging
@@ -7,16 +7,18 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import langcodes
+import regex
 from babel import Locale, localedata
 from babel.core import get_global
+from langcodes.registry_parser import parse_registry
 
 from tfaf.config.text import TextConfig
-from tfaf.text.readers.columns import language_of
 
 logger = logging.getLogger(__name__)
 
 _TASK = re.compile(r"translate (.+) to (.+):", re.IGNORECASE)  # The form of T5's prefixes.
 _CODE = re.compile(r"([a-z]{2,3})((?:[-_ ](?:[a-z]{4}|[a-z]{2}|\d{3}))*)(?:@\w+)?")
+_LIKE_A_NAME = regex.compile(r"[\pL\pM'_-]+( [\pL\pM'-]+){0,2}")
 _NAME_AND_VARIANT = re.compile(r"(.+?)\s*\((.+)\)")
 
 
@@ -39,6 +41,10 @@ class Languages(NamedTuple):
     def codes(self) -> list[str | None]:
         """Returns each side's bare code, such as `de` for `DE`, `de-AT` or `deu_Latn`."""
         return [given and _bare_code(given) for given in self]
+
+    def standard(self) -> "Languages":
+        """Returns the codes of BCP 47 for files and clients, such as `fr` for `fra_Latn`."""
+        return Languages(*(given and _standard_code(given) for given in self))
 
 
 def languages_of(
@@ -76,7 +82,27 @@ def language_by_name(name: str, spoken: Iterable[Language] = ()) -> Language | N
         languages, variants = _codes_by_name(code)
         if language := language_by_code(languages.get(name)):
             return Language(language.code, variants.get(variant, variant) or language.variant)
-    return _likely(language_of(name), spoken)
+    return None
+
+
+def any_language(name: str) -> Language | None:
+    """Reads any code or name of ISO 639-3, or a language's own name, such as `Deutsch`.
+
+    Many of these are ordinary words too, so the caller needs a reason to expect a language.
+    """
+    if not _LIKE_A_NAME.fullmatch(name):
+        return None
+    if language := language_by_code(name):
+        return None if name.istitle() else language
+    code = _codes_by_iso_name().get(name.casefold()) or _codes_by_own_name().get(name.casefold())
+    return language_by_code(code)
+
+
+def language_of(name: str) -> str:
+    """Returns the code of a column's name or a file's ending, or else the name itself."""
+    name = name.rpartition(".")[2].strip()
+    language = language_by_name(name) or any_language(name)
+    return language.code if language else name.casefold()
 
 
 def _likely(code: str, spoken: list[Language]) -> Language | None:
@@ -103,3 +129,22 @@ def _codes_by_name(code: str) -> tuple[dict[str, str], dict[str, str]]:
         {name.casefold(): own for own, name in languages},
         {name.casefold(): own.lower() for own, name in variants},
     )
+
+
+@functools.cache
+def _codes_by_iso_name() -> dict[str, str]:
+    entries = (entry for entry in parse_registry() if entry.get("Type") == "language")
+    return {name.casefold(): each["Subtag"] for each in entries for name in each["Description"]}
+
+
+@functools.cache
+def _codes_by_own_name() -> dict[str, str]:
+    codes = (code for code in localedata.locale_identifiers() if len(code) == 2)
+    return {(Locale(code).language_name or code).casefold(): code for code in codes}
+
+
+def _standard_code(given: str) -> str:
+    code = re.sub(r"_XX$|(?<=^ar)_AR$", "", given)  # mBART's regions, which stand for none.
+    if not langcodes.tag_is_valid(code):
+        return given
+    return str(langcodes.standardize_tag(code, macro=True))

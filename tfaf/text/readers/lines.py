@@ -31,6 +31,7 @@ _NO_BREAK_RUN = re.compile("([\xa0\u2007\u202f]+)")
 _NOT_TYPED = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ufeff]")
 _CONTROL_RUN = re.compile("[\x00-\x1f]+")
 _SEGMENT = re.compile(r"<seg\b[^>]*>(.*?)(?:</seg>|$)", re.DOTALL | re.IGNORECASE)
+RECORD_ENDINGS = (".json", ".jsonl", ".ndjson", ".parquet")
 TEST_SET_ENDINGS = (".xml", ".sgm", ".sgml")
 _METADATA = re.compile(
     r"\s*</?(url|keywords|speaker|talkid|title|description|reviewer|translator|doc|transcript)\b"
@@ -64,6 +65,11 @@ def read_sentences(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """Reads clean sentences from plain text, an IWSLT `.xml` or WMT `.sgm`, or `train.tags`."""
     lines: Iterable[str] = read_lines(path, encoding)
     name = unpacked_name(path)
+    if name.suffix in (".tmx", *RECORD_ENDINGS):
+        raise UserError(
+            f"{path} is a {name.suffix} file, and not one sentence a line; give it as a split's "
+            "`file`, or save the sentences as text"
+        )
     if name.suffix in TEST_SET_ENDINGS:
         lines = _segments(lines, path)
     elif name.name.startswith("train.tags"):

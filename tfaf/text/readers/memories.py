@@ -45,7 +45,8 @@ def read_memory(
         asked = language_by_code(target_language) or own
         if asked.code != own.code:
             raise UserError(f"{path} translates into {own.code}; name a memory for {asked.code}")
-    return choose_pairs(path, header, rows, source_language, target_language)
+    wanted = language_by_code(source_language), language_by_code(target_language)
+    return choose_pairs(path, header, rows, wanted)
 
 
 def _by_line(source: str, target: str) -> list[list[str]]:

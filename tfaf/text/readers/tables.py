@@ -1,16 +1,8 @@
 """Reads pairs from one file that holds both sides, and guesses a delimited table's layout.
 
-The first 50 lines are split by tab, comma, semicolon and `|||` in turn (in `.csv`, tab is third),
-and the first delimiter to reveal a header wins. A header is the first row with the names in
-`columns` or, if none are named, the first row of several filled cells when two are usual column
-names that are not data in the next row. Without a header, a tab that splits any line wins outside
-`.csv`; then `|||`, if it splits most lines alike; then the delimiter with the most rows of one
-width, ties going against a comma or semicolon that spaces follow. A comma or semicolon then needs
-`columns`, unless a `.csv` starts with two cells, one of them a sentence. Quotes follow CSV with
-commas and semicolons, never with `|||`, and with tabs only if there is a header or a table's ending
-and the whole file parses without joining rows or cells. The columns are those in `columns`, or else
-those headed as source and target, or else the only two with text or a language's name; without a
-header, the first two if both hold text, or else the only two that do. Anything else is refused.
+The first 50 lines are split by each delimiter in turn, and the first to reveal a header wins.
+docs/data.md has the rules for a table without one. Quotes follow CSV with commas and semicolons,
+never with `|||`, and with tabs only if the whole file then parses without joining rows or cells.
 """
 
 import csv
@@ -23,19 +15,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfaf.errors import UserError
-from tfaf.text.readers.archives import unpacked_name
+from tfaf.text.readers.archives import file_on_disk, moses_members, unpacked_name
 from tfaf.text.readers.columns import (
+    ANY_LANGUAGES,
     Columns,
     Pairs,
     Table,
+    Wanted,
     choose_columns,
     choose_unnamed_columns,
     columns_error,
-    looks_like_header,
+    is_header,
     matches,
+    names_languages,
 )
 from tfaf.text.readers.json_records import open_json
-from tfaf.text.readers.lines import HEAD, MAX_ROW_CHARACTERS, clean, read_lines, within_limit
+from tfaf.text.readers.lines import (
+    HEAD,
+    MAX_ROW_CHARACTERS,
+    RECORD_ENDINGS,
+    clean,
+    read_lines,
+    read_parallel,
+    within_limit,
+)
 from tfaf.text.readers.tmx import open_tmx
 
 logger = logging.getLogger(__name__)
@@ -56,12 +59,28 @@ def read_table(path: Path, columns: Columns | None, encoding: str = "utf-8") -> 
     return open_table(path, columns, encoding).pairs
 
 
+def is_table(path: Path, encoding: str) -> bool:
+    """Tells whether a file holds both sides, and not one sentence a line."""
+    if moses_members(path) or unpacked_name(path).suffix in (".csv", ".tmx", *RECORD_ENDINGS):
+        return True
+    if not file_on_disk(path).is_file():  # A pipe can be read only once.
+        return False
+    head = [line.strip() for _, line in itertools.islice(_lines(path, encoding), HEAD)]
+    return any(2 * sum(each in line for line in head) > len(head) for each in ("\t", _PIPES))
+
+
 def open_table(path: Path, columns: Columns | None, encoding: str) -> Table:
     """Opens a table by its ending. Only its start is read until the pairs are asked for."""
+    if members := moses_members(path):
+        names = [member.suffix[1:] for member in members]
+        places = choose_columns(names, columns, path)
+        return Table(
+            [names[p] for p in places], read_parallel([members[p] for p in places], encoding)
+        )
     ending = unpacked_name(path).suffix
     if ending == ".tmx":
         return open_tmx(path, columns)
-    if ending in (".jsonl", ".ndjson", ".json"):
+    if ending in RECORD_ENDINGS:
         return open_json(path, columns, encoding)
     return _open_delimited(path, ending, columns, encoding)
 
@@ -73,16 +92,22 @@ def read_tsv(path: Path, columns: Columns | None, encoding: str) -> Pairs:
     return _unnamed_pairs(_plain_rows(_lines(path, encoding), "\t"), places, "\t", path)
 
 
-def read_rows(path: Path, encoding: str, tidy: Callable[[str], str]) -> Iterator[_Row]:
-    """Yields the rows of a delimited table that are not blank, a header among them."""
+def read_rows(
+    path: Path, encoding: str, tidy: Callable[[str], str], wanted: Wanted
+) -> list[list[str]]:
+    """Reads a whole table: its header, which may be empty, and then the rows of several cells."""
     head = list(itertools.islice(_lines(path, encoding), HEAD))
-    delimiter, _ = _find_layout(head, unpacked_name(path).suffix, None)
-    lines = _lines(path, encoding)
+    delimiter, header = _find_layout(head, unpacked_name(path).suffix, None, wanted)
+    lines = itertools.islice(_lines(path, encoding), header.line if header else 0, None)
     if delimiter == _PIPES or (delimiter == "\t" and not _is_quoted(path, encoding, 2)):
-        rows = _plain_rows(lines, delimiter, tidy)
+        found = _plain_rows(lines, delimiter, tidy)
     else:
-        rows = _csv_rows(lines, delimiter, path, tidy)
-    return (row for row in rows if any(row.cells))
+        found = _csv_rows(lines, delimiter, path, tidy)
+    names, rows = header.cells if header else [], [r for r in found if sum(map(bool, r.cells)) > 1]
+    for line, cells in rows:
+        if any(cells[(width := len(names or rows[0].cells)) :]):
+            raise _too_wide(path, line, width, delimiter)
+    return [names, *(row.cells for row in rows if row.cells != names)]
 
 
 def _open_delimited(path: Path, ending: str, columns: Columns | None, encoding: str) -> Table:
@@ -122,12 +147,14 @@ def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
         yield number, line.replace("\r", " ").rstrip(" ")
 
 
-def _find_layout(head: _Lines, ending: str, columns: Columns | None) -> tuple[str, _Row | None]:
+def _find_layout(
+    head: _Lines, ending: str, columns: Columns | None, wanted: Wanted = ANY_LANGUAGES
+) -> tuple[str, _Row | None]:
     """Returns the delimiter, and the header if there is one."""
     delimiters = [",", ";", "\t", _PIPES] if ending == ".csv" else ["\t", ",", ";", _PIPES]
     tables = {delimiter: _loose_rows(head, delimiter) for delimiter in delimiters}
     for delimiter, rows in tables.items():
-        if header := _find_header(rows, columns):
+        if header := _find_header(rows, columns, wanted):
             return delimiter, header
     even_rows = {delimiter: _count_even_rows(rows) for delimiter, rows in tables.items()}
     if ending != ".csv" and even_rows["\t"]:
@@ -137,13 +164,15 @@ def _find_layout(head: _Lines, ending: str, columns: Columns | None) -> tuple[st
     return max(delimiters, key=lambda each: (even_rows[each], -_share_in_prose(each, head))), None
 
 
-def _find_header(rows: list[_Row], columns: Columns | None) -> _Row | None:
+def _find_header(rows: list[_Row], columns: Columns | None, wanted: Wanted) -> _Row | None:
     if names := [column for column in columns or () if isinstance(column, str)]:
         return next((row for row in rows if all(matches(name, row.cells) for name in names)), None)
+    if all(wanted) and (named := [row for row in rows if names_languages(row.cells, wanted)]):
+        return named[0]
     # Only a title, which fills one cell, may stand above a header that nobody named.
     filled = [row for row in rows if sum(map(bool, row.cells)) > 1]
     below = filled[1].cells if len(filled) > 1 else []
-    return filled[0] if filled and looks_like_header(filled[0].cells, below) else None
+    return filled[0] if filled and is_header(filled[0].cells, below, wanted) else None
 
 
 def _count_even_rows(rows: list[_Row]) -> int:

@@ -20,9 +20,9 @@ from tfaf.text.readers.columns import (
     Table,
     choose_columns,
     columns_error,
-    language_of,
     matches,
 )
+from tfaf.text.readers.languages import language_of
 from tfaf.text.readers.lines import MAX_ROW_CHARACTERS, clean, too_long, within_limit
 
 HEAD_UNITS = 1000  # The languages and their direction are found from this many units.

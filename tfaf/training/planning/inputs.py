@@ -66,7 +66,9 @@ class Inputs:
             fingerprints["data.dev"] = dev_text.fingerprint()
             fingerprints[RAW_REFERENCE] = raw_reference_fingerprint(dev)
         elif config.train.patience:
-            raise UserError("train.patience watches dev BLEU; set data.dev, or train.patience=null")
+            raise UserError(
+                "train.patience watches the dev set; set data.dev, or train.patience=null"
+            )
         if held_out:
             Scorer(config, held_out[0][1])  # Refuses scoring that could not work.
         for side in SIDES:
@@ -93,7 +95,10 @@ class Inputs:
         tokenizers = load_tokenizers(run.vocabulary, self.plan.config.text)
         for own in self.text.corpora():
             logger.info('The first pair of %s is "%s" → "%s".', own, *own.first_pair())
+            if scored := own.removed().in_dev_or_test:
+                logger.info(f"{scored:,} of its pairs are left out: a dev or test set has them.")
         logger.info("%s.", corpus.counts)
+        corpus.counts.warn_of_long_pairs()
         logger.info("Vocabularies of %s and %s.", *(f"{side.size:,}" for side in tokenizers))
         dev = self.dev
         pairs = zip(dev.sources, dev.targets, strict=True) if dev else self.text.pairs()

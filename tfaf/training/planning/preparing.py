@@ -119,7 +119,9 @@ def _changed_pair(inputs: Inputs) -> str:
     vocabularies = load_vocabularies(run.vocabulary, config.text)
     corpus = EncodedCorpus(run.encoded_pairs)
     preparation = Preparation.for_training(vocabularies, config.data.protect)
-    if not (found := first_difference(inputs.text, preparation, config.data.max_length, corpus)):
+    data = config.data
+    found = first_difference(inputs.text, preparation, data.max_length, corpus, data.split_long)
+    if not found:
         return ""
     own, line, (source, target) = found
     return f', from pair {line:,} of {own} on, which is now read as "{source}" → "{target}"'
@@ -154,7 +156,7 @@ def _was_saved(run: RunDirectory, phase: str) -> bool:
 def _encode(inputs: Inputs, tokenizers: Tokenizers, folder: Path) -> None:
     data = inputs.plan.config.data
     preparation = Preparation.for_training(tokenizers.vocabularies, data.protect)
-    encode_corpus(inputs.text, preparation, data.max_length, folder)
+    encode_corpus(inputs.text, preparation, data.max_length, folder, data.split_long)
     (folder / _ENCODED_FROM).write_bytes(_encoded_from(inputs))
 
 

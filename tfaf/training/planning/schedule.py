@@ -8,29 +8,29 @@ PLATEAUS = 2  # Each plateau halves the learning rate, and this many end the pha
 # A plateau is so many validations and updates without progress, by any one row.
 # A small corpus has many short and noisy epochs, and a large one has few long ones.
 _WAITS = ((8, 0), (2, 250), (1, 2000))
-_BLEU_GAIN, _LOSS_GAIN = 0.1, 0.01  # Less than this is no progress.
+_SCORE_GAIN, _LOSS_GAIN = 0.1, 0.01  # Less than this is no progress.
 EPOCHS_WITHOUT_DEV = {"pretrain": 10, "main": 5}
 
 
 def count_plateaus(progress: Progress) -> int:
-    """Counts how often both dev BLEU and dev loss have stopped improving for a while.
+    """Counts how often both the dev score and its loss have stopped improving for a while.
 
-    The loss shows progress while BLEU is still near 0, and BLEU goes on rising after the loss has
-    turned.
+    The loss shows progress while the score is still near 0, and the score goes on rising after the
+    loss has turned.
     """
     losses = dict(progress.dev_losses)
-    best_bleu, best_loss = -math.inf, math.inf
+    best_score, best_loss = -math.inf, math.inf
     plateaus = waited = since = 0
-    for step, bleu in progress.milestones:
-        if bleu is None:
+    for step, score in progress.milestones:
+        if score is None:
             continue
         loss = losses.get(step, math.inf)
-        has_better_bleu = bleu >= best_bleu + _BLEU_GAIN
+        has_better_score = score >= best_score + _SCORE_GAIN
         has_better_loss = loss <= best_loss - _LOSS_GAIN
-        best_bleu = bleu if has_better_bleu else best_bleu
+        best_score = score if has_better_score else best_score
         best_loss = loss if has_better_loss else best_loss
         waited += 1
-        if has_better_bleu or has_better_loss:
+        if has_better_score or has_better_loss:
             waited, since = 0, step
         elif any(waited >= count and step - since >= updates for count, updates in _WAITS):
             plateaus, waited, since = plateaus + 1, 0, step

@@ -18,6 +18,7 @@ from tfaf.data.demo import demo_corpus
 from tfaf.data.parallel import ParallelText
 from tfaf.data.published import CORPORA, cache_folder
 from tfaf.data.selection import MixedText, Rules, TrainingText
+from tfaf.data.statistics import overlap
 from tfaf.errors import UserError
 from tfaf.files import write_text
 from tfaf.storage.migrations import config_of_first_test
@@ -124,14 +125,14 @@ def record_selection(config: Config, run: Path, resumes: bool) -> None:
     text = _training_text(config, run if resumes else None)
     if text and config.data.filter_model:
         write_text(run / UNLIKELY, json.dumps(text.rules.unlikely))
-    if not (text and config.data.deduplicate):
+    if not (text and (config.data.deduplicate or config.data.exclude_scored)):
         return
     excluded = "".join(f"{source}\t{target}\n" for source, target in text.excluded())
     if not (run / EXCLUDED).is_file() or (run / EXCLUDED).read_bytes() != excluded.encode():
         write_text(run / EXCLUDED, excluded)
-    for test in _given(config, "test"):
-        scored = set(filter(all, test.pairs()))
-        if seen := len(scored.intersection(text.pairs())):
+    tests = _tests(config) if resumes else ()
+    for test, (_, seen) in zip(tests, overlap(text, tests), strict=True):
+        if seen:
             logger.warning(
                 f"{seen:,} pairs of the new test set {test} are in the training text, "
                 "which stays as it was when the run began"
@@ -143,9 +144,11 @@ def _training_text(config: Config, run: Path | None) -> TrainingText | None:
         return None
     data = config.data
     rules = _rules(config)._replace(unlikely=find_unlikely(data, given, run))
-    if data.deduplicate:
+    if data.deduplicate or data.exclude_scored:
         scored = (*_given(config, "dev"), *_first_test(config, run))
-        rules = rules._replace(deduplicate=True, scored=scored, lowercase=config.text.lowercase)
+        rules = rules._replace(
+            deduplicate=data.deduplicate, scored=scored, lowercase=config.text.lowercase
+        )
     return TrainingText(given[0].files, data.encoding, given=given, rules=rules)
 
 
@@ -164,7 +167,7 @@ def _translations(config: Config, run: Path | None) -> TrainingText | None:
 def _rules(config: Config) -> Rules:
     data = config.data
     filters = data.filter or bool(data.filter_model)
-    rules = Rules(filter=filters)
+    rules = Rules(filter=filters, ignores_spelling=data.exclude_scored)
     if data.holdout and not (data.dev or data.corpus):
         seed = config.seed if data.holdout_seed is None else data.holdout_seed
         return rules._replace(holdout=data.holdout, seed=seed)
@@ -175,7 +178,12 @@ def _first_test(config: Config, run: Path | None) -> tuple[ParallelText, ...]:
     """Returns the pairs that the test set took out of the training text when the run began."""
     if run and (run / EXCLUDED).is_file():
         return (ParallelText(Split(tsv=run / EXCLUDED, columns=(1, 2))),)
-    return _given(config_of_first_test(run, config) if run else config, "test")
+    first = config_of_first_test(run, config) if run else config
+    return _tests(first) if config.data.exclude_scored else _given(first, "test")
+
+
+def _tests(config: Config) -> tuple[ParallelText, ...]:
+    return (*_given(config, "test"), *find_extra_tests(config).values())
 
 
 def _given(config: Config, name: SplitName) -> tuple[ParallelText, ...]:

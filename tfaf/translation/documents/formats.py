@@ -25,7 +25,11 @@ _TO_XLIFF = "export it as XLIFF from the tool that made it, and import that afte
 _AS_TEXT = "add --input_format=text to translate each of its lines whole"
 # The endings, what such a file is, and the way round.
 _REFUSED = (
-    (".csv .tsv .tab .xls .xlsx .ods", "a table", "save the column to translate as a text file"),
+    (
+        ".csv .tsv .tab .xls .xlsx .ods .parquet",
+        "a table",
+        "save the column to translate as a text file",
+    ),
     (".jsonl .ndjson", "JSON Lines", "make it one JSON array, as with jq -s"),
     (".json5 .jsonc", "JSON with comments", "save it as plain JSON"),
     (".yaml .yml", "YAML", _TO_PO("yaml2po")),

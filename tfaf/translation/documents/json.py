@@ -45,7 +45,11 @@ def translate_text(text: str, request: Request) -> str:
             needs_escapes = bool(SURROGATE.search(translation))
             pieces[place] = json.dumps(translation, ensure_ascii=needs_escapes)
     if isinstance(content, dict) and (locale := content.get("@@locale")):
-        logger.warning(f"@@locale is still {locale}; set it to the translation's language")
+        if request.target_language and isinstance(locale, str):
+            place = next(n for n, e in enumerate(pieces) if n % 2 and json.loads(e) == "@@locale")
+            pieces[place + 2] = json.dumps(request.target_language.replace("-", "_"))
+        else:
+            logger.warning(f"@@locale is still {locale}; give --target_language")
     return "".join(pieces)
 
 

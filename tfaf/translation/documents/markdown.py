@@ -11,6 +11,7 @@ from markdown_it.token import Token
 from tfaf.translation.documents.edits import Edit, Lines, edited
 from tfaf.translation.documents.html import page_edits
 from tfaf.translation.documents.html_events import Page
+from tfaf.translation.documents.markdown_anchors import moved_anchors, with_anchors
 from tfaf.translation.documents.markdown_inline import markdown_parser, read_parts, write_parts
 from tfaf.translation.documents.parts import has_letters
 from tfaf.translation.documents.request import Request, Segment
@@ -56,12 +57,26 @@ def translate_text(text: str, request: Request) -> str:
             image.meta["written"] = f"![{description}{image.meta['tail']}"
             described.add(block.start)
     edits = _html_edits(text, _not_html(tokens, lines), request)
+    written = []
     for block, new in zip(blocks, translated([(b, b.token) for b in blocks]), strict=True):
         if new is None and block.start in described:
             parts = read_parts(block.token.children or [])
             new = write_parts(parts, block.token.content, parser, env)
-        if new is not None:
-            edits.append(Edit(block.start, block.end, _in_place(new, block)))
+        written.append(new)
+    headings = [
+        (block.token.content, new or block.token.content)
+        for block, new in zip(blocks, written, strict=True)
+        if block.holder == "heading_open"
+    ]
+    anchors = moved_anchors(headings, parser, env)
+    for block, new in zip(blocks, written, strict=True):
+        linked = with_anchors(block.token.content if new is None else new, anchors)
+        if new is not None or linked != block.token.content:
+            edits.append(Edit(block.start, block.end, _in_place(linked, block)))
+    for definition in env.get("references", {}).values():
+        start, end = (min(lines.starts[number], len(text)) for number in definition["map"])
+        if (linked := with_anchors(text[start:end], anchors)) != text[start:end]:
+            edits.append(Edit(start, end, linked))
     return edited(text, edits)
 
 
