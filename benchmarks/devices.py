@@ -1,21 +1,25 @@
-"""Names the device that is measured, without loading a framework that would take its memory."""
+"""Names the device that TensorFlow uses, which another process asks, to leave its memory free."""
 
 import functools
-import os
 import platform
 import re
-import shutil
+import sys
 from pathlib import Path
 
 from benchmarks.processes import run
 from tfaf.machine import usable_cores
 
+_ASK_TENSORFLOW = """
+import tensorflow as tf
+for gpu in tf.config.get_visible_devices("GPU"):
+    print("GPU:", tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name))
+"""
+
 
 @functools.cache
 def gpu_name() -> str | None:
-    if not shutil.which("nvidia-smi") or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
-        return None
-    return run(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]).output.splitlines()[0]
+    names = re.findall(r"(?m)^GPU: (.*)", run([sys.executable, "-c", _ASK_TENSORFLOW]).output)
+    return next(iter(names), None)
 
 
 def describe_device() -> str:

@@ -35,12 +35,12 @@ _BY_EPOCH = {  # The first epoch pays for the teacher's attention, and later one
     "`aaf`, first epoch": ["forcing.cache_attention=false"],
     "`aaf`, later epochs": ["forcing.cache_attention=true"],
 }
-SIZES = (
-    Size("paper", 8000, {**_TF, **_BY_EPOCH}),
-    Size("paper", None, {**_TF, **_BY_EPOCH}),
-    Size("transformer_tiny", 8000, {**_TF, **_ONE_ROUND}),
-    Size("transformer_base", 32000, {**_TF, **_ONE_ROUND}, 0.2),
-)
+SIZES = {
+    "paper": Size("paper", 8000, {**_TF, **_BY_EPOCH}),
+    "captions": Size("paper", None, {**_TF, **_BY_EPOCH}),
+    "transformer_tiny": Size("transformer_tiny", 8000, {**_TF, **_ONE_ROUND}),
+    "transformer_base": Size("transformer_base", 32000, {**_TF, **_ONE_ROUND}, 0.2),
+}
 METHODS = {
     **_TF,
     "`tf` with `train.consistency`": [*_PLAIN_TF, "train.consistency=1"],
@@ -69,10 +69,11 @@ class TrainingBenchmark:
     steps: int
     settings: Sequence[str]
 
-    def against_the_peer(self) -> Iterator[str]:
+    def against_the_peer(self, chosen: Sequence[str]) -> Iterator[str]:
         titles = ("Target tokens a second", "Against OpenNMT-py", "Against `tf`", "Products")
         yield header("Preset", "Training", *titles, "Compiling", "Peak memory", text_columns=2)
-        for size in map(_for_a_gpu, SIZES) if gpu_name() else SIZES:
+        sizes = [SIZES[name] for name in chosen]
+        for size in map(_for_a_gpu, sizes) if gpu_name() else sizes:
             programs = self._take_turns(size, self.peer_python)
             title = f"`{size.preset}`{'' if size.vocab_size else ', captions'}"
             for name, program in programs.items():

@@ -10,11 +10,26 @@ if hasattr(os, "sched_setaffinity"):  # Lanes follow the cores, and decide the d
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
 set_runtime_defaults()
 # The tests compare results that a GPU rounds differently. Child processes inherit this too.
-os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+ON_GPU = "TFAF_TEST_ON_GPU" in os.environ
+if ON_GPU:
+    os.environ |= {"NVIDIA_TF32_OVERRIDE": "0", "TF_DETERMINISTIC_OPS": "1"}
+else:
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
 from tests.helpers import FORMAT_1, STORED  # noqa: E402
+
+
+def pytest_configure():
+    if ON_GPU:
+        import tensorflow as tf
+
+        if not tf.config.list_physical_devices("GPU"):
+            raise pytest.UsageError(
+                "TensorFlow sees no GPU; run bin/setup cuda on a machine with one"
+            )
+        tf.config.experimental.enable_tensor_float_32_execution(False)
 
 
 def pytest_collection_modifyitems(items):

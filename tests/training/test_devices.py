@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfaf import UserError
 from tfaf.cli import runtime
+from tfaf.storage.exports import ctranslate2_device
 from tfaf.training.cluster import Cluster
 
 
@@ -70,3 +71,22 @@ def test_only_a_lost_worker_is_called_one(error, raised):
     cluster._spans_hosts = True
     with pytest.raises(raised), cluster.reporting_lost_workers():
         raise error(None, None, "failed")
+
+
+def test_ctranslate2_takes_a_gpu_only_with_its_library(monkeypatch, tmp_path, caplog):
+    library = tmp_path / "nvidia/cublas/lib/libcublas.so.12"
+
+    def load(name, mode):
+        if name != str(library):
+            raise OSError(name)
+
+    monkeypatch.setattr("ctranslate2.get_cuda_device_count", lambda: 1)
+    monkeypatch.setattr("ctypes.CDLL", load)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert ctranslate2_device("auto") == "cpu"
+    assert "It runs on the CPU" in caplog.text
+    with pytest.raises(UserError, match="cuBLAS"):
+        ctranslate2_device("cuda")
+    library.parent.mkdir(parents=True)
+    library.touch()
+    assert [ctranslate2_device(each) for each in ("auto", "cpu")] == ["cuda", "cpu"]

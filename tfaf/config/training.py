@@ -78,7 +78,7 @@ class TrainConfig(Section):
     checkpoint_steps: int = setting(500, "Save after this many updates, and every epoch.", ge=1)
     log_steps: int = setting(50, "Log after this many updates, and every epoch.", ge=1)
     xla: bool | Literal["auto"] = setting(
-        "auto", "Compile the step with XLA. `auto` does so on a GPU."
+        "auto", "Compile the step with XLA. `auto` does so on a GPU, for over 1,000 updates."
     )
     lanes: Annotated[int, Field(ge=1)] | Literal["auto"] = setting(
         "auto", "Parts of a batch that run side by side on a CPU. `auto` is one a core, up to four."

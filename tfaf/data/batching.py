@@ -33,6 +33,12 @@ class Batcher:
         self._batch_size, self._batch_tokens = batch_size, batch_tokens
         self._buckets = choose_buckets(lengths, max_shapes) if max_shapes else None
 
+    @property
+    def shapes(self) -> list[tuple[int, int, int]]:
+        """Returns the fixed shapes `(rows, source, target)`, if there are any."""
+        buckets = [] if self._buckets is None else self._buckets.tolist()
+        return [(self._capacity(target), source, target) for source, target in buckets]
+
     def epoch(self, number: int) -> list[PlannedBatch]:
         generator = np.random.default_rng([self._seed, number])
         rows = generator.permutation(len(self._lengths))

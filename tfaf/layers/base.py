@@ -35,6 +35,11 @@ class Layer(keras.layers.Layer):
         return tf.cast(tf.gather(tf.convert_to_tensor(table.value), ids), self.compute_dtype)
 
 
+def has_gpu() -> bool:
+    """Tells whether TensorFlow will place its operations on a GPU."""
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
 def clear_losses(layer: keras.layers.Layer) -> None:
     """Forgets what a layer and its sublayers gave to `add_loss`. Keras does so only in a call."""
     layer._clear_losses()
@@ -64,7 +69,7 @@ def multiply(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     A kernel is `[in, out]`, or `[batch, in, out]` with one matrix for each sentence. Then the
     inputs are `[batch * copies, in]`, where a sentence's copies (beams or passes) are adjacent.
     """
-    if inputs.shape.rank == kernel.shape.rank == 2:
+    if inputs.shape.rank == kernel.shape.rank:
         return tf.matmul(inputs, kernel)
     *groups, width_in, width_out = sizes(kernel)
     product = tf.matmul(tf.reshape(inputs, [*groups, -1, width_in]), kernel)

@@ -56,7 +56,8 @@ class TrainableModel(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.seed, self.clip_norm = seed, clip_norm
+        self.seed: Any = seed  # A step that several runs share puts a variable here.
+        self.clip_norm = clip_norm
         self.label_smoothing, self.consistency = label_smoothing, consistency
         self.accumulation_steps, self.lanes, self.xla = accumulation_steps, lanes, xla
         self._means: dict[str, keras.metrics.Mean] = {}
@@ -145,7 +146,7 @@ class TrainableModel(keras.Model):
     def training_batch(self, data: Any) -> Batch:
         """Reads what `train_step` is given, and adds the seed of this step on this replica."""
         replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-        seed = fold(tf.stack([self.seed, self.steps_taken()]), replica)
+        seed = fold(tf.stack([tf.cast(self.seed, tf.int32), self.steps_taken()]), replica)
         step = tf.cast(self.optimizer.iterations, tf.int32)
         return read_batch(data)._replace(seed=seed, step=step)
 

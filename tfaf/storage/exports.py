@@ -1,6 +1,10 @@
 """The kinds of export, and what each can do. Commands check these before they load a model."""
 
+import contextlib
+import ctypes
 import importlib
+import logging
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +19,9 @@ from tfaf.storage.names import EXPORT_MANIFEST, StoredModel
 SAVED_MODEL, CTRANSLATE2 = FORMATS = ("savedmodel", "ctranslate2")
 DEVICES = ("auto", "cpu", "cuda")
 QUANTIZATIONS = ("int8",)
+_CUBLAS = "libcublas.so.12"
+
+logger = logging.getLogger(__name__)
 
 
 def is_ctranslate2(model: StoredModel) -> bool:
@@ -40,6 +47,29 @@ def check_device(model: StoredModel, device: str) -> None:
         )
     if device == "cuda" and not import_ctranslate2().get_cuda_device_count():
         raise UserError("CTranslate2 finds no GPU; check the NVIDIA driver, or use --device=cpu")
+
+
+def ctranslate2_device(asked: str) -> str:
+    """Returns `cuda` or `cpu`. CTranslate2 sees a GPU even where it lacks the library to use it."""
+    if asked == "cpu" or not import_ctranslate2().get_cuda_device_count():
+        return "cpu"
+    if _load_cublas():
+        return "cuda"
+    problem = "CTranslate2 needs CUDA 12's cuBLAS for a GPU, which the extra `cuda` installs"
+    if asked == "cuda":
+        raise UserError(f"{problem}; or use --device=cpu")
+    logger.warning("%s. It runs on the CPU.", problem)
+    return "cpu"
+
+
+def _load_cublas() -> bool:
+    """Loads pip's copy of cuBLAS or else the system's, so that CTranslate2 finds it by its name."""
+    installed = (Path(folder, "nvidia/cublas/lib", _CUBLAS) for folder in sys.path)
+    for library in (*filter(Path.is_file, installed), _CUBLAS):
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
+            return True
+    return False
 
 
 def import_ctranslate2() -> ModuleType:

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfaf.errors import UserError
 from tfaf.machine import cpu_has_bfloat16
+from tfaf.training.planning.schedule import UPDATES_IN_A_COMPILE
 
 # How a collective ends when a peer has gone. A lack of memory or disk is this host's own.
 _LOST_WORKER = (
@@ -47,8 +48,11 @@ class Cluster:
         names = [details(gpu).get("device_name", gpu.name) for gpu in gpus]
         return f"{devices} ({', '.join(names)})"
 
-    def uses_xla(self, setting: bool | str) -> bool:
-        return self.on_gpu if setting == "auto" else bool(setting)
+    def uses_xla(self, setting: bool | str, updates: int) -> bool:
+        """Tells whether to compile. Under `auto`, a run of few `updates` could not repay it."""
+        return (
+            self.on_gpu and updates > UPDATES_IN_A_COMPILE if setting == "auto" else bool(setting)
+        )
 
     def has_bfloat16(self) -> bool:
         """Tells whether the devices compute in bfloat16, as NVIDIA's GPUs do from Ampere on."""

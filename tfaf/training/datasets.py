@@ -16,6 +16,7 @@ from tfaf.data.pipeline import BatchPipeline
 from tfaf.data.sampling import SubwordSampler
 from tfaf.data.vocabularies import make_vocabularies
 from tfaf.errors import UserError
+from tfaf.layers.base import has_gpu
 from tfaf.text.preparation import Preparation
 from tfaf.text.readers.lines import clean
 from tfaf.text.vocabulary.pair import Tokenizers
@@ -77,7 +78,7 @@ def make_dataset(
     pairs = _Pairs(sources, targets)
     if not len(pairs.sources) or batch_size < 1:
         raise UserError("a dataset needs at least one pair, and a batch_size of 1 or more")
-    if max_shapes is None and tf.config.get_visible_devices("GPU"):
+    if max_shapes is None and has_gpu():
         max_shapes = XLA_SHAPES
     if max_shapes is not None and max_shapes < 1:
         raise UserError(f"max_shapes cannot be {max_shapes}; it should be 1 or more")

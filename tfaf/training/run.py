@@ -18,6 +18,7 @@ from tfaf.training.planning.phases import Phase
 from tfaf.training.planning.plan import RunPlan, plan_run
 from tfaf.training.planning.preparing import prepare_run
 from tfaf.training.planning.references import CachedAttention
+from tfaf.training.planning.schedule import planned_updates
 from tfaf.training.planning.translations import translate_sources
 from tfaf.training.trainer import Trainer
 from tfaf.training.validation import Validator
@@ -72,17 +73,17 @@ def carry_out(
         for warning in plan.warnings():
             logger.warning("%s", warning)
         if phases := plan.remaining():
-            _announce(plan, cluster)
             data = inputs.load()
+            _announce(plan, cluster, planned_updates(plan.config, data.corpus.lengths))
             validator = Validator.for_run(data, plan.config) if cluster.is_chief else None
             for phase in phases:
                 _train_phase(plan, phase, data, cluster, validator, model_class)
     return Outcome(plan.run.path, bool(phases), cluster.is_chief)
 
 
-def _announce(plan: RunPlan, cluster: Cluster) -> None:
+def _announce(plan: RunPlan, cluster: Cluster, updates: int) -> None:
     train, manifest = plan.config.train, plan.run.manifest()
-    xla = "with" if cluster.uses_xla(train.xla) else "without"
+    xla = "with" if cluster.uses_xla(train.xla, updates) else "without"
     logger.info("Training on %s, %s XLA, in %s.", cluster, xla, train.precision)
     if manifest.teacher:
         logger.info("The teacher is a copy of %s.", manifest.teacher)

@@ -1,28 +1,24 @@
 """A phase's model, optimizer and batches: building them, stepping, and their stored state."""
 
 import functools
-import logging
 import re
-from collections.abc import Mapping
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfaf.config.methods import method_sections
+from tfaf.config import flatten
+from tfaf.config.keys import is_among
+from tfaf.config.methods import BUILT_IN, method_sections
 from tfaf.config.model import ModelConfig
-from tfaf.data.batching import XLA_SHAPES, Batcher, PlannedBatch
+from tfaf.data.batching import Batcher, PlannedBatch
 from tfaf.data.pipeline import BatchPipeline, Tensors
 from tfaf.data.sampling import SubwordSampler
 from tfaf.data.stored_links import ensure_links, stored_links
-from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel, Seq2Seq
 from tfaf.models.adam import FusedAdam
-from tfaf.models.base import TOTAL
-from tfaf.models.batches import read_batch, split_rows
+from tfaf.models.first_bias import unset_biases
 from tfaf.models.for_text import architecture_for
-from tfaf.models.objectives.records import Totals
 from tfaf.models.weights import assign_variables, copy_weights, named_variables, read_variables
 from tfaf.storage.checkpoints import Checkpoint, Progress, Weights
 from tfaf.storage.loading import build_network
@@ -31,8 +27,8 @@ from tfaf.storage.run import PHASES
 from tfaf.training.cluster import Cluster
 from tfaf.training.planning.inputs import TrainingData
 from tfaf.training.planning.phases import Origin, Phase
-
-logger = logging.getLogger(__name__)
+from tfaf.training.planning.schedule import planned_updates, shape_count
+from tfaf.training.step import Step
 
 
 class Trainer:
@@ -47,14 +43,15 @@ class Trainer:
         model_class: type[AttentionForcingModel] = AttentionForcingModel,
     ) -> None:
         config, train = phase.config, phase.config.train
-        self.phase, self._data, self._strategy = phase, data, cluster.strategy
-        self.xla = cluster.uses_xla(train.xla)
+        self.phase, self._data = phase, data
+        self._updates = planned_updates(config, data.corpus.lengths)
+        self.xla = cluster.uses_xla(train.xla, self._updates)
         seeds = np.random.SeedSequence([config.seed, PHASES.index(phase.name)])
         self.seed = int(seeds.generate_state(1)[0] >> 1)
         keras.utils.set_random_seed(self.seed)
-        with self._strategy.scope():
+        with cluster.strategy.scope():
             student = _student(phase, data, trained)
-            self.model = model_class(
+            model = model_class(
                 student,
                 _teacher(phase, student, trained),
                 phase.method.name,
@@ -68,16 +65,16 @@ class Trainer:
                 **phase.loss_terms,
                 **{name: getattr(config, name) for name in method_sections()},
             )
-            self.model.shares_encoder = phase.first_weights is Origin.CUT
-            self.model.logs_totals = True
-            scaled = self.model.trainable_variables if train.relative_rate else ()
-            self._adam = FusedAdam(
+            model.shares_encoder = phase.first_weights is Origin.CUT
+            model.logs_totals = True
+            scaled = model.trainable_variables if train.relative_rate else ()
+            adam = FusedAdam(
                 train.learning_rate,
                 train.adam_betas,
                 train.weight_decay,
                 tuple(map(_size_of, scaled)),
             )
-            self.model.compile(self._adam, jit_compile=False)
+            model.compile(adam, jit_compile=False)
         self.learning_rate = train.learning_rate
         self._reference = None
         if phase.reference:
@@ -92,9 +89,11 @@ class Trainer:
             specs["links"] = tf.TensorSpec([rows, 1, None, None])
         if self._reference:
             specs["reference"] = tf.TensorSpec([rows, self._reference.heads, None, None])
-        self._update = tf.function(self._update_everywhere, [specs], autograph=False)
-        self._total_shapes: dict[str, list[int]] = {}
-        self._compiled: set[object] = set()
+        self._step = Step(model, adam, cluster.strategy, specs)
+        # A user's own step or method may build anything into its graph.
+        if self.xla and model_class is AttentionForcingModel and phase.method in BUILT_IN:
+            self._step = self._step.shared(_graph_key(phase, model, adam, specs))
+        self.model = self._step.model
 
     def prepare(self, teacher: Weights | None) -> None:
         """Writes the word links and the attention that the batches need. One host does this."""
@@ -114,7 +113,7 @@ class Trainer:
             self.seed,
             self._batch_size,
             tokens and min(tokens, len(lengths) * int(lengths[:, 1].max())),
-            XLA_SHAPES if self.xla else None,
+            shape_count(self._updates) if self.xla else None,
             weights=corpus.weights,
         )
 
@@ -131,96 +130,61 @@ class Trainer:
         """Sets the learning rate for the next step."""
         rate = self.phase.learning_rate(progress.epoch, progress.step, progress.stalls)
         if rate != self.learning_rate:
-            self._adam.learning_rate.assign(rate)
+            self._step.adam.learning_rate.assign(rate)
             self.learning_rate = rate
 
     def compile_for(self, batch: Tensors) -> bool:
-        """Compiles the step if this batch needs that, and tells whether it did.
-
-        It steps on padding alone, which changes nothing, so that compiling is timed apart.
-        """
-        shape = tuple(tuple(tensor.shape) for tensor in batch.values()) if self.xla else None
-        # A step of the user's own might count that batch, or move the weights all the same.
-        is_own = type(self.model).train_step is not AttentionForcingModel.train_step
-        if shape in self._compiled or is_own:
-            return False
-        self._compiled.add(shape)
-        which = f" for shape {len(self._compiled)} of up to {XLA_SHAPES}" if self.xla else ""
-        logger.info("Compiling the training step%s.", which)
-        self.step(tf.nest.map_structure(tf.zeros_like, batch))
-        return True
+        """Compiles the step if this batch needs that, under XLA for all shapes side by side."""
+        shapes = [{name: each.shape.as_list() for name, each in batch.items()}]
+        if self.xla:
+            sources = batch["source_ids"].shape[1]
+            shapes = [_resized(shapes[0], sources, *each) for each in self.batcher.shapes]
+        return self._step.compile(shapes)
 
     def step(self, batch: Tensors) -> dict[str, np.ndarray]:
         """Updates the model, and returns the batch's totals."""
-        packed, totals = self._update(batch).numpy(), {}
-        for name, shape in self._total_shapes.items():
-            values, packed = np.split(packed, [int(np.prod(shape))])
-            totals[name] = values.reshape(shape)
-        return totals
+        return self._step(batch)
 
     def checkpoint(self, progress: Progress) -> Checkpoint:
         networks = {"student": self.model.student, "teacher": self.model.teacher}
         architectures = {role: net.architecture for role, net in networks.items() if net}
-        return Checkpoint(progress, architectures, read_variables(self._variables()))
+        return Checkpoint(progress, architectures, read_variables(self._step.variables()))
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        variables = self._variables()
+        variables = self._step.variables()
         assign_variables(variables, without_unused_state(checkpoint.arrays, variables))
 
-    def _update_everywhere(self, batch: Tensors) -> tf.Tensor:
-        """Steps all replicas, and returns the totals as one vector, as each GPU copy is a wait."""
 
-        def step_on_own_rows(batch: Tensors) -> Totals:
-            replica = tf.distribute.get_replica_context()
-            count, number = replica.num_replicas_in_sync, replica.replica_id_in_sync_group
-            share = {name: split_rows(each, count)[number] for name, each in batch.items()}
-            return _totals_of_step(self.model, batch, self.model.train_step(share))
-
-        # They are sums over all replicas, so any replica's will do.
-        totals: Totals = self._strategy.experimental_local_results(
-            self._strategy.run(step_on_own_rows, (batch,))
-        )[0]
-        self._total_shapes = {name: total.shape.as_list() for name, total in totals.items()}
-        return tf.concat([tf.reshape(total, [-1]) for total in totals.values()], axis=0)
-
-    def _variables(self) -> dict[str, keras.Variable]:
-        variables = named_variables(self.model)
-        names = {id(variable): name for name, variable in variables.items()}
-        for owner in self.model.trainable_variables:
-            for slot, variable in self._adam.slots(owner).items():
-                variables[f"adam/{slot}/{names[id(owner)]}"] = variable
-        variables["adam/iterations"] = self._adam.iterations
-        if self.model.optimizer is not self._adam:
-            for name in ("dynamic_scale", "step_counter"):
-                variables[f"loss_scale/{name}"] = getattr(self.model.optimizer, name)
-        if adversary := self.model.adversary():
-            for place, variable in enumerate(adversary.optimizer.variables):
-                variables[f"adversary_optimizer/{place}"] = variable
-        return variables
+def _resized(
+    shapes: dict[str, list[int]], old_sources: int, rows: int, sources: int, targets: int
+) -> dict[str, list[int]]:
+    """Returns a batch's shapes for other sizes. A teacher's attention keeps its source prefix."""
+    scores = {
+        name: [rows, shape[1], targets, shape[3] - old_sources + sources]
+        for name, shape in shapes.items()
+        if len(shape) == 4
+    }
+    return {"source_ids": [rows, sources], "target_ids": [rows, targets], **scores}
 
 
-def _totals_of_step(model: AttentionForcingModel, batch: Tensors, logs: Any) -> Totals:
-    """Returns the sums for the log, with whatever else an overriding `train_step` has returned.
-
-    `batch` is that of all replicas, and `logs` is what `train_step` returned on this one.
-    """
-    if not isinstance(logs, Mapping) or "loss" not in logs:
-        raise UserError("train_step must return a dictionary of metrics that has the key loss")
-    totals = {name.removeprefix(TOTAL): logs[name] for name in logs if name.startswith(TOTAL)}
-    built_in = {metric.name for metric in model.metrics} if totals else ()
-    own_names = [name for name in logs if name not in built_in and not name.startswith(TOTAL)]
-    own = {name: tf.cast(logs[name], tf.float32) for name in own_names}
-    means = tf.distribute.get_replica_context().all_reduce("MEAN", own) if own else {}
-    if not totals:
-        weights = read_batch(batch).token_weights
-        totals = {
-            "tokens": tf.reduce_sum(weights),
-            "sentences": tf.reduce_sum(weights[:, 0]),
-            "applied": tf.cast(tf.math.is_finite(means["loss"]), tf.float32),
-            "gradient_norm": means.pop("gradient_norm", tf.constant(0.0)),
-        }
-        means.setdefault("nll", means["loss"])
-    return {name: mean * totals["tokens"] for name, mean in means.items()} | totals
+def _graph_key(
+    phase: Phase, model: AttentionForcingModel, adam: FusedAdam, specs: dict[str, tf.TensorSpec]
+) -> str:
+    """Describes all that decides the graph of a phase's step."""
+    settings = flatten(phase.config.model_dump(include={*method_sections(), "train"}))
+    of_method = [key for key in settings if is_among(key, method_sections()) and phase.reads(key)]
+    keys = [*of_method, "train.clip_norm", "train.accumulation_steps", "train.precision"]
+    parts = (
+        {key: settings[key] for key in keys if key not in ("forcing.k", "forcing.gamma")},
+        [network and network.architecture for network in (model.student, model.teacher)],
+        (model.method, model.tied, model.train_teacher, model.shares_encoder, phase.loss_terms),
+        (
+            model.governor and model.governor.may_take_pass_a,
+            len(unset_biases(model.trained_networks())),
+        ),
+        (adam.betas, adam.matrix_decay, adam.rate_factors, specs),
+    )
+    return repr(parts)
 
 
 def _student(phase: Phase, data: TrainingData, trained: Weights | None) -> Seq2Seq:

@@ -1,9 +1,11 @@
 """Searches the two halves of a batch side by side, since one search leaves cores idle."""
 
 from collections.abc import Callable
+from typing import cast
 
 import tensorflow as tf
 
+from tfaf.layers.base import has_gpu
 from tfaf.models.search import Found
 from tfaf.translation.engines.limits import LEAST_LANE_TOKENS
 
@@ -15,6 +17,8 @@ _SPECS = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)
 def in_two_lanes(search: GraphSearch, beam_size: int) -> GraphSearch:
     """Returns a search of the same results, for batches whose longest sentences come first."""
     traced = tf.function(search, _SPECS, autograph=False)
+    if has_gpu():  # One whole batch fills a GPU better.
+        return cast(GraphSearch, traced)
 
     def search_halves(source_ids: tf.Tensor, limits: tf.Tensor) -> Found:
         lengths = tf.math.count_nonzero(source_ids, axis=1, dtype=tf.int32)

@@ -35,31 +35,28 @@ class Cell(Layer):
         self, inputs: tf.Tensor, states: Sequence[tf.Tensor]
     ) -> tuple[tf.Tensor, list[tf.Tensor]]:
         """Takes one step on inputs `[batch, in]`. Returns the output and the new states."""
-        from_input = multiply(inputs, self.read(self.kernel)) + self.read(self.bias)
         from_state = multiply(states[0], self.read(self.recurrent_kernel))
-        new_states = self.advance(from_input, from_state, tuple(states))
+        new_states = self.advance(
+            self.project(inputs), from_state, tuple(states), self.state_bias()
+        )
         return new_states[0], list(new_states)
 
     def zero_state(self, rows: tf.Tensor) -> CellState:
         return (tf.zeros([rows, self.size], self.compute_dtype),) * self.state_parts
 
-    def advance(self, from_input: tf.Tensor, from_state: tf.Tensor, state: CellState) -> CellState:
-        """Returns the next state, given `x @ kernel + bias` and `state[0] @ recurrent_kernel`."""
+    def advance(
+        self, from_input: tf.Tensor, from_state: tf.Tensor, state: CellState, bias: tf.Tensor | None
+    ) -> CellState:
+        """Returns the next state from `project`, the state's product and `state_bias`."""
         raise NotImplementedError
 
-    def run(self, inputs: tf.Tensor, real: tf.Tensor, reverse: bool = False) -> tf.Tensor:
-        """Runs over inputs `[time, batch, in]`. `real`, `[time, batch, 1]`, is 0 at padding."""
+    def project(self, inputs: tf.Tensor) -> tf.Tensor:
+        """Returns the share of inputs `[..., in]` in the gates, which needs no state."""
+        return multiply(inputs, self.read(self.kernel)) + self.read(self.bias)
 
-        def step(product: Product, _: tf.Tensor, state: CellState, current: Any) -> Any:
-            from_input, is_real = current
-            state = self.advance(from_input, product("recurrent", state[0]), state)
-            if reverse:  # Only this direction meets padding before the sentence.
-                state = tuple(part * is_real for part in state)
-            return state, state[0]
-
-        projected = multiply(inputs, self.read(self.kernel)) + self.read(self.bias)
-        kernels = {"recurrent": self.read(self.recurrent_kernel)}
-        return scan(step, self.zero_state(sizes(inputs)[1]), (projected, real), kernels, reverse)
+    def state_bias(self) -> tf.Tensor | None:
+        """Returns any bias that joins the state's product."""
+        return None
 
 
 class LSTMCell(Cell):
@@ -71,7 +68,9 @@ class LSTMCell(Cell):
         open_forget_gate = keras.initializers.Constant(np.repeat([0.0, 1.0, 0.0, 0.0], size))
         self.bias = self.add_weight((4 * size,), open_forget_gate, name="bias")
 
-    def advance(self, from_input: tf.Tensor, from_state: tf.Tensor, state: CellState) -> CellState:
+    def advance(
+        self, from_input: tf.Tensor, from_state: tf.Tensor, state: CellState, bias: tf.Tensor | None
+    ) -> CellState:
         gates = tf.split(from_input + from_state, 4, axis=-1)
         input_gate, forget_gate, output_gate = (tf.sigmoid(gates[index]) for index in (0, 1, 3))
         memory = forget_gate * state[1] + input_gate * tf.tanh(gates[2])
@@ -89,8 +88,13 @@ class GRUCell(Cell):
         self.bias = self.add_weight((3 * size,), "zeros", name="bias")
         self.recurrent_bias = self.add_weight((3 * size,), "zeros", name="recurrent_bias")
 
-    def advance(self, from_input: tf.Tensor, from_state: tf.Tensor, state: CellState) -> CellState:
-        from_state += self.read(self.recurrent_bias)
+    def state_bias(self) -> tf.Tensor:
+        return self.read(self.recurrent_bias)
+
+    def advance(
+        self, from_input: tf.Tensor, from_state: tf.Tensor, state: CellState, bias: tf.Tensor | None
+    ) -> CellState:
+        from_state += bias
         update_x, reset_x, candidate_x = tf.split(from_input, 3, axis=-1)
         update_h, reset_h, candidate_h = tf.split(from_state, 3, axis=-1)
         update_gate, reset_gate = tf.sigmoid(update_x + update_h), tf.sigmoid(reset_x + reset_h)
@@ -99,3 +103,33 @@ class GRUCell(Cell):
 
 
 CELLS: dict[str, type[Cell]] = {"lstm": LSTMCell, "gru": GRUCell}
+
+
+def run_cells(cells: Sequence[Cell], inputs: tf.Tensor, real: tf.Tensor) -> list[tf.Tensor]:
+    """Runs one cell forwards over inputs `[time, batch, in]`, and any second one backwards.
+
+    Both share one loop, whose tensors have an axis of directions before the batch. `real`,
+    `[time, batch, 1]`, is 0 at padding. Each cell's outputs are `[time, batch, size]`.
+    """
+
+    def in_own_order(sequence: tf.Tensor, direction: int) -> tf.Tensor:
+        return tf.reverse(sequence, [0]) if direction else sequence
+
+    def step(product: Product, _: tf.Tensor, state: CellState, current: Any, bias: Any) -> Any:
+        from_input, is_real = current
+        state = cells[0].advance(from_input, product("recurrent", state[0]), state, *bias or [None])
+        if cells[1:]:  # Only the backward direction meets padding before the sentence.
+            state = tuple(part * is_real for part in state)
+        return state, state[0]
+
+    projected = [cell.project(in_own_order(inputs, n)) for n, cell in enumerate(cells)]
+    masks = [in_own_order(real, direction) for direction in range(len(cells))]
+    biases = [bias[None] for cell in cells if (bias := cell.state_bias()) is not None]
+    outputs = scan(
+        step,
+        tuple(tf.stack([part] * len(cells)) for part in cells[0].zero_state(sizes(inputs)[1])),
+        (tf.stack(projected, axis=1), tf.stack(masks, axis=1)),
+        {"recurrent": tf.stack([cell.read(cell.recurrent_kernel) for cell in cells])},
+        [tf.stack(biases)] if biases else [],
+    )
+    return [in_own_order(each, n) for n, each in enumerate(tf.unstack(outputs, len(cells), 1))]

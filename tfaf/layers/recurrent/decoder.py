@@ -21,7 +21,7 @@ from tfaf.layers.recurrent.base import (
     shaped_like,
 )
 from tfaf.layers.recurrent.cells import CellState
-from tfaf.layers.recurrent.scan import Product, map_present, product_with, scan
+from tfaf.layers.recurrent.scan import Product, loop, map_present, product_with, scan
 
 # (position, attentional states, the given next history) -> the next history, each `[batch, copies]`
 Feedback = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
@@ -85,11 +85,19 @@ class Decoder(RecurrentDecoder):
         inputs = self._known_inputs(history, memory, seed, forced)
         inputs = inputs._replace(token=self._project(tf.transpose(history)))
 
-        def step(product: Product, position: tf.Tensor, state: Any, given: StepInputs) -> Any:
-            state, query = self._advance(product, position, state, given, memory)
+        weights = self._weights_in_a_step()
+
+        def step(product: Product, position: tf.Tensor, state: Any, given: Any, shared: Any) -> Any:
+            values, keys = shared
+            own_memory = memory if keys is None else memory._replace(keys=keys)
+            with keras.StatelessScope(list(zip(weights, values, strict=True)), False, False):
+                state, query = self._advance(product, position, state, given, own_memory)
             return state, (state.attentional, query)
 
-        outputs = scan(step, state, inputs, self._kernels(memory))
+        # The other scores read the keys through `product`.
+        keys = memory.keys if self.attention.score == "concat" else None
+        shared = [tf.convert_to_tensor(weight.value) for weight in weights], keys
+        outputs = scan(step, state, inputs, self._kernels(memory), shared)
         attentional, queries = map(swap_batch_and_time, outputs)
         scores = self.attention.scores(queries, memory)
         return RecurrentDecoding(attentional, scores, queries, history)
@@ -139,7 +147,7 @@ class Decoder(RecurrentDecoder):
         def by_copy(rows: tf.Tensor) -> tf.Tensor:
             return tf.reshape(rows, [-1, copies, *rows.shape[1:]])
 
-        def step(_: Product, position: tf.Tensor, carried: Any, current: Any) -> Any:
+        def step(position: tf.Tensor, carried: Any, current: Any) -> Any:
             ids, state = carried
             given_ids, given = map_present(lambda each: tf.gather(each, sentences), current)
             given = given._replace(token=self._project(ids))
@@ -149,7 +157,7 @@ class Decoder(RecurrentDecoder):
             carried_on = tf.reshape(chosen, [-1]), state
             return tf.nest.map_structure(shaped_like, carried_on, carried), outputs
 
-        outputs = scan(step, (tf.gather(history[:, 0], sentences), state), (next_ids, inputs), {})
+        outputs = loop(step, (tf.gather(history[:, 0], sentences), state), (next_ids, inputs))
         decodings = []
         for copy in range(copies):
             attentional, queries, ids = (swap_batch_and_time(part[:, :, copy]) for part in outputs)
@@ -210,7 +218,8 @@ class Decoder(RecurrentDecoder):
         for depth, (cell, state) in enumerate(zip(self.cells, states, strict=True)):
             if depth:
                 from_input = product(f"input_{depth}", output) + self.read(cell.bias)
-            state = cell.advance(from_input, product(f"recurrent_{depth}", state[0]), state)
+            from_state = product(f"recurrent_{depth}", state[0])
+            state = cell.advance(from_input, from_state, state, cell.state_bias())
             output = state[0] + output if 0 < depth < len(self.cells) - 1 else state[0]
             if given.layer_masks:
                 output *= given.layer_masks[depth]
@@ -269,6 +278,13 @@ class Decoder(RecurrentDecoder):
         first = self.cells[0]
         kernel = self.read(first.kernel)[: self.embedding_size]
         return multiply(self.embed(self.embedding, ids), kernel) + self.read(first.bias)
+
+    def _weights_in_a_step(self) -> list[keras.Variable]:
+        """Returns the weights that a step reads by itself, and not through `product`."""
+        biases = [each for cell in self.cells for each in cell.weights if each.ndim == 1]
+        before_the_loop = self.cells[0].bias, getattr(self.attention, "key_kernel", None)
+        weights = [*biases, *self.attention.weights]
+        return [each for each in weights if all(each is not other for other in before_the_loop)]
 
     def _kernels(self, memory: AttentionKeys) -> dict[str, tf.Tensor]:
         combine = self.read(self.combine_kernel)

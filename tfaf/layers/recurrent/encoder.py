@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfaf.layers.base import Layer, dropout_mask, dropout_seed, fold, sizes, swap_batch_and_time
-from tfaf.layers.recurrent.cells import CELLS
+from tfaf.layers.recurrent.cells import CELLS, run_cells
 from tfaf.text.tokens import PAD_ID
 
 
@@ -69,10 +69,7 @@ class Encoder(Layer):
         real = tf.cast(tf.not_equal(ids, PAD_ID), self.compute_dtype)[..., None]
         states = self.embed(self.embedding, ids)
         for first in range(0, len(self.cells), len(self.directions)):
-            outputs = [
-                self.cells[first + offset].run(states, real, direction == "backward")
-                for offset, direction in enumerate(self.directions)
-            ]
+            outputs = run_cells(self.cells[first : first + len(self.directions)], states, real)
             states = tf.concat(outputs, axis=-1)
             if seed is not None:
                 states *= dropout_mask(

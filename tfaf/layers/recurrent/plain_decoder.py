@@ -16,7 +16,7 @@ from tfaf.layers.recurrent.base import (
     StepInputs,
     shaped_like,
 )
-from tfaf.layers.recurrent.scan import scan
+from tfaf.layers.recurrent.scan import loop
 
 
 class Source(NamedTuple):
@@ -78,11 +78,11 @@ class PlainDecoder(RecurrentDecoder):
         inputs = self._known_inputs(history, source, seed, forced)
         inputs = inputs._replace(token=self.embed(self.embedding, tf.transpose(history)))
 
-        def step(_: Any, position: tf.Tensor, state: DecoderState, given: StepInputs) -> Any:
+        def step(position: tf.Tensor, state: DecoderState, given: StepInputs) -> Any:
             state, attended = self._read_token(position, state, given, source, seed)
             return state, ((state.attentional, attended.scores, attended.query), attended.losses)
 
-        outputs, losses = scan(step, state, inputs, {})
+        outputs, losses = loop(step, state, inputs, for_gradients=True)
         clear_losses(self)  # As after a call, only the latest pass counts.
         self.add_loss([tf.reduce_mean(by_step) for by_step in losses])
         attentional, scores, queries = map(swap_batch_and_time, outputs)
@@ -98,7 +98,7 @@ class PlainDecoder(RecurrentDecoder):
     ) -> tf.Tensor:
         source, state = self.start(encoding)
 
-        def step(_: Any, position: tf.Tensor, carried: Any, current: Any) -> Any:
+        def step(position: tf.Tensor, carried: Any, current: Any) -> Any:
             (ids, state), (given_ids, inputs) = carried, current
             inputs = inputs._replace(token=self.embed(self.embedding, ids))
             state = self._read_token(position, state, inputs, source, seed)[0]
@@ -107,7 +107,7 @@ class PlainDecoder(RecurrentDecoder):
 
         next_ids = tf.transpose(tf.roll(given, -1, axis=1))
         inputs = self._known_inputs(given, source, seed, forced)
-        return tf.transpose(scan(step, (given[:, 0], state), (next_ids, inputs), {}))
+        return tf.transpose(loop(step, (given[:, 0], state), (next_ids, inputs)))
 
     def alignment(
         self, history: tf.Tensor, encoding: Encoding, heads: tuple[int, ...]

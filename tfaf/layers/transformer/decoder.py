@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.config.model import ModelConfig
-from tfaf.layers.base import multiply, multiply_by_table, sizes
+from tfaf.layers.base import has_gpu, multiply, multiply_by_table, sizes
 from tfaf.layers.network import BaseDecoder, ChooseToken, DecoderStep, Encoding, ForcedAttention
 from tfaf.layers.transformer.block import Dropout, Source
 from tfaf.layers.transformer.padded_kernels import PaddedKernels
@@ -109,6 +109,8 @@ class TransformerDecoder(Stack, BaseDecoder):
         return SearchState(decoding.cache, decoding.states[:, 0]), tf.reduce_mean(weights, axis=1)
 
     def prepare_step(self, sentences: tf.Tensor) -> DecoderStep:
+        if has_gpu():
+            return self.step
         kernels = [each for block in self.blocks for each in block.weights if each.ndim == 2]
         return partial(self.step, padded=PaddedKernels(self, kernels, sentences))
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfaf.layers.base import Layer, multiply, swap_batch_and_time
 from tfaf.layers.network import Network
-from tfaf.layers.recurrent.cells import GRUCell
+from tfaf.layers.recurrent.cells import GRUCell, run_cells
 from tfaf.models.objectives.base import MEMORY, Objective
 from tfaf.models.objectives.histories import own_tokens
 from tfaf.models.objectives.records import (
@@ -44,7 +44,7 @@ class Discriminator(Layer):
         inputs = swap_batch_and_time(tf.cast(states, tf.float32))
         real = tf.cast(tf.transpose(mask), tf.float32)[..., None]
         forward, backward = self.cells
-        outputs = tf.concat([forward.run(inputs, real), backward.run(inputs, real, True)], axis=-1)
+        outputs = tf.concat(run_cells([forward, backward], inputs, real), axis=-1)
         hidden = tf.nn.relu(
             multiply(outputs, self.read(self.hidden_kernel)) + self.read(self.hidden_bias)
         )

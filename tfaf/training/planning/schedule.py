@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from tfaf.config import Config
 from tfaf.storage.checkpoints import Progress
 
 PLATEAUS = 2  # Each plateau halves the learning rate, and this many end the phase.
@@ -10,6 +13,10 @@ PLATEAUS = 2  # Each plateau halves the learning rate, and this many end the pha
 _WAITS = ((8, 0), (2, 250), (1, 2000))
 _SCORE_GAIN, _LOSS_GAIN = 0.1, 0.01  # Less than this is no progress.
 EPOCHS_WITHOUT_DEV = {"pretrain": 10, "main": 5}
+# An estimate of how many compiled updates on a GPU take as long as compiling one shape.
+UPDATES_IN_A_COMPILE = 1000
+# How much longer an epoch's loops run with so many shapes of batch than with eight.
+_COST_OF_SHAPES = {1: 3.0, 2: 1.56, 3: 1.26, 4: 1.15, 8: 1.0}
 
 
 def count_plateaus(progress: Progress) -> int:
@@ -41,3 +48,24 @@ def usual_updates(updates_per_epoch: int, is_new: bool) -> int:
     """Guesses how many updates such a phase takes, within a factor of about two."""
     from_scratch = 400 * math.sqrt(updates_per_epoch)
     return round(max(from_scratch if is_new else from_scratch / 3, 3 * updates_per_epoch))
+
+
+def planned_updates(config: Config, lengths: np.ndarray) -> int:
+    """Guesses the updates of a run's two phases together, from its pairs' `lengths`."""
+    train = config.train
+    tokens = int(lengths[:, 1].sum())
+    per_epoch = math.ceil(
+        tokens / train.batch_tokens if train.batch_tokens else len(lengths) / train.batch_size
+    )
+    phases = [
+        usual_updates(per_epoch, is_new) if epochs == "auto" else epochs * per_epoch
+        for epochs, is_new in ((train.pretrain_epochs, True), (train.epochs, False))
+    ]
+    return sum(min(updates, train.max_steps or updates) for updates in phases)
+
+
+def shape_count(updates: int) -> int:
+    """Returns the number of shapes under which compiling and so many updates take least time."""
+    return min(
+        _COST_OF_SHAPES, key=lambda n: n * UPDATES_IN_A_COMPILE + updates * _COST_OF_SHAPES[n]
+    )

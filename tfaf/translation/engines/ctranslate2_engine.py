@@ -13,7 +13,7 @@ from tfaf.config.model import ModelConfig
 from tfaf.config.search_options import SearchOptions
 from tfaf.errors import UserError
 from tfaf.machine import usable_cores
-from tfaf.storage.exports import check_ctranslate2_search, import_ctranslate2
+from tfaf.storage.exports import check_ctranslate2_search, ctranslate2_device, import_ctranslate2
 from tfaf.storage.formats import read_manifest
 from tfaf.storage.migrations import completed_architecture
 from tfaf.storage.names import EXPORT_MANIFEST
@@ -55,7 +55,7 @@ class CTranslate2Engine:
         self._source_names, self._target_names = map(token_names, vocabularies)
         self._target_ids = {name: index for index, name in enumerate(self._target_names)}
         # One more than the lanes, so that a server's short request need not wait.
-        self._model = self._load(device, CONCURRENT_BATCHES + 1, _LANE_THREADS)
+        self._model = self._load(ctranslate2_device(device), CONCURRENT_BATCHES + 1, _LANE_THREADS)
 
     def on_all_cores(self) -> "CTranslate2Engine | None":
         """Loads a twin that gives all cores to one batch, if each batch here has only one core."""

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.config.search_options import SearchOptions
+from tfaf.layers.base import has_gpu
 from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.text.tokens import PAD_ID
 from tfaf.translation.engines.engine import Candidate, Likelihood, Pair, PairWork, Search, Sentence
@@ -24,10 +25,9 @@ class GraphEngine:
     """Traces each part of a `TextGraph` once, when it is first needed."""
 
     max_tokens = MAX_TOKENS
-    lanes = CONCURRENT_BATCHES
 
     def __init__(self, graph: TextGraph) -> None:
-        self.graph = graph
+        self.graph, self.lanes = graph, 1 if has_gpu() else CONCURRENT_BATCHES
         self._traces: dict[object, Any] = {}
 
     def searcher(self, options: SearchOptions) -> Search:
