@@ -6,13 +6,11 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfaf.conversion.exporting.strings import EDGE, Matches, contains, cut_off_start
-from tfaf.text.capitals import CAPITAL_WORD, LONG_WORD, RUN_OF_CAPITALS
+from tfaf.text.capitals import CAPITAL_WORD, LONG_WORD, RUN_OF_CAPITALS, UNKNOWN_COST
 from tfaf.text.spelling import ASCII_DIGITS, Spelling, characters_of
 from tfaf.text.tokens import UNKNOWN_ID
 from tfaf.text.vocabulary import tokenizers
 from tfaf.text.vocabulary.characters import commonest_words
-
-_UNKNOWN_COST = 1000  # An unknown token is worse than any number of known ones.
 
 
 class Cased(NamedTuple):
@@ -71,10 +69,13 @@ def in_learnt_case(text: tf.Tensor, tokenizer: tokenizers.Tokenizer) -> Cased:
     common = "|".join(map(re.escape, commonest_words(tokenizer.vocabulary)))
     may_be_acronym = costs[:, -1] == tf.reduce_min(costs, axis=1)
     may_be_acronym &= ~tf.strings.regex_full_match(small, common)
+    is_ordinary = contains(words.texts, LONG_WORD) & (2 * tf.reduce_min(costs, 1) <= costs[:, -1])
+    has_ordinary_word = contains(words.replaced(tf.where(is_ordinary, "a", "")), "a")
 
     def with_words(own: tf.Tensor) -> tf.Tensor:
-        is_lowered, first_letter = contains(runs.texts, LONG_WORD), r"\PL*\pL"
-        lowered = runs.replaced(tf.where(is_lowered, words.replaced(own), runs.texts))
+        changed, first_letter = words.replaced(own), r"\PL*\pL"
+        in_a_line = runs.replaced(tf.where(has_ordinary_word, changed, runs.texts))
+        lowered = tf.where(in_capitals(text), runs.replaced(changed), in_a_line)
         return cut_off_start(text, first_letter)[0] + cut_off_start(lowered, first_letter)[1]
 
     return Cased(with_words(best), with_words(tf.where(may_be_acronym, words.texts, best)))
@@ -89,4 +90,4 @@ def _cost(ids: tf.RaggedTensor) -> tf.Tensor:
 
 
 def _token_cost(ids: tf.Tensor) -> tf.Tensor:
-    return tf.where(ids == UNKNOWN_ID, _UNKNOWN_COST, 1)
+    return tf.where(ids == UNKNOWN_ID, UNKNOWN_COST, 1)
