@@ -43,6 +43,7 @@ _RULES: dict[str, tuple[str, Any]] = {
         "text.markup.names.Names._carries",
         lambda n, u, s: u.kind != "number" and _CARRIES(n, u, s),
     ),
+    "lost numbers": ("translation.pipeline.Pipeline._carry_lost_numbers", lambda *_: None),
     "capitals": ("text.preparation.in_learnt_case", lambda text, _: Cased(text, text, [])),
     "acronyms": ("translation.pipeline.Pipeline._search_with_acronyms", lambda *_: None),
     "sentences": ("translation.reading.sentences_of", lambda line, _: [line]),

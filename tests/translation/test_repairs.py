@@ -1,10 +1,13 @@
 """Nothing is left out or made up: splitting, the check, repairing, and what is carried."""
 
+import copy
+
 import pytest
 
 from tests.lines import NUMBERS, REPAIRS
-from tests.translation.scripted import Scripted, best, kinds
+from tests.translation.scripted import SUBWORDS, Scripted, best, kinds
 from tfaf.config.search_options import PLAIN
+from tfaf.text.markup.names import Names
 from tfaf.translation.check import without_marks
 from tfaf.translation.numbers import lost_numbers
 
@@ -120,6 +123,24 @@ def test_a_carried_word_has_a_warning_since_it_is_not_translated():
 def test_a_run_of_capitals_is_read_in_small_letters_and_written_in_capitals():
     model = Scripted({"Now the black cat sleeps.": "Là/0 le/1 chat/3 noir/2 dort./4"})
     assert best(model, "Now THE BLACK CAT sleeps.").text == "Là LE CHAT NOIR dort."
+
+
+def test_a_run_of_acronyms_is_read_as_it_is():
+    model = Scripted({"The SNOMED CT sleeps.": "Le/0 CT/2 de/1 SNOMED/1 dort./3"})
+    assert best(model, "The SNOMED CT sleeps.").text == "Le CT de SNOMED dort."
+
+
+def test_a_number_that_the_model_reads_and_loses_is_then_carried():
+    source = copy.copy(SUBWORDS.source)
+    source.names = Names(kinds=("number",), known=frozenset({"1970"}))
+    answers = {
+        "Since 1970.": "Depuis 70.",
+        "Since [1001].": "Depuis [1001].",
+        "In 1970.": "En 1970.",
+    }
+    model = Scripted(answers, SUBWORDS._replace(source=source))
+    assert model.translate(["In 1970.", "Since 1970."]) == ["En 1970.", "Depuis 1970."]
+    assert model.translate(["Since 1970."], repair=False) == ["Depuis 70."]
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ class Preparation:
     carries_names: bool = True  # As far as the source's vocabulary has learnt them.
     carries_unspellable: bool = True
     keep: Sequence[re.Pattern[str]] = ()  # A project's own placeholders.
+    carries_all_numbers: bool = False  # Also the long ones that the model has learnt to read.
 
     @classmethod
     def for_training(cls, vocabularies: Vocabularies, protects: bool) -> "Preparation":
@@ -62,7 +63,8 @@ class Preparation:
             masked = masked._replace(text=self.alphabet.rewritten(masked.text))
             masked = with_signs_for(self.alphabet.find(masked.text))
         if self.carries_names and source.names:
-            masked = with_signs_for(source.names.find(masked.text, source.spelling))
+            found = source.names.find(masked.text, source.spelling, self.carries_all_numbers)
+            masked = with_signs_for(found)
         return masked
 
     def numbers(self, placeholders: Sequence[Placeholder], first: int = 1) -> Iterator[int]:

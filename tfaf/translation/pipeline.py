@@ -48,6 +48,27 @@ class Pipeline:
 
     def translate(self, first: int, texts: list[str]) -> list[LineResult]:
         """Translates a window of lines. `first` is the number of its first line."""
+        results = self._translated(first, texts)
+        if self.options.repairs and self.options.protect and self.vocabularies.source.names:
+            self._carry_lost_numbers(first, texts, results)
+        return results
+
+    def _carry_lost_numbers(self, first: int, texts: list[str], results: list[LineResult]) -> None:
+        """Translates a line that has lost a number again, with all its long numbers as marks."""
+        if not (
+            rows := [row for row, each in enumerate(results) if _warns(each, "changed_number")]
+        ):
+            return
+        preparation = dataclasses.replace(self.reader.preparation, carries_all_numbers=True)
+        reader = dataclasses.replace(self.reader, preparation=preparation)
+        again = dataclasses.replace(self, reader=reader, flag_long_lines=True)
+        for row, result in zip(
+            rows, again._translated(first, [texts[row] for row in rows]), strict=True
+        ):
+            if result.hypotheses and not _warns(result, "changed_number", "empty"):
+                results[row] = result
+
+    def _translated(self, first: int, texts: list[str]) -> list[LineResult]:
         lines = [self._read(*each) for each in enumerate(checked_text(texts, first), first)]
         self._encode([part for line in lines for part in line.parts])
         for number, line in enumerate(lines, first):
@@ -275,3 +296,8 @@ class Pipeline:
 def _mean_score(part: Part) -> float:
     best = part.found[0].candidate
     return best.score / len(best.ids)
+
+
+def _warns(result: LineResult, *kinds: str) -> bool:
+    warnings = result.hypotheses[0].warnings if result.hypotheses else ()
+    return any(each.kind in kinds for each in warnings)

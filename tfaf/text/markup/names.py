@@ -94,10 +94,16 @@ class Names(pydantic.BaseModel, frozen=True):
         words = {"known": self.known | learnt.known, "copied": self.copied | learnt.copied}
         return self.model_copy(update=words)
 
-    def find(self, text: str, spelling: Spelling) -> list[tuple[int, int]]:
+    def find(
+        self, text: str, spelling: Spelling, all_numbers: bool = False
+    ) -> list[tuple[int, int]]:
         """Returns where each word or number that a mark stands in for starts and ends."""
-        units = _units(text, spelling, self.joiners)
-        return [(u.start, u.start + len(u.text)) for u in units if self._carries(u, spelling)]
+        has_marks = all_numbers and "number" in self.kinds
+        return [
+            (unit.start, unit.start + len(unit.text))
+            for unit in _units(text, spelling, self.joiners)
+            if self._carries(unit, spelling) or (has_marks and _is_long_number(unit.text))
+        ]
 
     def _carries(self, unit: Unit, spelling: Spelling) -> bool:
         word, kinds = spelling.lower(unit.text), {unit.kind}
@@ -169,5 +175,9 @@ def _unchanged_separators(pairs: Iterable[tuple[str, ...]]) -> str:
 
 def _is_read(word: str, count: int, copies: int) -> bool:
     """Tells whether the model reads a word that the training text has `count` times."""
-    is_long_number = word[0].isdecimal() and len(word) > 1  # Models confuse those, however common.
-    return copies < _NEARLY_ALWAYS * count or (count >= FREQUENT and not is_long_number)
+    return copies < _NEARLY_ALWAYS * count or (count >= FREQUENT and not _is_long_number(word))
+
+
+def _is_long_number(word: str) -> bool:
+    """Tells whether a word has several digits. Models confuse those, however common they are."""
+    return word[0].isdecimal() and len(word) > 1
