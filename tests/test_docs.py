@@ -128,7 +128,9 @@ def provide(code):
             shutil.copy(LAST_SETTINGS, name)
     for name in re.findall(r"(?<![\w/.-])[\w.-]+\.\w+(?=[\s\"',}]|$)", code):
         if Path(name).suffix in FILES and not Path(name).exists():
-            write_lines(Path(name), FILES[Path(name).suffix])
+            lines = FILES[Path(name).suffix]
+            # A scored pair is not trained on, so the training text needs one more.
+            write_lines(Path(name), [*lines, "No.,Non."] if name == "corpus.csv" else lines)
 
 
 @pytest.fixture(scope="module")

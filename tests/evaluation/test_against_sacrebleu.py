@@ -56,3 +56,9 @@ def test_a_reference_with_both_sides_is_read_as_train_reads_it(name, tfaf, tmp_p
     assert json.loads(tfaf("evaluate", *flags, "--json"))["chrf"] == 100
     source = write_lines(tmp_path / "s", SOURCES)
     assert "holds both sides" in tfaf("evaluate", *flags, f"--source={source}", fails=True)
+
+
+def test_so_is_a_tsv_file_that_was_saved_with_semicolons(tfaf, tmp_path):
+    table = write_lines(tmp_path / "a.tsv", ["spa;bzd", "La casa.;Ù wã."])
+    flags = f"--hypothesis={write_lines(tmp_path / 'h', ['Ù wã.'])}", f"--reference={table}"
+    assert json.loads(tfaf("evaluate", *flags, "--json"))["chrf"] == 100

@@ -1,8 +1,5 @@
 """What XLA is given to compile, and how often."""
 
-import logging
-import re
-
 import pytest
 import tensorflow as tf
 
@@ -16,12 +13,10 @@ pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("without_validati
 
 
 @pytest.fixture
-def compiled(caplog, monkeypatch):
+def compiled(monkeypatch):
     """Starts as a new process does, and returns a function that counts the compiled steps."""
     monkeypatch.setattr(step, "_kept", type(step._kept)())
-    caplog.set_level(logging.INFO, "tfaf")
-    pattern = r"Compiling the training step(?: for (\d+) shapes)?"
-    return lambda: sum(int(count or 1) for count in re.findall(pattern, caplog.text))
+    return lambda: sum(len(each._compiled) for each in step._kept.values())
 
 
 @pytest.mark.parametrize("method", ["tf", "aaf"])

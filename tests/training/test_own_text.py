@@ -66,7 +66,7 @@ def test_a_transformer_warms_up_and_validates_every_so_many_steps(tfaf, tmp_path
 def test_auto_epochs_follow_the_dev_scores_and_resume_exactly(tmp_path, monkeypatch, caplog):
     changes = {"train__pretrain_epochs": "auto", "train__epochs": 0, "train__batch_size": 43}
     config, save = tiny_config(tmp_path, **changes), Chief.save
-    monkeypatch.setattr(Validator, "validate", lambda *_: (DevScores(5.0, 2.0), []))
+    monkeypatch.setattr(Validator, "validate", lambda *_: (DevScores(5.0, 9.0, 2.0, "bleu"), []))
 
     def copy_after_the_first_stall(chief):
         save(chief)

@@ -186,7 +186,8 @@ def test_training_from_scratch(changes, column, tmp_path):
 def test_patience_ends_a_phase(tmp_path, monkeypatch):
     scores = iter([1.0, 3.0, 2.0, 3.0, 9.0])
     monkeypatch.setattr(
-        "tfaf.training.validation.Validator.validate", lambda *_: (DevScores(next(scores), 1.0), [])
+        "tfaf.training.validation.Validator.validate",
+        lambda *_: (DevScores(next(scores), 0.0, 1.0, "bleu"), []),
     )
     config = tiny_config(tmp_path, train__pretrain_epochs=9, train__epochs=0, train__patience=2)
     train(config, tmp_path / "run")

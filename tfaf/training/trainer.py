@@ -30,6 +30,8 @@ from tfaf.training.planning.phases import Origin, Phase
 from tfaf.training.planning.schedule import planned_updates, shape_count
 from tfaf.training.step import Step
 
+_NOT_IN_THE_GRAPH = ("forcing.k", "forcing.gamma", "forcing.student_init")
+
 
 class Trainer:
     """Steps a phase's model, from the earlier weights `trained` or from a resume's checkpoint."""
@@ -175,7 +177,7 @@ def _graph_key(
     of_method = [key for key in settings if is_among(key, method_sections()) and phase.reads(key)]
     keys = [*of_method, "train.clip_norm", "train.accumulation_steps", "train.precision"]
     parts = (
-        {key: settings[key] for key in keys if key not in ("forcing.k", "forcing.gamma")},
+        {key: settings[key] for key in keys if key not in _NOT_IN_THE_GRAPH},
         [network and network.architecture for network in (model.student, model.teacher)],
         (model.method, model.tied, model.train_teacher, model.shares_encoder, phase.loss_terms),
         (

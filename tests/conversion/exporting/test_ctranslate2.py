@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import DEV_SOURCES, STORED, write_lines
+from tests.helpers import AS_IN_THE_PAPER, DEV_SOURCES, STORED, write_lines
 from tfaf import Seq2Seq, Translator, UserError, load_config
 from tfaf.config.search_options import PLAIN, SearchOptions
 from tfaf.conversion.exporting import ctranslate2_export
@@ -47,7 +47,8 @@ def transformers(translators):
     for kind, layout in LAYOUTS.items():
         keras.utils.set_random_seed(0)
         tokenizers = translators["words" if kind == "published" else kind].tokenizers
-        network = Seq2Seq(*(each.size for each in tokenizers), **SIZES, **layout, max_distance=20)
+        settings = AS_IN_THE_PAPER | SIZES | layout
+        network = Seq2Seq(*(each.size for each in tokenizers), **settings, max_distance=20)
         generator = np.random.default_rng(0)  # So that no two normalisations are alike.
         network.set_weights(
             [w * generator.uniform(0.5, 1.5, w.shape) for w in network.get_weights()]
@@ -60,7 +61,7 @@ def transformers(translators):
             bias = np.zeros(tokenizers.target.size)
             bias[[PAD_ID, START_ID, END_ID]] = -9, -9, 1.5
             network.decoder.output_bias.assign(bias)
-        made[kind] = Translator(network, tokenizers)
+        made[kind] = Translator(network, tokenizers, load_config("small", {"search.beam_size": 1}))
     return made
 
 

@@ -87,9 +87,9 @@ class _Recurrence:
         # Transposed once: on a CPU, a product that transposes as it goes takes 2.5 times as long.
         self._transposed = tf.nest.map_structure(tf.linalg.matrix_transpose, self._kernels)
         zeros = map_present(tf.zeros_like, (self._first_state, _present(self._shared)))
-        dense = [_unstack(tf.convert_to_tensor(each)) for each in upstream]
+        self._upstream = [tf.convert_to_tensor(each) for each in upstream]
         (of_state, of_shared), arrays = _run(
-            self._step_back, zeros, (self._kept, self._inputs, dense), self._steps, reverse=True
+            self._step_back, zeros, (self._kept, self._inputs), self._steps, reverse=True
         )
         of_inputs, factors = _stacked(arrays)
         of_kernels = [
@@ -99,7 +99,8 @@ class _Recurrence:
         return [*_present(of_state), *of_inputs, *of_kernels, *of_shared]
 
     def _step_back(self, position: tf.Tensor, carried: Any, current: Any) -> Any:
-        (of_state, of_shared), ((state, products), inputs, of_outputs) = carried, current
+        (of_state, of_shared), ((state, products), inputs) = carried, current
+        of_outputs = [tf.gather(each, position) for each in self._upstream]
         factors: dict[str, tuple[tf.Tensor, tf.Tensor]] = {}  # Each x, and its product's gradient.
 
         def product(name: str, factor: tf.Tensor) -> tf.Tensor:
@@ -109,7 +110,8 @@ class _Recurrence:
 
             return tf.custom_gradient(lambda _: (products[name], gradient))(factor)
 
-        shared = map_present(tf.identity, self._shared)
+        # Copies, since a tensor that stands in two places would get both its gradients in each.
+        state, inputs, shared = map_present(tf.identity, (state, inputs, self._shared))
         sources = [_present(each) for each in (state, inputs, shared)]
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(sources)
@@ -148,6 +150,9 @@ def _run(
         written,
         (0, state, arrays),
         maximum_iterations=steps if bounded else None,
+        # A CPU's sum starts with an input that nothing else holds. If steps overlapped, that would
+        # depend on timing, and so would the rounding of a gradient.
+        parallel_iterations=1,
     )
     return state, arrays
 

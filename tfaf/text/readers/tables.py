@@ -65,8 +65,13 @@ def is_table(path: Path, encoding: str) -> bool:
         return True
     if not file_on_disk(path).is_file():  # A pipe can be read only once.
         return False
-    head = [line.strip() for _, line in itertools.islice(_lines(path, encoding), HEAD)]
-    return any(2 * sum(each in line for line in head) > len(head) for each in ("\t", _PIPES))
+    head = list(itertools.islice(_lines(path, encoding), HEAD))
+    if (ending := unpacked_name(path).suffix) in (".tsv", ".tab") and _find_layout(
+        head, ending, None
+    )[1]:
+        return True
+    counts = (sum(each in line.strip() for _, line in head) for each in ("\t", _PIPES))
+    return 2 * max(counts) > len(head)
 
 
 def open_table(path: Path, columns: Columns | None, encoding: str) -> Table:
