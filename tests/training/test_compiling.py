@@ -1,5 +1,6 @@
 """What XLA is given to compile, and how often."""
 
+import keras
 import pytest
 import tensorflow as tf
 
@@ -48,6 +49,7 @@ def test_a_second_phase_arm_or_seed_compiles_nothing_and_trains_as_a_first_does(
     assert compiled() == 1
     tfaf.train(config, tmp_path / "aaf")
     assert compiled() == 2
+    keras.backend.clear_session()  # As an experiment does between its runs.
     changes = {"seed": 2, "forcing.k": 9, "forcing.gamma": 0.5, "train.learning_rate": 0.01}
     tfaf.train(other := override(config, changes), tmp_path / "reused")
     assert compiled() == 2
