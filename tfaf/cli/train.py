@@ -74,7 +74,8 @@ def _print_scores(config: Config, run: RunDirectory) -> None:
         print(f"{label:<30}{'   '.join(scores) or 'not scored: set data.dev'}")
         if name == str(kept):
             translations = translate([source for source, _ in pairs], **PLAIN)
-    for scorer in list(scorers.values())[:1]:
+    if scorers:
+        scorer = next(iter(scorers.values()))
         print(f"{'Tokenised BLEU' if scorer.tokenised else 'BLEU'} signature: {scorer.signature}")
     if len(models) > 1:
         print(f"{run.path} stands for {kept}, the {models[str(kept)]}.")

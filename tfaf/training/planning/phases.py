@@ -15,7 +15,7 @@ from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Architecture, Progress
 from tfaf.storage.run import Role
 from tfaf.training.planning.references import CachedAttention, Reference
-from tfaf.training.planning.schedule import EPOCHS_WITHOUT_DEV, PLATEAUS
+from tfaf.training.planning.schedule import EPOCHS_WITHOUT_DEV, PLATEAUS, updates_per_epoch
 
 _MAIN_PHASE_KEYS = (
     "train.method",
@@ -80,9 +80,9 @@ class Phase:
     def gains_from_cache(self, pairs: int, tokens: int) -> bool:
         """Tells whether its teacher would attend more than once to a corpus of this size."""
         train, forcing = self.config.train, self.config.forcing
-        updates = tokens / train.batch_tokens if train.batch_tokens else pairs / train.batch_size
+        updates = updates_per_epoch(train, pairs, tokens)
         is_fixed = forcing.teacher == "frozen" and not self.sampling_rate(pairs)
-        repeats = self.epochs != 1 and (train.max_steps or math.inf) > math.ceil(updates)
+        repeats = self.epochs != 1 and (train.max_steps or math.inf) > updates
         return self.method.forces_teacher(forcing) and is_fixed and repeats
 
     def reads(self, key: str) -> bool:

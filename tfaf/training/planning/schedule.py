@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from tfaf.config import Config
+from tfaf.config.training import TrainConfig
 from tfaf.storage.checkpoints import Progress
 
 PLATEAUS = 2  # Each plateau halves the learning rate, and this many end the phase.
@@ -44,19 +45,23 @@ def count_plateaus(progress: Progress) -> int:
     return plateaus
 
 
-def usual_updates(updates_per_epoch: int, is_new: bool) -> int:
+def usual_updates(per_epoch: int, is_new: bool) -> int:
     """Guesses how many updates such a phase takes, within a factor of about two."""
-    from_scratch = 400 * math.sqrt(updates_per_epoch)
-    return round(max(from_scratch if is_new else from_scratch / 3, 3 * updates_per_epoch))
+    from_scratch = 400 * math.sqrt(per_epoch)
+    return round(max(from_scratch if is_new else from_scratch / 3, 3 * per_epoch))
+
+
+def updates_per_epoch(train: TrainConfig, pairs: int, target_tokens: int) -> int:
+    """Estimates an epoch's updates, as if no batch had padding."""
+    if train.batch_tokens:
+        return math.ceil(target_tokens / train.batch_tokens)
+    return math.ceil(pairs / train.batch_size)
 
 
 def planned_updates(config: Config, lengths: np.ndarray) -> int:
     """Guesses the updates of a run's two phases together, from its pairs' `lengths`."""
     train = config.train
-    tokens = int(lengths[:, 1].sum())
-    per_epoch = math.ceil(
-        tokens / train.batch_tokens if train.batch_tokens else len(lengths) / train.batch_size
-    )
+    per_epoch = updates_per_epoch(train, len(lengths), int(lengths[:, 1].sum()))
     phases = [
         usual_updates(per_epoch, is_new) if epochs == "auto" else epochs * per_epoch
         for epochs, is_new in ((train.pretrain_epochs, True), (train.epochs, False))
