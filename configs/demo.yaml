@@ -24,6 +24,7 @@ train:
   guided_alignment: 0.0
   teacher_checkpoint: best
   keep: last
+  moving_average: false
 forcing:
   gamma: 1.0
   max_share: null

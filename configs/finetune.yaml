@@ -11,6 +11,7 @@ train:
   subword_sampling: 0.0
   guided_alignment: 0.0
   teacher_checkpoint: best
+  moving_average: false
 forcing:  # For train.method=aaf and for experiments.
   rounds: 1
   max_share: null

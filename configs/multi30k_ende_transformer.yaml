@@ -30,6 +30,7 @@ train:
   subword_sampling: 0.0
   guided_alignment: 0.0
   keep: last
+  moving_average: false
   precision: float32
 forcing:
   rounds: 1

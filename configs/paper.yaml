@@ -26,6 +26,7 @@ train:
   guided_alignment: 0.0
   teacher_checkpoint: best
   keep: last
+  moving_average: false
   precision: float32
 forcing:
   k: 3.0

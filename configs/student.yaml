@@ -20,6 +20,7 @@ train:
   guided_alignment: 0.0
   teacher_checkpoint: best
   keep: last
+  moving_average: false
 student:
   kind: cut
   vocab_size: 16000

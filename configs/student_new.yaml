@@ -21,6 +21,7 @@ train:
   subword_sampling: 0.0
   teacher_checkpoint: best
   keep: last
+  moving_average: false
 forcing:  # For train.method=aaf.
   rounds: 1
 student:

@@ -19,6 +19,7 @@ train:
   main_learning_rate: 0.0005
   main_warmup_steps: 0
   average_epochs: 5
+  moving_average: false
   log_steps: 100
   subword_sampling: 0.0
 forcing:  # For train.method=aaf and for experiments.

@@ -66,6 +66,9 @@ class TrainConfig(Section):
     validate_steps: int | None = setting(
         None, "Also validate after this many updates, and not only every epoch.", ge=1
     )
+    moving_average: bool = setting(
+        True, "Validate and keep a moving average of the weights, over the last fifth of training."
+    )
     average_epochs: int = setting(
         3, "`RUN:average` is the mean of this many last epochs, or validations.", ge=1
     )

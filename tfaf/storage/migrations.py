@@ -42,6 +42,7 @@ _FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
         "guided_alignment": 0.0,
         "teacher_checkpoint": "best",
         "keep": "last",
+        "moving_average": False,
         "lanes": 2,
         "precision": "float32",
     },

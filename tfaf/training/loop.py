@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from tfaf.errors import Interrupted, StopRequest, deferred_signals
 from tfaf.evaluation.scores import DECIDING
-from tfaf.models.weights import named_variables, read_variables
 from tfaf.storage.checkpoints import Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.training.alarms import Alarms
@@ -34,12 +33,12 @@ class Chief:
 
     def validate(self, alarms: Alarms) -> None:
         """Scores the student on the dev set, and stores its weights."""
-        progress, student = self._progress, self._trainer.model.student
-        scores, examples = self._validator.validate(self._trainer.model)
+        progress, weights = self._progress, self._trainer.weights_to_keep()
+        scores, examples = self._validator.validate(self._trainer.model, weights)
         if scores:
             alarms.watch_loss("dev loss", scores.loss)
             progress.dev_losses.append((progress.step, scores.loss))
-        self._checkpoints.save_weights(progress.step, read_variables(named_variables(student)))
+        self._checkpoints.save_weights(progress.step, weights)
         progress.milestones.append((progress.step, scores.score if scores else None))
         recent = [*progress.averaged_steps, progress.step]
         progress.averaged_steps = recent[-self._trainer.phase.config.train.average_epochs :]
@@ -95,7 +94,7 @@ class Loop:
             with interval.timed_apart("compile"):
                 compiled = trainer.compile_for(batch)
             trainer.schedule(progress)
-            totals = trainer.step(batch)
+            totals = trainer.step(batch, progress.step + 1)
             progress.step += 1
             progress.batch += 1
             interval.add_step(totals)

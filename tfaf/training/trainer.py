@@ -20,11 +20,12 @@ from tfaf.models.adam import FusedAdam
 from tfaf.models.first_bias import unset_biases
 from tfaf.models.for_text import architecture_for
 from tfaf.models.weights import assign_variables, copy_weights, named_variables, read_variables
-from tfaf.storage.checkpoints import Checkpoint, Progress, Weights
+from tfaf.storage.checkpoints import Arrays, Checkpoint, Progress, Weights
 from tfaf.storage.loading import build_network
 from tfaf.storage.migrations import without_unused_state
 from tfaf.storage.run import PHASES
 from tfaf.training.cluster import Cluster
+from tfaf.training.moving_average import MovingAverage
 from tfaf.training.planning.inputs import TrainingData
 from tfaf.training.planning.phases import Origin, Phase
 from tfaf.training.planning.schedule import planned_updates, shape_count
@@ -96,6 +97,7 @@ class Trainer:
         if self.xla and model_class is AttentionForcingModel and phase.method in BUILT_IN:
             self._step = self._step.shared(_graph_key(phase, model, adam, specs))
         self.model = self._step.model
+        self._average = MovingAverage(self.model.student) if train.moving_average else None
 
     def prepare(self, teacher: Weights | None) -> None:
         """Writes the word links and the attention that the batches need. One host does this."""
@@ -143,18 +145,30 @@ class Trainer:
             shapes = [_resized(shapes[0], sources, *each) for each in self.batcher.shapes]
         return self._step.compile(shapes)
 
-    def step(self, batch: Tensors) -> dict[str, np.ndarray]:
-        """Updates the model, and returns the batch's totals."""
-        return self._step(batch)
+    def step(self, batch: Tensors, number: int) -> dict[str, np.ndarray]:
+        """Takes update `number`, counted from 1, and returns the batch's totals."""
+        totals = self._step(batch)
+        if self._average:
+            self._average.sample(number)
+        return totals
+
+    def weights_to_keep(self) -> Arrays:
+        """Returns the student's weights as they are validated and stored."""
+        average = self._average
+        return read_variables(average.variables if average else named_variables(self.model.student))
 
     def checkpoint(self, progress: Progress) -> Checkpoint:
         networks = {"student": self.model.student, "teacher": self.model.teacher}
         architectures = {role: net.architecture for role, net in networks.items() if net}
-        return Checkpoint(progress, architectures, read_variables(self._step.variables()))
+        return Checkpoint(progress, architectures, read_variables(self._variables()))
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        variables = self._step.variables()
+        variables = self._variables()
         assign_variables(variables, without_unused_state(checkpoint.arrays, variables))
+
+    def _variables(self) -> dict[str, keras.Variable]:
+        averages = self._average.variables if self._average else {}
+        return self._step.variables() | {f"average/{name}": v for name, v in averages.items()}
 
 
 def _resized(

@@ -13,7 +13,7 @@ from tfaf.evaluation.pictures.passes import PassComparison
 from tfaf.models import AttentionForcingModel, Seq2Seq
 from tfaf.models.for_text import architecture_for
 from tfaf.models.weights import assign_variables, copy_weights, named_variables
-from tfaf.storage.checkpoints import Weights
+from tfaf.storage.checkpoints import Arrays, Weights
 from tfaf.storage.loading import build_network
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.training.planning.inputs import TrainingData
@@ -79,11 +79,11 @@ class Validator:
         return cls(student, data.tokenizers, config, data.dev, data.examples)
 
     def validate(
-        self, model: AttentionForcingModel | Seq2Seq
+        self, model: AttentionForcingModel | Seq2Seq, weights: Arrays | None = None
     ) -> tuple[DevScores | None, list[Example]]:
-        student = model.student if isinstance(model, AttentionForcingModel) else model
-        if student is not self._student:
-            copy_weights(student, self._student)
+        """Scores and draws the validator's network, after giving it any `weights`."""
+        if weights:
+            assign_variables(named_variables(self._student), weights)
         return self._score(self._translator), self._examples(model)
 
     def score_teacher(self, teacher: Weights) -> DevScores | None:
