@@ -17,7 +17,7 @@ from benchmarks.processes import run
 from tfaf.cli.runtime import set_runtime_defaults
 from tfaf.config import Config, load_config
 from tfaf.data.encoded import encode_corpus
-from tfaf.data.vocabularies import SUBWORD_SAMPLE
+from tfaf.data.subwords import SUBWORD_SAMPLE
 from tfaf.errors import UserError
 from tfaf.text.readers.lines import chunks, read_lines
 from tfaf.training.planning.splits import find_held_out, find_training_text

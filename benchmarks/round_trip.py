@@ -23,7 +23,8 @@ from tfaf.data.vocabularies import make_vocabularies
 from tfaf.text.preparation import Preparation
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.text.vocabulary.vocabularies import Vocabularies
-from tfaf.training.planning.splits import find_training_text, with_languages
+from tfaf.training.planning.languages import with_languages
+from tfaf.training.planning.splits import find_training_text
 from tfaf.translation.engines.engine import Candidate, Search, Sentence
 from tfaf.translation.engines.limits import MAX_TOKENS
 from tfaf.translation.engines.lines import encode

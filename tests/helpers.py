@@ -172,3 +172,23 @@ def assert_gradients_match(loss, variables, gradients, step=0.01):
 def run_process(command, **options):
     words = [str(word) for word in command]
     return subprocess.run(words, capture_output=True, encoding="utf-8", timeout=600, **options)
+
+
+def in_cipher(sentence):
+    """A made-up language, `hch`: French with other vowels and without capitals."""
+    return sentence.lower().translate(str.maketrans("aeiou", "uyaie"))
+
+
+def two_languages(folder, pairs=400, scored=20):
+    """Tables from English into French and into `in_cipher`, as settings of `data`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    data = {"train": [], "dev": []}
+    for place, (code, spell) in enumerate({"fr": str, "hch": in_cipher}.items()):
+        chosen = {
+            "train": DEMO["train"][place * pairs :][: pairs // (1 + place)],
+            "dev": DEMO["dev"][:scored],
+        }
+        for split, own in chosen.items():
+            rows = [f"en\t{code}", *(f"{source}\t{spell(target)}" for source, target in own)]
+            data[split].append({"file": str(write_lines(folder / f"{split}-{code}.tsv", rows))})
+    return data

@@ -52,7 +52,7 @@ def main(run_dir: str, steps: str, preset: str, *settings: str) -> None:
             trainer.compile_for(batch)
             compiling.append(time.perf_counter() - before)
             start += compiling[-1]
-            tokens += float(trainer.step(batch, 5)["tokens"])
+            tokens += float(trainer.step(batch, len(compiling))["tokens"])
         return tokens / (time.perf_counter() - start)
 
     tokens_per_second(1)

@@ -22,7 +22,7 @@ FEW_PAIRS = 1000
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    common.define_model_flags(values)
+    common.define_model_flags(values, takes_ensemble=False)
     values["model"].help += " Without one, tfaf's statistical aligner learns from the two files."
     common.define_text(values, "source", "Give the file of source sentences.")
     common.define_text(values, "target", "Their translations. By default those of --model.")

@@ -18,8 +18,11 @@ from tfaf.errors import UserError
 from tfaf.files import text_output
 from tfaf.storage import exports
 from tfaf.storage.names import StoredModel, find_model
-from tfaf.text.readers.languages import languages_of
+from tfaf.text.directions import choose_direction
+from tfaf.text.readers.languages import Languages, languages_of
+from tfaf.text.vocabulary.vocabularies import SIDES
 from tfaf.translation.engines.limits import MAX_BATCH_SIZE
+from tfaf.translation.loading import check_ensemble
 from tfaf.translation.resources import glossary_of, kept_patterns, memory_of
 from tfaf.translation.translator import Translator
 
@@ -58,18 +61,45 @@ def define_config_flags(
     flags.DEFINE_multi_string("set", [], "KEY=VALUE overrides a setting. May be repeated.", values)
 
 
-def define_model_flags(values: flags.FlagValues, reads_text: bool = True) -> None:
-    define_text(values, "model", "Give RUN[:pretrain|main][:best|latest|average], or an export.")
+def define_model_flags(
+    values: flags.FlagValues, reads_text: bool = True, takes_ensemble: bool = True
+) -> None:
+    text = "Give RUN[:pretrain|main][:best|latest|average], or an export."
+    if takes_ensemble:
+        flags.DEFINE_multi_string("model", [], f"{text} Repeat it for an ensemble.", values)
+    else:
+        define_text(values, "model", text)
+    for side in SIDES:
+        text = f"The {side} language's code, which chooses among a model's directions."
+        define_text(values, f"{side}_language", text)
     if reads_text:
         define_text(values, "encoding", "The encoding of the input. Output is UTF-8.", "utf-8")
         limits = 1, MAX_BATCH_SIZE
         flags.DEFINE_integer("batch_size", DEFAULT_BATCH_SIZE, "Lines at a time.", *limits, values)
 
 
+def model_names(values: flags.FlagValues) -> list[str]:
+    required(values, "model")
+    return values.model if isinstance(values.model, list) else [values.model]
+
+
+@functools.lru_cache(maxsize=1)
+def named_models(values: flags.FlagValues) -> list[StoredModel]:
+    """Finds the models of `--model`, once for each command."""
+    return list(map(find_model, model_names(values)))
+
+
 @functools.lru_cache(maxsize=1)
 def chosen_model(values: flags.FlagValues) -> StoredModel:
-    """Finds the model of `--model`, once for each command."""
-    return find_model(required(values, "model"))
+    """Returns the first model in the direction that the flags choose."""
+    model, asked = (
+        named_models(values)[0],
+        Languages(values.source_language, values.target_language),
+    )
+    # Where text is translated, the flags may also name the rules for a model of one direction.
+    if not (model.directions or "glossary" in values):
+        choose_direction([languages_of(model.config.text)], asked, asked)
+    return model.in_direction(*asked)
 
 
 def chosen_encoding(values: flags.FlagValues) -> str:
@@ -80,7 +110,7 @@ def chosen_encoding(values: flags.FlagValues) -> str:
 
 
 def define_translation_flags(values: flags.FlagValues) -> None:
-    """Defines the flags that `translation_arguments` reads, except those of the languages."""
+    """Defines the further flags that `translation_arguments` reads."""
     define_text(values, "glossary", "A table of terms and the translations that they must get.")
     define_text(values, "memory", "A translation memory, whose exact matches are used as they are.")
     text = "A regular expression for further placeholders. May be repeated."
@@ -90,9 +120,9 @@ def define_translation_flags(values: flags.FlagValues) -> None:
     define_search_flags(values)
 
 
-def translation_arguments(values: flags.FlagValues) -> dict[str, Any]:
+def translation_arguments(values: flags.FlagValues, model: StoredModel) -> dict[str, Any]:
     """Returns the keywords of `Translator.search_in_detail` that the flags stand for."""
-    text = chosen_model(values).config.text
+    text = model.config.text
     languages = languages_of(text, values.source_language, values.target_language)
     encoding = chosen_encoding(values) if "encoding" in values else "utf-8"
     kept_patterns(values.keep)  # Refuses a mistake before the wait for the model.
@@ -126,13 +156,19 @@ def search_options(values: flags.FlagValues) -> dict[str, Any]:
 
 
 def load_translator(
-    values: flags.FlagValues, options: dict[str, Any] | None = None, needs_network: bool = True
+    values: flags.FlagValues,
+    options: dict[str, Any] | None = None,
+    needs_network: bool = True,
+    model: StoredModel | None = None,
 ) -> Translator:
     """Loads the translator, but refuses a bad name or search before the wait for TensorFlow.
 
-    A command that does not need the network takes a CTranslate2 export too.
+    A command that does not need the network takes a CTranslate2 export too. `model` stands in for
+    `chosen_model`.
     """
-    model, device = chosen_model(values), values.device if "device" in values else "auto"
+    model, device = model or chosen_model(values), values.device if "device" in values else "auto"
+    models = [model, *named_models(values)[1:]]
+    check_ensemble(models)
     exports.check_device(model, device)
     search = SearchOptions.resolve(model.config.search, **(options or {}))
     if exports.is_ctranslate2(model):
@@ -141,7 +177,7 @@ def load_translator(
         exports.check_ctranslate2_search(search, model.config.text.tokenizer == "whitespace")
     else:
         import_tensorflow_quietly()
-    return Translator.load(model, device)
+    return Translator.load(models, device)
 
 
 def output_file(name: str) -> contextlib.AbstractContextManager[IO[str]]:

@@ -12,7 +12,9 @@ from tfaf.conversion.fastest import fastest_translator
 from tfaf.data.parallel import HeldOut
 from tfaf.errors import UserError
 from tfaf.evaluation.bleu import Scorer
-from tfaf.storage.names import find_model
+from tfaf.storage.names import StoredModel, find_model
+from tfaf.text.readers.languages import languages_of
+from tfaf.training.planning.languages import each_direction
 from tfaf.training.planning.plan import RunPlan, plan_run
 from tfaf.training.planning.splits import find_held_out
 
@@ -44,7 +46,8 @@ def run(values: flags.FlagValues) -> None:
 
 
 def _compare(plan: RunPlan) -> None:
-    if not (splits := find_held_out(plan.config, plan.run.path)):
+    config = next(iter(each_direction(plan.config).values()))
+    if not (splits := find_held_out(config, plan.run.path)):
         print("The student was not scored, since there is no dev or test set; set data.test.")
         return
     name, split = splits.popitem()
@@ -54,7 +57,8 @@ def _compare(plan: RunPlan) -> None:
         print("The teacher wrote these references, so BLEU measures only agreement with it.")
     print(f"\n{'':<8}{'BLEU':>8}{'MB':>9}{'Sentences a second':>21}   Engine")
     for label, model in {"teacher": _teacher(plan), "student": f"{plan.run.path}:main"}.items():
-        print(f"{label:<8}{_measured(plan, model, text)}")
+        directed = find_model(model).in_direction(*languages_of(config.text))
+        print(f"{label:<8}{_measured(plan, directed, text)}")
 
 
 def _teacher(plan: RunPlan) -> str:
@@ -67,7 +71,7 @@ def _teacher(plan: RunPlan) -> str:
         return f"{plan.run.path}:pretrain"
 
 
-def _measured(plan: RunPlan, model: str, text: HeldOut) -> str:
+def _measured(plan: RunPlan, model: StoredModel, text: HeldOut) -> str:
     search = plan.config.search.model_dump(exclude={"replace_unknown"})
     with fastest_translator(model, plan.run.path) as (translator, engine, size):
         translator.translate(text.sources[:2], **search)  # The first search also traces.

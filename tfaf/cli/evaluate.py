@@ -14,6 +14,7 @@ from tfaf.config.data import Split
 from tfaf.config.search import MAX_HYPOTHESES
 from tfaf.data.parallel import HeldOut, ParallelText
 from tfaf.errors import UserError
+from tfaf.storage.names import StoredModel
 from tfaf.text.readers.languages import languages_of
 from tfaf.text.readers.lines import read_sentences
 from tfaf.text.readers.tables import is_table
@@ -73,7 +74,7 @@ def _scores_of_files(values: flags.FlagValues) -> list[tuple["Scores", dict[str,
     encoding = common.chosen_encoding(values)
     read = functools.partial(_sentences, encoding=encoding)
     if values.source or not values.reference or is_table(Path(values.reference), encoding):
-        held_out = _text_to_score(values, config, model.path if model else None).held_out()
+        held_out = _text_to_score(values, config, model).held_out()
     else:
         raw = read(values.raw_reference) if values.raw_reference else None
         held_out = HeldOut([], read(values.reference), raw)
@@ -110,7 +111,7 @@ def _scores_of_model(values: flags.FlagValues) -> "Scores":
         raise UserError("pairwise BLEU compares samples with each other; give --samples=2 or more")
     model = common.chosen_model(values)
     config = _scoring_config(model.config, values.set)
-    held_out = _text_to_score(values, config, model.path).held_out()
+    held_out = _text_to_score(values, config, model).held_out()
     translator = common.load_translator(values, needs_network=values.samples > 0)
     from tfaf.evaluation.bleu import Scorer
     from tfaf.evaluation.metrics import Evaluator
@@ -154,9 +155,12 @@ def _scoring_config(config: Config, assignments: list[str]) -> Config:
     return override(config, assignments)
 
 
-def _text_to_score(values: flags.FlagValues, config: Config, run: Path | None) -> ParallelText:
-    if run and not (values.source or values.reference or values.raw_reference):
-        text = find_split(config, "test") or find_split(config, "dev", run)
+def _text_to_score(
+    values: flags.FlagValues, config: Config, model: StoredModel | None
+) -> ParallelText:
+    is_given = values.source or values.reference or values.raw_reference
+    if model and model.has_trained(config.text) and not is_given:
+        text = find_split(config, "test") or find_split(config, "dev", model.path)
         if text:
             return text
     encoding, raw = common.chosen_encoding(values), values.raw_reference

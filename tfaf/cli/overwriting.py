@@ -95,10 +95,11 @@ def _outputs(command: str, given: Mapping[str, Any]) -> Iterator[_Use]:
 
 def _inputs(given: Mapping[str, Any]) -> Iterator[_Use]:
     for name in filter(given.__contains__, READ_FILES):
-        for each in given[name] if isinstance(given[name], list) else [given[name]]:
+        for each in _listed(given[name]):
             yield _Use(_STANDARD_INPUT if each == "-" else file_on_disk(Path(each)), f"--{name}")
     for name in filter(given.__contains__, READ_MODELS):
-        yield from _model(given[name], f"--{name}")
+        for each in _listed(given[name]):
+            yield from _model(each, f"--{name}")
     for assignment in given.get("set", ()):
         yield from _named_in(parse_assignment(assignment), Path())
     # A run that is given its own stored settings resumes under them, and updates them.
@@ -107,6 +108,10 @@ def _inputs(given: Mapping[str, Any]) -> Iterator[_Use]:
         if path != own:
             yield _Use(path, "--config")
             yield from _named_in(settings, path.parent)
+
+
+def _listed(value: str | list[str]) -> list[str]:
+    return value if isinstance(value, list) else [value]
 
 
 def _named_in(settings: Mapping[str, Any], folder: Path) -> Iterator[_Use]:

@@ -7,23 +7,28 @@ import textwrap
 from absl import flags
 
 from tfaf.cli import common
+from tfaf.config import Config
+from tfaf.config.data import DataConfig
+from tfaf.data.encoded import directed_texts
+from tfaf.data.extending import extend_vocabularies
 from tfaf.data.parallel import ParallelText
 from tfaf.data.selection import Rejected, SetAside, TrainingText
 from tfaf.data.statistics import SplitStatistics, measure, overlap
-from tfaf.data.vocabularies import extend_vocabularies, make_vocabularies
+from tfaf.data.vocabularies import make_vocabularies
 from tfaf.files import spreadsheet_cell
 from tfaf.storage.names import find_model
 from tfaf.storage.run import Role
 from tfaf.text.preparation import Preparation
 from tfaf.text.spelling import Spelling
+from tfaf.text.vocabulary.directed import for_text
 from tfaf.text.vocabulary.stored import load_vocabularies
 from tfaf.text.vocabulary.vocabularies import SIDES
+from tfaf.training.planning.languages import each_direction, with_languages
 from tfaf.training.planning.settings import new_config
 from tfaf.training.planning.splits import (
     find_extra_tests,
     find_held_out,
     find_training_text,
-    with_languages,
 )
 
 logger = logging.getLogger(__name__)
@@ -45,13 +50,17 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     model = find_model(values.init_from) if values.init_from else None
     config = new_config(values.config, values.set, Role.INIT_FROM, model)
-    config = with_languages(config)
+    config = with_languages(config, model)
     train = find_training_text(config)
     if values.rejected:
         _write_rejected(train, values.rejected)
     train.fingerprint()
     train.links_fingerprint()
-    held_out = find_held_out(config) | find_extra_tests(config)
+    held_out, settings = dict[str, ParallelText](), dict[str, Config]()
+    for direction, own in each_direction(config).items():
+        for name, text in (find_held_out(own) | find_extra_tests(own)).items():
+            label = f"{name} {direction}" if all(direction) else name
+            held_out[label], settings[label] = text, own
     for text in held_out.values():
         text.fingerprint()
         text.held_out()
@@ -69,25 +78,34 @@ def run(values: flags.FlagValues) -> None:
     if model:
         added = source - len(first.source.tokens), target - len(first.target.tokens)
         print(f"  from {model}, with {added[0]:,} source and {added[1]:,} target tokens added")
-    for side, vocabulary in zip(SIDES, vocabularies, strict=True):
-        _print_spelling(side, vocabulary.spelling)
-    if names := vocabularies.source.names:
-        kinds = ", ".join(_KINDS[kind] for kind in names.kinds)
-        print(f"\ncopied where they are rare: {kinds or 'nothing'}")
     preparation = Preparation.for_training(vocabularies, config.data.protect)
-    for corpus in train.corpora():
-        statistics = measure(corpus, preparation, config.data.max_length, config.data.split_long)
-        print(f"\ntrain: {corpus}\n  {statistics.counts}")
-        statistics.counts.warn_of_long_pairs()
-        _print_selection(corpus)
-        _print_text(corpus, statistics)
+    for text, directed, opening in directed_texts(train, preparation):
+        if opening:
+            print(f"\n== {text.direction} ==")
+        _print_training(text, directed, config.data)
     for name, text in held_out.items():
+        own_vocabularies = for_text(vocabularies, settings[name].text)
+        preparation = Preparation.for_training(own_vocabularies, config.data.protect)
         statistics = measure(text, preparation, config.data.max_length)
         counts, (sources, pairs) = statistics.counts, shared[name]
         incomplete = f", and {counts.empty:,} with an empty side" if counts.empty else ""
         print(f"\n{name}: {text}\n  {counts.kept + counts.too_long:,} pairs{incomplete}")
         print(f"  also in the training text: {sources:,} sources, {pairs:,} with the same target")
         _print_text(text, statistics)
+
+
+def _print_training(text: ParallelText, preparation: Preparation, data: DataConfig) -> None:
+    for side, vocabulary in zip(SIDES, preparation.vocabularies, strict=True):
+        _print_spelling(side, vocabulary.spelling)
+    if names := preparation.vocabularies.source.names:
+        kinds = ", ".join(_KINDS[kind] for kind in names.kinds)
+        print(f"\ncopied where they are rare: {kinds or 'nothing'}")
+    for corpus in text.corpora():
+        statistics = measure(corpus, preparation, data.max_length, data.split_long)
+        print(f"\ntrain: {corpus}\n  {statistics.counts}")
+        statistics.counts.warn_of_long_pairs()
+        _print_selection(corpus)
+        _print_text(corpus, statistics)
 
 
 def _write_rejected(text: TrainingText, name: str) -> None:
@@ -130,8 +148,8 @@ def _print_selection(corpus: ParallelText) -> None:
         )
     if removed.held_out:
         print(f"  set aside {removed.held_out:,} for the dev set")
-    if corpus.files.weight != 1:
-        print(f"  weight {corpus.files.weight:g}")
+    if corpus.weight != 1:
+        print(f"  weight {corpus.weight:g}")
     if corpus.files.alignments:
         print(f"  word links: {corpus.files.alignments}")
 

@@ -104,7 +104,7 @@ def journal_for(values: flags.FlagValues) -> Iterator[Journal]:
 def _fingerprint(values: flags.FlagValues) -> str:
     """Describes the version, the flags, and the files that the flags name, except the input."""
     given = {k: v for k, v in values.flag_values_dict().items() if k not in _NOT_DECISIVE}
-    _, parts = model_parts(values.model)
+    parts = [part for name in values.model for part in model_parts(name)[1]]
     paths = [inner for part in parts for inner in (part, *part.rglob("*"))]
     paths += [file_on_disk(Path(name)) for name in (values.glossary, values.memory) if name]
     written = {os.path.realpath(name) for name in (values.output, values.report) if name}

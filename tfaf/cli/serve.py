@@ -32,9 +32,6 @@ def define_flags(values: flags.FlagValues) -> None:
         flags.DEFINE_multi_string(name, [], f"{text} May be repeated, and * allows all.", values)
     for name, (default, least, most, text) in _NUMBERS.items():
         flags.DEFINE_integer(name, default, text, least, most, flag_values=values)
-    for side in ("source", "target"):
-        text = f"The code that clients give as {side}, such as fr. By default the model's."
-        common.define_text(values, f"{side}_language", text)
     common.define_translation_flags(values)
 
 
@@ -49,23 +46,34 @@ def run(values: flags.FlagValues) -> None:
     from tfaf.serving.turns import on_all_cores, search_in_turns
 
     access = Access.parse(values.allow_origin, values.allow_host)
-    options, arguments = common.search_options(values), common.translation_arguments(values)
+    # A model of several directions needs a default only for what belongs to one of them.
+    has_default = (
+        values.source_language or values.target_language or values.glossary or values.memory
+    )
+    model = common.chosen_model(values) if has_default else common.named_models(values)[0]
+    options, arguments = common.search_options(values), common.translation_arguments(values, model)
     with listen(values.host, values.port) as listener:  # A port in use is refused before the wait.
-        translator = common.load_translator(values, options, needs_network=False)
-        given = values.source_language, values.target_language
-        source, target = languages_of(translator.config.text, *given).standard()
-        if not (source and target):
+        translator = common.load_translator(values, options, needs_network=False, model=model)
+        directions = model.directions.pairs if model.directions else []
+        usual = languages_of(translator.config.text, values.source_language, values.target_language)
+        if directions:
+            usual = languages_of(translator.config.text)
+        elif not all(usual):
             logger.warning(
                 "The model's languages are not known, so /languages cannot list them. "
                 "Give --source_language and --target_language."
             )
+        first = (usual if usual in directions else directions[0]) if directions else None
         search: Search = functools.partial(search_in_turns, translator, **arguments)
-        list(search(["One. Two."]))  # Traces the graphs before a client waits.
+        list(search(["One. Two."], direction=first))  # Traces the graphs before a client waits.
         chosen = SearchOptions.resolve(translator.config.search, **options)
         if chosen.repairs and chosen.beam_size == 1:
-            list(search(["One. Two."], beam_size=REPAIR_BEAM))
+            list(search(["One. Two."], direction=first, beam_size=REPAIR_BEAM))
         access = access.on(listener.getsockname()[0], given_as=values.host)
-        settings = Settings(source, target, values.max_characters, values.max_requests, access)
+        limits = values.max_characters, values.max_requests
+        settings = Settings(
+            *(usual if directions else usual.standard()), *limits, access, directions
+        )
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It logs each refusal.
         twin = on_all_cores(translator)
         alone = functools.partial(search_in_turns, twin, **arguments) if twin else None

@@ -1,5 +1,6 @@
 """Train a model, or resume its training."""
 
+import itertools
 import shlex
 
 from absl import flags
@@ -11,6 +12,7 @@ from tfaf.config.search_options import PLAIN
 from tfaf.storage.names import StoredModel, find_model
 from tfaf.storage.run import RunDirectory
 from tfaf.text.readers.lines import chunks
+from tfaf.training.planning.languages import each_direction
 from tfaf.training.planning.plan import plan_run
 from tfaf.training.planning.splits import find_extra_tests, find_held_out, find_taught_text
 
@@ -43,49 +45,67 @@ def run(values: flags.FlagValues) -> None:
         print(
             f"{run_dir} is already finished. To extend it, set train.epochs above those it has had."
         )
-    folder = shlex.quote(run_dir)
-    scored = "" if find_held_out(config, plan.run.path) else " --source=FILE --reference=FILE"
+    folder, (direction, first) = shlex.quote(run_dir), next(iter(each_direction(config).items()))
+    model = f"--model={folder}"
+    if all(direction):
+        model += f" --source_language={direction.source} --target_language={direction.target}"
+    scored = "" if find_held_out(first, plan.run.path) else " --source=FILE --reference=FILE"
     print(
         "\nNext:\n"
-        f"  tfaf translate --model={folder}\n"
-        f"  tfaf evaluate --model={folder}{scored}\n"
-        f"  tfaf export --model={folder} --output_dir=export\n"
+        f"  tfaf translate {model}\n"
+        f"  tfaf evaluate {model}{scored}\n"
+        f"  tfaf export {model} --output_dir=export\n"
         f"  tensorboard --logdir={folder}/tensorboard"
     )
 
 
 def _print_scores(config: Config, run: RunDirectory) -> None:
+    """Prints each model's scores in each direction, and a few translations of the first."""
     from tfaf.evaluation.bleu import Scorer
     from tfaf.translation.translator import Translator
 
-    splits = {**find_held_out(config, run.path), **find_extra_tests(config)}
-    held_out = {name: split.held_out() for name, split in splits.items()}
-    scorers = {name: Scorer(config, text) for name, text in held_out.items()}
-    shown = next(iter(splits.values()), None) or find_taught_text(config, run.path, True)
-    pairs = next(chunks((p for p in shown.pairs() if all(p) and len(p[0]) <= 200), 3), [])
-    kept = find_model(run.path)
-    models = _models_to_score(config, run, kept)
-    for name, label in models.items():
-        translate = Translator.load(name).translate
-        scores = []
-        for split, text in held_out.items():
-            found, scorer = translate(text.sources, **PLAIN), scorers[split]
+    kept, directions = find_model(run.path), each_direction(config)
+    splits = {
+        direction: find_held_out(own, run.path) | find_extra_tests(own)
+        for direction, own in directions.items()
+    }
+    models, scorer = _models_to_score(config, run, kept), None
+    translators = {name: Translator.load(name) for name in models}
+    rows = [(label, translators[name], PLAIN) for name, label in models.items()]
+    if translators[str(kept)].fitted:
+        rows.append(("with the default search", translators[str(kept)], {}))
+    for (label, translator, search), direction in itertools.product(rows, directions):
+        translate, scores = translator.in_direction(*direction).translate, []
+        for split, text in splits[direction].items():
+            held_out = text.held_out()
+            found, scorer = (
+                translate(held_out.sources, **search),
+                Scorer(directions[direction], held_out),
+            )
             scores.append(f"{split} BLEU {scorer.bleu(found):.2f} chrF {scorer.chrf(found):.2f}")
-        print(f"{label:<30}{'   '.join(scores) or 'not scored: set data.dev'}")
-        if name == str(kept):
-            translations = translate([source for source, _ in pairs], **PLAIN)
-    if scorers:
-        scorer = next(iter(scorers.values()))
+        label += f", {direction}" if all(direction) else ""
+        width = 38 if all(direction) else 29
+        print(f"{label:<{width}} {'   '.join(scores) or 'not scored: set data.dev'}")
+    if scorer:
         print(f"{'Tokenised BLEU' if scorer.tokenised else 'BLEU'} signature: {scorer.signature}")
     if len(models) > 1:
         print(f"{run.path} stands for {kept}, the {models[str(kept)]}.")
-    for (source, reference), translation in zip(pairs, translations, strict=True):
-        print(f"\nsource:      {source}\nreference:   {reference}\ntranslation: {translation}")
+    first = next(iter(directions))
+    taught = find_taught_text(config, run.path, True)
+    shown = next(iter(splits[first].values()), None) or taught.by_direction().get(first, taught)
+    pairs = next(chunks((p for p in shown.pairs() if all(p) and len(p[0]) <= 200), 3), [])
+    translate = translators[str(kept)].in_direction(*first).translate
+    for (source, reference), found in zip(
+        pairs, translate([e[0] for e in pairs], **PLAIN), strict=True
+    ):
+        print(f"\nsource:      {source}\nreference:   {reference}\ntranslation: {found}")
 
 
 def _models_to_score(config: Config, run: RunDirectory, kept: StoredModel) -> dict[str, str]:
     """Returns labels by model name for the teacher, the student and the run's kept model."""
     phases, models = run.phases(), {}
+    if phases == ["pretrain"]:
+        return {str(kept): "model"}
     if "pretrain" in phases:
         pretrained = "pretrain" in run.trained_phases()
         which = config.train.teacher_checkpoint if pretrained and "main" in phases else "best"

@@ -28,8 +28,6 @@ from tfaf.translation.resources import kept_patterns
 from tfaf.translation.translator import Translator
 
 _OPTIONS = {
-    "source_language": "Whose rules find the sentences. Default: the model's, or en.",
-    "target_language": "What a translated document declares. Default: the model's.",
     "skip_keys": "A regular expression for keys whose text stays.",
     "report": "Where to list what needs review: .tsv, .csv or .jsonl.",
 }
@@ -58,7 +56,7 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     kind = values.input_format or format_of(Path(values.input)) or "text"
     _check_flags(values, kind)
-    arguments = common.translation_arguments(values)
+    arguments = common.translation_arguments(values, common.chosen_model(values))
     with contextlib.ExitStack() as outer, contextlib.ExitStack() as inner:
         output = inner.enter_context(common.output_file(values.output))
         report = inner.enter_context(report_file(values.report))

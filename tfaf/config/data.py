@@ -3,11 +3,13 @@
 import codecs
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from tfaf.config.section import Section, Seed, setting
+
+T = TypeVar("T")
 
 CorpusName = Literal[
     "demo",
@@ -32,15 +34,30 @@ class Split(Section):
     columns: tuple[Column, Column] | None = setting(
         None, "The source's and the target's column: names, language codes, or numbers from 1."
     )
+    source_language: str | None = setting(
+        None, "The code of the source's language. By default the header's, or the file's ending."
+    )
+    target_language: str | None = setting(None, "The same for the target.")
     raw_reference: Path | None = setting(
         None, "The untokenised target. BLEU and chrF are then taken against it."
     )
     alignments: Path | None = setting(
         None, "Word links in Pharaoh form, in place of those that tfaf learns. Only for training."
     )
-    weight: float = setting(
-        1.0, "How often an epoch has each pair, on average. Only for training text.", gt=0, le=1000
+    weight: float | None = setting(
+        None,
+        "How often an epoch has each pair, on average. By default once, or more in a small "
+        "direction. Only for training text.",
+        gt=0,
+        le=1000,
     )
+
+    @field_validator("source_language", "target_language")
+    @classmethod
+    def _is_one_word(cls, code: str | None) -> str | None:
+        if code is not None and not re.fullmatch(r"[\w@-]+", code):
+            raise ValueError(f"{code!r} is no language's code, such as es or hch")
+        return code
 
     @property
     def text_paths(self) -> list[Path]:
@@ -70,13 +87,17 @@ class DataConfig(Section):
     train: Corpora | None = setting(
         None, "Training files, or a list of several corpora. They replace the named corpus's."
     )
+    both_directions: bool = setting(False, "Also train and score the reverse of each corpus.")
+    target_monolingual: Path | tuple[Path, ...] | None = setting(
+        None, "A file or files of target text, which a reverse model translates back for training."
+    )
     monolingual: Path | tuple[Path, ...] | None = setting(
         None, "A file or files of source text, which the teacher translates for its student."
     )
-    dev: Split | None = setting(
-        None, "Files to validate on after each epoch. Same keys as `train`."
+    dev: Corpora | None = setting(
+        None, "Files to validate on after each epoch, given as `train` is."
     )
-    test: Split | None = setting(None, "Files to score at the end. Same keys as `train`.")
+    test: Corpora | None = setting(None, "Files to score at the end, given as `train` is.")
     extra_tests: dict[str, Split] = setting({}, "More test sets, by name. Same keys as `train`.")
     holdout: Annotated[int, Field(ge=0)] | Literal["auto"] = setting(
         "auto",
@@ -110,16 +131,27 @@ class DataConfig(Section):
     @property
     def training_splits(self) -> tuple[Split, ...]:
         """Returns the user's own training corpora, whether one or a list was given."""
-        return (self.train,) if isinstance(self.train, Split) else self.train or ()
+        return self.splits("train")
+
+    def splits(self, name: str) -> tuple[Split, ...]:
+        """Returns the user's own corpora of `train`, `dev` or `test`."""
+        return _as_tuple(getattr(self, name))
 
     @property
     def monolingual_paths(self) -> tuple[Path, ...]:
-        return (self.monolingual,) if isinstance(self.monolingual, Path) else self.monolingual or ()
+        return _as_tuple(self.monolingual)
+
+    @property
+    def target_monolingual_paths(self) -> tuple[Path, ...]:
+        return _as_tuple(self.target_monolingual)
 
     @model_validator(mode="after")
     def _splits_fit_their_use(self) -> Self:
-        if self.train == ():
-            raise ValueError("train is an empty list; name at least one corpus")
+        for name in ("train", "dev", "test"):
+            if getattr(self, name) == ():
+                raise ValueError(f"{name} is an empty list; name at least one corpus")
+        if self.target_monolingual and any(split.alignments for split in self.training_splits):
+            raise ValueError("back-translations have no alignments; leave out your own")
         if len({split.alignments is None for split in self.training_splits}) > 1:
             raise ValueError("only some training corpora have alignments; give them for all")
         for name in self.extra_tests:
@@ -128,8 +160,9 @@ class DataConfig(Section):
                     f"an extra test cannot be named {name!r}; use letters, digits, _ and -, "
                     "and not train, dev or test"
                 )
-        for name, split in {"dev": self.dev, "test": self.test, **self.extra_tests}.items():
-            if split and (split.alignments or split.weight != 1):
+        scored = [(name, split) for name in ("dev", "test") for split in self.splits(name)]
+        for name, split in [*scored, *self.extra_tests.items()]:
+            if split.alignments or split.weight not in (None, 1):
                 raise ValueError(f"only training text has alignments or a weight, not {name}")
         return self
 
@@ -137,6 +170,10 @@ class DataConfig(Section):
     @classmethod
     def _is_text_encoding(cls, name: str) -> str:
         return text_encoding(name)
+
+
+def _as_tuple(given: T | tuple[T, ...] | None) -> tuple[T, ...]:
+    return given if isinstance(given, tuple) else () if given is None else (given,)
 
 
 def text_encoding(name: str) -> str:

@@ -16,6 +16,7 @@ EXTRA_TESTS = "data.extra_tests"
 SECTIONS = frozenset(Config.model_fields) - {"seed"}
 # Under these keys the user chooses a name, and one of these fields follows it.
 _NAMED = {ARMS: Config.model_fields, EXTRA_TESTS: Split.model_fields}
+_LISTS = ("train", "dev", "test")  # In `data`, these take one corpus or a list.
 _FORM_KEYS = {key for form in FORMS for key in form}
 
 
@@ -107,11 +108,11 @@ def _group(settings: dict[str, Any], names: list[str], key: str) -> Any:
             place = place[index]
             continue
         inner = place.get(name)
-        if following.isdecimal() and key.startswith(f"data.train.{following}"):
+        if following.isdecimal() and name in _LISTS and key.startswith(f"data.{name}.{following}"):
             inner = list(inner) if isinstance(inner, list | tuple) else [inner] if inner else []
-        elif name == "train" and isinstance(inner, list | tuple) and following not in _FORM_KEYS:
+        elif name in _LISTS and isinstance(inner, list | tuple) and following not in _FORM_KEYS:
             raise UserError(
-                f"data.train is a list; name one of its corpora, as in data.train.0.{following}"
+                f"data.{name} is a list; name one of its corpora, as in data.{name}.0.{following}"
             )
         elif not isinstance(inner, dict):
             inner = {}

@@ -83,6 +83,16 @@ class Config(Section):
         own = create_model("OwnSections", __base__=Section, **fields).model_validate(others)
         return {**settings, **dict(own)}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _shares_vocabulary_both_ways(cls, settings: Any) -> Any:
+        if not isinstance(settings, Mapping):
+            return settings
+        data, text = settings.get("data"), settings.get("text", {})
+        if isinstance(data, Mapping) and data.get("both_directions") and isinstance(text, Mapping):
+            return {**settings, "text": {"shared_vocab": True, **text}}
+        return settings
+
     @model_validator(mode="after")
     def _can_work(self) -> Self:
         forcing, model = self.forcing, self.model

@@ -1,6 +1,6 @@
 """How to search, checked before any model is loaded."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pydantic
 
@@ -13,6 +13,16 @@ LENGTH_FACTOR, LENGTH_MARGIN = 3, 9  # A translation's most tokens, from those o
 REPAIR_BEAM = 4  # A greedy translation that fails the check is searched again with this beam.
 # The keywords of the plain search, whose scores can be compared with the literature.
 PLAIN: dict[str, Any] = {"split_sentences": False, "repair": False}
+
+
+class Rewards(NamedTuple):
+    """Holds what a beam search adds to a hypothesis's rank. Training fits these on the dev set."""
+
+    ratio: float = 1.0  # A translation's expected tokens for each source token.
+    length: float = 0.0  # For each token up to the expected length.
+    coverage: float = 0.0  # For each source token that it has attended to in full.
+    repetition: float = 0.0  # Taken off for each pair of tokens that it has written before.
+    opposite: float = 0.0  # Times the source's score, given the hypothesis, in the other direction.
 
 
 class SearchOptions(SearchConfig):
@@ -35,6 +45,7 @@ class SearchOptions(SearchConfig):
     protect: bool = setting(
         True, "Keep tags, placeholders, addresses and signs, and handle capitals."
     )
+    rewards: Rewards | None = setting(None, "What a beam search adds to its ranks.")
 
     @property
     def plain(self) -> bool:

@@ -17,12 +17,18 @@ class TextConfig(Section):
         None, "A word list or SentencePiece model to use. By default one is built from the data."
     )
     target_vocab: Path | None = setting(None, "The same for the target side.")
-    shared_vocab: bool = setting(False, "Both sides have one vocabulary and one embedding table.")
+    shared_vocab: bool = setting(
+        False,
+        "Both sides have one vocabulary and one embedding table. On by default under "
+        "`data.both_directions`.",
+    )
     carry_names: bool = setting(
         True, "Learn which rare names and numbers are copied, and carry those as placeholders."
     )
     source_prefix: str = setting("", "The model reads this before every source, as T5 expects.")
     source_language: str | None = setting(
-        None, "The code of the language that the model reads. By default the corpus's."
+        None,
+        "The code of the language that the model reads, or reads by default if it has several. "
+        "By default the corpus's.",
     )
     target_language: str | None = setting(None, "The same for the language that it writes.")

@@ -16,7 +16,11 @@ class TrainConfig(Section):
     pretrain_epochs: Epochs = setting(
         "auto", "Epochs of teacher forcing, which give the teacher. `auto` follows the dev scores."
     )
-    epochs: Epochs = setting("auto", "Epochs of the main phase. `auto` follows the dev scores.")
+    epochs: Epochs = setting(
+        "auto",
+        "Epochs of the main phase. `auto` follows the dev scores, but is none if both phases "
+        "would be teacher forcing with a moving average.",
+    )
     max_steps: int | None = setting(None, "End each phase after this many updates.", ge=1)
     patience: int | None = setting(
         None, "End a phase after this many validations without a better dev score.", ge=1
@@ -52,7 +56,8 @@ class TrainConfig(Section):
     label_smoothing: float = setting(0.1, "Probability spread over all tokens.", ge=0, lt=1)
     subword_sampling: Annotated[float, Field(ge=0, lt=1)] | Literal["auto"] = setting(
         "auto",
-        "The chance that training splits a subword in two. `auto` is 0.2 under 10,000 pairs.",
+        "The chance that training splits a subword in two. `auto` is 0.2 if a direction has "
+        "under 10,000 pairs.",
     )
     guided_alignment: float = setting(
         0.3, "Weight of the KL from word links to the attention.", ge=0

@@ -5,10 +5,11 @@ import logging
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfaf.errors import UserError
 from tfaf.storage.exports import CTRANSLATE2
+from tfaf.storage.names import StoredModel
 from tfaf.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ class Loaded(NamedTuple):
 
 
 @contextlib.contextmanager
-def fastest_translator(name: str, scratch: Path) -> Iterator[Loaded]:
+def fastest_translator(name: str | StoredModel, scratch: Path) -> Iterator[Loaded]:
     """Yields a CTranslate2 translator from a temporary export in `scratch`, else TensorFlow's."""
     translator = Translator.load(name)
     # With this name, a run removes the folder if a kill leaves it behind.
@@ -37,7 +38,12 @@ def fastest_translator(name: str, scratch: Path) -> Iterator[Loaded]:
 def _export(translator: Translator, folder: str) -> tuple[Path, str] | None:
     """Exports in int8, or else float32: some CPUs' int8 is too coarse for a very narrow model."""
     for quantization in ("int8", None):
-        options = {"format": CTRANSLATE2, "quantization": quantization, "replace_unknown": False}
+        options: dict[str, Any] = {
+            "format": CTRANSLATE2,
+            "quantization": quantization,
+            "replace_unknown": False,
+            "card": False,
+        }
         try:
             return translator.export(folder, **options), quantization or "float32"
         except UserError as error:

@@ -1,6 +1,7 @@
 """Training pairs as ids on disk, so that a corpus need not fit in memory."""
 
 import collections
+import dataclasses
 import itertools
 import json
 import logging
@@ -14,10 +15,12 @@ from tfaf.data.filtering import sentence_pairs
 from tfaf.data.parallel import ParallelText
 from tfaf.errors import UserError
 from tfaf.files import written_aside
+from tfaf.text.directions import SYNTHETIC_TAG
 from tfaf.text.preparation import Preparation
 from tfaf.text.readers.lines import chunks
 from tfaf.text.readers.links import Link
 from tfaf.text.tokens import END_ID
+from tfaf.text.vocabulary.directed import in_direction, source_opening
 from tfaf.text.vocabulary.vocabularies import SIDES, Ids
 
 logger = logging.getLogger(__name__)
@@ -99,6 +102,16 @@ class PairIds:
             counts += np.bincount(values[start : start + 2**20], minlength=vocab_size)
         return counts
 
+    def part(self, first: int, count: int, opening: int) -> "PairIds":
+        """Returns `count` pairs from row `first` on, without the `opening` ids of each source."""
+        sides = []
+        for side, skipped in zip(self.sides, (opening, 0), strict=True):
+            offsets = side.offsets[first : first + count + 1]
+            leading = (offsets[:-1, None] - offsets[0] + np.arange(skipped)).ravel()
+            values = np.delete(side.values[offsets[0] : offsets[-1]], leading)
+            sides.append(Ragged(values, np.diff(offsets) - skipped))
+        return PairIds(sides)
+
     def padded(self, rows: np.ndarray, shape: tuple[int, int, int]) -> list[np.ndarray]:
         """Returns the padded ids of the pairs in `rows`. `shape` is `(rows, source, target)`."""
         return [
@@ -122,6 +135,16 @@ class EncodedCorpus(PairIds):
         weights = folder / "weights"
         self.weights = np.fromfile(weights, np.float64) if weights.exists() else None
         self.has_links = (folder / "links").exists()
+        # For each of several directions in turn: its pairs, and the ids that open its sources.
+        path = folder / "directions"
+        self.directions = (
+            np.fromfile(path, np.int32).reshape(-1, 2).tolist() if path.exists() else []
+        )
+
+    @property
+    def fewest_pairs(self) -> int:
+        """Returns the number of pairs in the smallest direction."""
+        return int(min((count for count, _ in self.directions), default=len(self.lengths)))
 
     @staticmethod
     def is_whole(folder: Path) -> bool:
@@ -176,16 +199,37 @@ def first_difference(
 ) -> tuple[ParallelText, int, tuple[str, ...]] | None:
     """Returns the corpus, number and text of the first pair whose ids differ in `encoded`."""
     rows, counts = iter(range(len(encoded.lengths))), PairCounts()
-    for corpus in text.corpora():
-        for number, pair in enumerate(corpus.pairs(), 1):
-            limit = max_length if splits_long else None
-            _, sides, lengths = encode_pairs([pair], preparation, corpus, limit)
-            for place in np.flatnonzero(counts.sift(lengths, max_length)).tolist():
-                ids, row = [Ragged(*side)[place] for side in sides], next(rows, None)
-                stored = [] if row is None else [side[row][:-1] for side in encoded.sides]
-                if not (stored and all(map(np.array_equal, ids, stored))):
-                    return corpus, corpus.line_of(number), pair
+    limit = max_length if splits_long else None
+    for own, own_preparation, opening in directed_texts(text, preparation):
+        for corpus in own.corpora():
+            skipped = [len(opening) + corpus.is_synthetic, 0]
+            for number, pair in enumerate(corpus.pairs(), 1):
+                _, sides, lengths = encode_pairs([pair], own_preparation, corpus, limit)
+                for place in np.flatnonzero(counts.sift(lengths, max_length)).tolist():
+                    row = next(rows, None)
+                    if row is None or not all(
+                        np.array_equal(Ragged(*new)[place], old[row][start:-1])
+                        for new, old, start in zip(sides, encoded.sides, skipped, strict=True)
+                    ):
+                        return corpus, corpus.line_of(number), pair
     return None
+
+
+def directed_texts(
+    text: ParallelText, preparation: Preparation
+) -> list[tuple[ParallelText, Preparation, list[int]]]:
+    """Returns each direction's text, its preparation, and the ids that open its sources."""
+    vocabularies = preparation.vocabularies
+    if not (vocabularies.source.directions and vocabularies.source.directions.are_mixed):
+        return [(text, preparation, [])]
+    return [
+        (
+            own,
+            dataclasses.replace(preparation, vocabularies=in_direction(vocabularies, direction)),
+            source_opening(vocabularies, direction),
+        )
+        for direction, own in text.by_direction().items()
+    ]
 
 
 def encode_pairs(
@@ -223,32 +267,60 @@ def _encode(
     counts: PairCounts,
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Yields each array to append to the corpus's files, with the name of its file."""
-    is_weighted = any(corpus.files.weight != 1 for corpus in text.corpora())
-    for corpus in text.corpora():
-        collections.deque(corpus.links(), 0)  # A faulty link is refused only at its file's end.
-        links = corpus.links()
-        for pairs in chunks(corpus.pairs(), _PAIRS_AT_A_TIME):
-            sides, ids, lengths = encode_pairs(
-                pairs, preparation, corpus, max_length if splits_long else None
+    is_weighted = any(corpus.weight != 1 for corpus in text.corpora())
+    tokens = preparation.vocabularies.source.tokens
+    for own, own_preparation, opening in directed_texts(text, preparation):
+        before = counts.kept
+        for corpus in own.corpora():
+            marks = (
+                [tokens.index(SYNTHETIC_TAG)]
+                if corpus.is_synthetic and SYNTHETIC_TAG in tokens
+                else []
             )
-            kept = counts.sift(lengths, max_length)
-            yield "lengths", lengths[kept] + 1
+            first = counts.kept
+            yield from _encode_one(
+                corpus, own_preparation, [*opening, *marks], max_length, splits_long, counts
+            )
             if is_weighted:
-                yield "weights", np.full(kept.sum(), corpus.files.weight)
-            for side, name in zip(ids, SIDES, strict=True):
-                values = side.values[np.repeat(kept, side.lengths)]
-                yield name, np.insert(values, np.cumsum(side.lengths[kept]), END_ID)
-            if corpus.files.alignments:
-                each_side = zip(preparation.vocabularies, sides, ids, strict=True)
-                words = [
-                    Ragged(own.word_numbers(text, its), its.lengths) for own, text, its in each_side
-                ]
-                given = enumerate(itertools.islice(links, len(pairs)))
-                found = [
-                    _token_links(own, *(w[row] for w in words)) for row, own in given if kept[row]
-                ]
-                yield "link_counts", np.array(list(map(len, found)))
-                yield "links", np.concatenate(found or [np.empty(0)])
+                yield "weights", np.full(counts.kept - first, corpus.weight)
+        if opening and counts.kept == before:
+            raise UserError(
+                f"{own}: no pair is left to train on; check the files and data.max_length"
+            )
+        if opening:
+            yield "directions", np.array([counts.kept - before, len(opening)])
+
+
+def _encode_one(
+    corpus: ParallelText,
+    preparation: Preparation,
+    opening: list[int],
+    max_length: int,
+    splits_long: bool,
+    counts: PairCounts,
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Yields the arrays of one corpus, whose sources start with the ids of `opening`."""
+    collections.deque(corpus.links(), 0)  # A faulty link is refused only at its file's end.
+    links, shift = corpus.links(), np.array([len(opening), 0])
+    for pairs in chunks(corpus.pairs(), _PAIRS_AT_A_TIME):
+        limit = max_length if splits_long else None
+        sides, ids, lengths = encode_pairs(pairs, preparation, corpus, limit)
+        kept = counts.sift(lengths, max_length)
+        yield "lengths", lengths[kept] + shift + 1
+        for side, name, first in zip(ids, SIDES, (opening, []), strict=True):
+            sizes = side.lengths[kept]
+            values = np.insert(side.values[np.repeat(kept, side.lengths)], np.cumsum(sizes), END_ID)
+            starts = np.cumsum(sizes + 1) - (sizes + 1)
+            yield name, np.insert(values, np.repeat(starts, len(first)), np.tile(first, len(sizes)))
+        if corpus.files.alignments:
+            each_side = zip(preparation.vocabularies, sides, ids, strict=True)
+            words = [
+                Ragged(own.word_numbers(text, its), its.lengths) for own, text, its in each_side
+            ]
+            given = enumerate(itertools.islice(links, len(pairs)))
+            found = [_token_links(own, *(w[row] for w in words)) for row, own in given if kept[row]]
+            yield "link_counts", np.array(list(map(len, found)))
+            yield "links", np.concatenate(found or [np.empty((0, 2))]) + shift
 
 
 def _token_links(

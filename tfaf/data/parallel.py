@@ -11,7 +11,7 @@ from tfaf.config.data import Split
 from tfaf.errors import UserError
 from tfaf.text.readers.archives import unpacked_name
 from tfaf.text.readers.columns import Pairs, Table
-from tfaf.text.readers.languages import language_of
+from tfaf.text.readers.languages import Languages, language_of
 from tfaf.text.readers.lines import display_name, read_parallel, read_sentences, side_by_side
 from tfaf.text.readers.links import Link, read_checked_links
 from tfaf.text.readers.tables import open_table, read_tsv
@@ -48,13 +48,36 @@ class ParallelText:
     files: Split
     encoding: str = "utf-8"
     is_reversed: bool = False
+    is_synthetic: bool = False  # A model wrote its sources.
 
     def __str__(self) -> str:
         return " and ".join(map(display_name, self.files.text_paths))
 
+    @property
+    def direction(self) -> Languages:
+        """Returns the languages that the settings give this corpus."""
+        return Languages(self.files.source_language, self.files.target_language)
+
+    @property
+    def weight(self) -> float:
+        return self.files.weight or 1.0
+
     def corpora(self) -> Sequence["ParallelText"]:
         """Returns the corpora that this text mixes, each with its own weight and links."""
         return [self]
+
+    def by_direction(self) -> dict[Languages, "ParallelText"]:
+        """Returns the corpora of each direction as one text."""
+        groups: dict[Languages, list[ParallelText]] = {}
+        for corpus in self.corpora():
+            groups.setdefault(corpus.direction, []).append(corpus)
+        return {direction: joined(corpora) for direction, corpora in groups.items()}
+
+    def reversed(self) -> "ParallelText":
+        """Returns this corpus with its sides exchanged."""
+        source, target = self.direction
+        changes = {"source_language": target, "target_language": source, "raw_reference": None}
+        return Reversed(self.files.model_copy(update=changes), self.encoding, original=self)
 
     def removed(self) -> Removed:
         return Removed()
@@ -101,6 +124,7 @@ class ParallelText:
     def fingerprint(self, rewrite: Callable[[tuple[str, ...]], tuple[str, ...]] = tuple) -> str:
         """Checks the files, and hashes the text and its weights, whatever the files' form."""
         digest = hashlib.sha256()
+        is_mixed = len({each.direction for each in self.corpora() if all(each.direction)}) > 1
         for corpus in self.corpora():
             usable = 0
             for source, target in map(rewrite, corpus.pairs()):
@@ -109,8 +133,10 @@ class ParallelText:
                     usable += 1
             if not usable and not any(corpus.removed()):
                 raise UserError(f"{corpus}: no pair has text on both sides; check the files")
-            if corpus.files.weight != 1:
-                digest.update(f"{usable} of weight {corpus.files.weight}\n".encode())
+            if corpus.weight != 1:
+                digest.update(f"{usable} of weight {corpus.weight}\n".encode())
+            if is_mixed:
+                digest.update(f"{usable} in {corpus.direction}\n".encode())
         return digest.hexdigest()
 
     def links_fingerprint(self) -> str | None:
@@ -149,6 +175,53 @@ class ParallelText:
     def _table(self) -> Table:
         assert self.files.file
         return open_table(self.files.file, self.files.columns, self.encoding)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reversed(ParallelText):
+    original: ParallelText
+
+    def __str__(self) -> str:
+        return f"the reverse of {self.original}"
+
+    def pairs(self) -> Pairs:
+        return (pair[::-1] for pair in self.original.pairs())
+
+    def links(self) -> Iterator[list[Link]]:
+        return (sorted((t, s) for s, t in links) for links in self.original.links())
+
+    def removed(self) -> Removed:
+        return self.original.removed()
+
+    def line_of(self, number: int) -> int:
+        return self.original.line_of(number)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixedText(ParallelText):
+    """Chains texts. `files` are the first one's."""
+
+    parts: tuple[ParallelText, ...]
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.parts))
+
+    def corpora(self) -> Sequence[ParallelText]:
+        return [corpus for part in self.parts for corpus in part.corpora()]
+
+    def pairs(self) -> Pairs:
+        return itertools.chain.from_iterable(part.pairs() for part in self.parts)
+
+    def held_out(self) -> HeldOut:
+        parts = [part.held_out() for part in self.parts]
+        has_raw = any(part.raw_references for part in parts)
+        raw = [line for part in parts for line in part.raw_references or part.targets]
+        sides = ([line for part in parts for line in part[side] or ()] for side in (0, 1))
+        return HeldOut(next(sides), next(sides), raw if has_raw else None)
+
+
+def joined(texts: Sequence[ParallelText]) -> ParallelText:
+    return texts[0] if len(texts) == 1 else MixedText(texts[0].files, parts=tuple(texts))
 
 
 def _with_ranges_joined(rows: Iterable[tuple[str, ...]]) -> Pairs:

@@ -1,6 +1,8 @@
 """Chooses the training text: removes duplicates and noise, and sets a dev set aside."""
 
 import array
+import collections
+import dataclasses
 import functools
 import hashlib
 import itertools
@@ -12,13 +14,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tfaf.data.filtering import find_noise
-from tfaf.data.parallel import ParallelText, Removed
+from tfaf.data.parallel import ParallelText, Removed, joined
 from tfaf.errors import UserError
 from tfaf.text.readers.archives import file_on_disk
+from tfaf.text.readers.languages import Languages
 from tfaf.text.readers.lines import chunks
 from tfaf.text.readers.links import Link, read_checked_links
 
 AUTO_HOLDOUT = 1000
+# A direction's share of an epoch follows its size to this power (Arivazhagan et al. 2019).
+_SAMPLING_EXPONENT = 1 / 2
 MAX_HELD_OUT_CHARACTERS = 1000  # A longer sentence could have too many tokens to be scored.
 
 # What becomes of a pair.
@@ -69,6 +74,10 @@ class Rules(NamedTuple):
     filter: bool = False
     unlikely: tuple[int, ...] = ()
     ignores_spelling: bool = False  # Scored sentences are known in any spacing and letter case.
+    both_directions: bool = False
+    # With several directions, one scored or held-out sentence is enough to remove a pair. These
+    # are the sets whose sentences count so.
+    kept_apart: tuple[ParallelText, ...] | None = None
 
 
 class Rejected(NamedTuple):
@@ -124,20 +133,28 @@ class TrainingText(ParallelText):
 
     @functools.cached_property
     def _selection(self) -> Selection:
-        return _select(self.given, self.rules, content_hash([*self.given, *self.rules.scored]))
+        read = [*self.given, *self.rules.scored, *(self.rules.kept_apart or ())]
+        return _select(self.given, self.rules, content_hash(read))
 
     def corpora(self) -> Sequence[ParallelText]:
-        return self._with_reason(TRAINS)
+        corpora: list[ParallelText] = [*self._with_reason(TRAINS)]
+        if self.rules.kept_apart is not None and not any(each.files.weight for each in corpora):
+            corpora = _sampled_by_temperature(self._with_reason(TRAINS), self.rules.both_directions)
+        return corpora + [each.reversed() for each in corpora if self.rules.both_directions]
 
     def pairs(self) -> Iterator[tuple[str, ...]]:
         return itertools.chain.from_iterable(corpus.pairs() for corpus in self.corpora())
 
-    def set_aside(self) -> ParallelText | None:
-        """Returns the dev set that `rules.holdout` takes from the corpora."""
-        pairs = tuple(pair for corpus in self._with_reason(HELD_OUT) for pair in corpus.pairs())
-        for_scoring = {"weight": 1, "alignments": None, "raw_reference": None}
-        files = self.files.model_copy(update=for_scoring)
-        return SetAside(files, self.encoding, origin=str(self), taken=pairs) if pairs else None
+    def set_aside(self) -> list[ParallelText]:
+        """Returns the dev set that `rules.holdout` takes from the corpora, for each direction."""
+        for_scoring = {"weight": None, "alignments": None, "raw_reference": None}
+        held_out = joined(self._with_reason(HELD_OUT))
+        is_mixed = self.rules.kept_apart is not None
+        return [
+            SetAside(text.files.model_copy(update=for_scoring), origin=str(text), taken=pairs)
+            for text in (held_out.by_direction().values() if is_mixed else [held_out])
+            if (pairs := tuple(text.pairs()))
+        ]
 
     def excluded(self) -> list[tuple[str, ...]]:
         """Returns the distinct pairs that were removed because the dev or test set has them."""
@@ -152,11 +169,17 @@ class TrainingText(ParallelText):
                 if reason in _EXPLANATIONS and not (reason == TRAINS and all(pair)):
                     yield Rejected(_EXPLANATIONS[reason], str(text), number, *pair)
 
-    def _with_reason(self, reason: int) -> list[ParallelText]:
-        spools, all_reasons = self._selection
+    def _with_reason(self, reason: int) -> list[ChosenPairs]:
         return [
-            ChosenPairs(text.files, text.encoding, spool=spool, reasons=reasons, reason=reason)
-            for text, spool, reasons in zip(self.given, spools, all_reasons, strict=True)
+            ChosenPairs(
+                text.files,
+                text.encoding,
+                is_synthetic=text.is_synthetic,
+                spool=spool,
+                reasons=reasons,
+                reason=reason,
+            )
+            for text, spool, reasons in zip(self.given, *self._selection, strict=True)
         ]
 
 
@@ -172,22 +195,6 @@ class SetAside(ParallelText):
         return iter(self.taken)
 
 
-@dataclass(frozen=True, kw_only=True)
-class MixedText(ParallelText):
-    """Chains texts that were each chosen by their own rules."""
-
-    parts: tuple[ParallelText, ...]
-
-    def __str__(self) -> str:
-        return ", ".join(map(str, self.parts))
-
-    def corpora(self) -> Sequence[ParallelText]:
-        return [corpus for part in self.parts for corpus in part.corpora()]
-
-    def pairs(self) -> Iterator[tuple[str, ...]]:
-        return itertools.chain.from_iterable(part.pairs() for part in self.parts)
-
-
 @functools.lru_cache(maxsize=2)
 def _select(given: tuple[ParallelText, ...], rules: Rules, content: str) -> Selection:
     """Decides each pair's reason. Cached, since a command asks for the text several times."""
@@ -201,6 +208,22 @@ def _select(given: tuple[ParallelText, ...], rules: Rules, content: str) -> Sele
         _mark_held_out(spools, reasons, rules)
     ends = np.cumsum([spool.count for spool in spools])
     return Selection(spools, np.split(reasons, ends[:-1]))
+
+
+def _sampled_by_temperature(
+    corpora: list[ChosenPairs], both_directions: bool
+) -> list[ParallelText]:
+    """Weighs up the corpora of each direction that is smaller than the largest."""
+    sizes = collections.Counter[Languages]()
+    for corpus in corpora:
+        for direction in [corpus.direction, corpus.direction.reversed()][: 1 + both_directions]:
+            sizes[direction] += int(np.sum(corpus.reasons == TRAINS))
+    weighed: list[ParallelText] = []
+    for corpus in corpora:
+        weight = (max(sizes.values()) / max(sizes[corpus.direction], 1)) ** (1 - _SAMPLING_EXPONENT)
+        files = corpus.files.model_copy(update={"weight": round(weight, 2)})
+        weighed.append(dataclasses.replace(corpus, files=files))
+    return weighed
 
 
 def content_hash(texts: Iterable[ParallelText]) -> str:
@@ -234,6 +257,9 @@ def _mark_duplicates(spools: list[Spool], reasons: np.ndarray, rules: Rules) -> 
     scored = [pair for text in rules.scored for pair in text.pairs()]
     own = keys(itertools.chain(*spools), fold)
     reasons[np.isin(own, keys([*scored, *(pair[::-1] for pair in scored)], fold))] = IN_DEV_OR_TEST
+    if apart := {fold(e) for text in rules.kept_apart or () for pair in text.pairs() for e in pair}:
+        shares = (not apart.isdisjoint(map(fold, pair)) for pair in itertools.chain(*spools))
+        reasons[np.fromiter(shares, bool)] = IN_DEV_OR_TEST
     reasons[own == 0] = TRAINS  # Encoding drops and counts these.
     if own.any() and not own[reasons == TRAINS].any():
         raise UserError(
@@ -278,8 +304,9 @@ def _mark_held_out(spools: list[Spool], reasons: np.ndarray, rules: Rules) -> No
     ends = np.cumsum([spool.count for spool in spools])
     ranked = ranked[_in_proportion(np.searchsorted(ends, rows[ranked], side="right"))]
     chosen = ranked[:count]
+    apart = sources[chosen] if rules.kept_apart is None else [sources[chosen], targets[chosen]]
     for side in (sources, targets):
-        reasons[rows[np.isin(side, sources[chosen])]] = SHARES_HELD_OUT_SOURCE
+        reasons[rows[np.isin(side, apart)]] = SHARES_HELD_OUT_SOURCE
     reasons[rows[chosen]] = HELD_OUT
 
 

@@ -53,6 +53,10 @@ class Scorer:
         return f"{self._bleu.get_signature()}|normalised:nfc+spaces"
 
     @property
+    def chrf_signature(self) -> str:
+        return str(CHRF(lowercase=self._lowercase, references=[self._references]).get_signature())
+
+    @property
     def tokenised(self) -> bool:
         """Tells whether text is scored in the corpus's own tokenisation, which raises scores."""
         return self._tokenised or self._settings.tokenize == "none"

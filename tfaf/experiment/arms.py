@@ -43,7 +43,8 @@ class Arm:
     @property
     def phase(self) -> Phase:
         """Returns the phase that is scored."""
-        return self.phases.pretrain if self.name == TEACHER else self.phases.main
+        is_alone = self.name == TEACHER or not self.phases.main.epochs
+        return self.phases.pretrain if is_alone else self.phases.main
 
     @property
     def config(self) -> Config:

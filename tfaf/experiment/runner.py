@@ -13,6 +13,7 @@ import keras
 
 from tfaf.config import Config, override
 from tfaf.config.keys import is_among
+from tfaf.data.directions import directions_of
 from tfaf.errors import UserError
 from tfaf.experiment.arms import TEACHER, Arm
 from tfaf.experiment.folder import ScoredSet, StudyFolder
@@ -24,7 +25,9 @@ from tfaf.storage.loading import read_weights
 from tfaf.storage.metrics_log import MetricsLog
 from tfaf.storage.names import StoredModel
 from tfaf.storage.storing import store_model
+from tfaf.text.readers.languages import languages_of
 from tfaf.text.vocabulary.pair import load_tokenizers
+from tfaf.training.planning.languages import with_languages
 from tfaf.training.planning.plan import plan_run
 from tfaf.training.planning.splits import find_extra_tests, find_held_out, find_training_text
 from tfaf.training.run import carry_out
@@ -38,7 +41,14 @@ def run_experiment(
     """Runs the study, and returns the report's path. `teacher` is shared by all seeds."""
     if os.environ.get("TF_CONFIG"):
         raise UserError("an experiment runs on one host; unset TF_CONFIG")
-    folder = StudyFolder(path)
+    folder, directed = StudyFolder(path), with_languages(config, teacher)
+    if directions := directions_of(directed):
+        if languages_of(directed.text) not in directions:
+            raise UserError(
+                "an experiment scores one direction; choose it with text.source_language and "
+                f"text.target_language: {', '.join(map(str, directions))}"
+            )
+        config = directed
     begun = next((run.path for run in folder.begun_runs()), None)
     training_text = _describe_training_text(config, begun)
     dev, *tests = _find_sets(config, arms, begun)
@@ -85,7 +95,10 @@ def _find_sets(config: Config, arms: Sequence[Arm], begun: Path | None) -> list[
         sets.append(ScoredSet(name=name, origin=origin, text=text.held_out()))
     for arm in arms:
         changes_data = any(is_among(key, ("data",)) for key in arm.changes)
-        if changes_data and find_held_out(arm.config, begun)[DEV].held_out() != sets[0].text:
+        own = with_languages(arm.config) if changes_data else None
+        if own and (
+            DEV not in (found := find_held_out(own, begun)) or found[DEV].held_out() != sets[0].text
+        ):
             raise UserError(
                 f"experiment.arms.{arm.name} would have a dev set of its own; "
                 "set data.dev for the whole study"
@@ -109,7 +122,14 @@ def _keep_teacher(folder: StudyFolder, teacher: StoredModel | None) -> None:
     shutil.rmtree(copy.path, ignore_errors=True)
     if teacher:
         tokenizers = load_tokenizers(teacher.vocabulary, teacher.config.text)
-        store_model(copy.path, read_weights(teacher), tokenizers, teacher.config, str(teacher))
+        store_model(
+            copy.path,
+            read_weights(teacher),
+            tokenizers,
+            teacher.config,
+            str(teacher),
+            teacher.provenance(),
+        )
 
 
 def _train(folder: StudyFolder, arm: Arm, seed: int) -> None:
@@ -122,7 +142,8 @@ def _train(folder: StudyFolder, arm: Arm, seed: int) -> None:
     elif arm.has_teacher:
         teacher = f"{folder.run(seed, TEACHER).path}:pretrain:{config.train.teacher_checkpoint}"
     plan = plan_run(folder.run(seed, arm.name).path, config, (), teacher, init_from)
-    if carry_out(replace(plan, siblings=tuple(run.path for run in folder.begun_runs()))).trained:
+    plan = replace(plan, siblings=tuple(run.path for run in folder.begun_runs()))
+    if carry_out(plan, fits_search=False).trained:  # A study compares plain searches.
         keras.backend.clear_session()
         gc.collect()
 

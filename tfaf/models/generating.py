@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfaf.config.search_options import Rewards
 from tfaf.files import name_for_saved_model
 from tfaf.layers.network import Network
 from tfaf.models.batches import read_ids, reordered, tokens_first
@@ -29,12 +30,17 @@ class Generator:
         beam_size: int = 1,
         length_penalty: float = 1.0,
         max_length: int | None = None,
+        rewards: Rewards | None = None,
     ) -> tf.Tensor:
         """Returns the best translations' ids. `Seq2Seq.generate` describes the arguments."""
         if beam_size < 1 or (max_length is not None and max_length < 1):
             raise ValueError("beam_size and max_length must be 1 or more")
         traced = self._traced.get_concrete_function(
-            _SOURCE_SPEC, tf.TensorSpec([], tf.int32), int(beam_size), float(length_penalty)
+            _SOURCE_SPEC,
+            tf.TensorSpec([], tf.int32),
+            int(beam_size),
+            float(length_penalty),
+            rewards,
         )
         return traced(read_ids(source_ids, "source_ids"), tf.constant(max_length or 0, tf.int32))
 
@@ -54,12 +60,17 @@ class Generator:
         tf.saved_model.save(module, name_for_saved_model(folder.resolve()), signature)
 
     def _search(
-        self, source_ids: tf.Tensor, limit: tf.Tensor, beam_size: int, length_penalty: float
+        self,
+        source_ids: tf.Tensor,
+        limit: tf.Tensor,
+        beam_size: int,
+        length_penalty: float,
+        rewards: Rewards | None,
     ) -> tf.Tensor:
         right_padded = reordered(source_ids, tokens_first(source_ids))
         problem = search_problem(self._network, right_padded, limit)
         if beam_size == 1:
             ids = greedy_search(problem).ids[:, 0]
         else:
-            ids = beam_search(problem, beam_size, length_penalty).ids[:, 0]
+            ids = beam_search(problem, beam_size, length_penalty, rewards).ids[:, 0]
         return ids[:, : tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32))]

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import keras
 import numpy as np
@@ -13,18 +13,20 @@ import tensorflow as tf
 
 from tfaf.config.method_settings import ForcingConfig
 from tfaf.config.model import ModelConfig
+from tfaf.config.search_options import Rewards
 from tfaf.errors import UserError
 from tfaf.layers.architectures import ARCHITECTURES, Tokens
 from tfaf.layers.base import refuse_replacement, sizes
 from tfaf.layers.custom import CustomEncoder, CustomLayers
 from tfaf.layers.network import Encoding, Network
+from tfaf.layers.transformer.encoder import EncodingWithStart
 from tfaf.models.base import TrainableModel
 from tfaf.models.batches import by_name, read_batch, read_ids, reordered, tokens_first
 from tfaf.models.generating import Generator
 from tfaf.models.objectives import Batch, Losses, ObjectiveSettings
 from tfaf.models.objectives.base import teacher_forcing
 from tfaf.models.objectives.losses import reference_history
-from tfaf.text.tokens import PAD_ID
+from tfaf.text.tokens import FROM_SOURCE, PAD_ID
 
 PAIR_SPECS = (tf.TensorSpec([None, None], tf.int32),) * 2  # Source ids and target ids
 
@@ -130,7 +132,7 @@ class Seq2Seq(TrainableModel):
     def call(self, inputs: Any, training: bool | None = False) -> tf.Tensor:
         """Returns logits `[batch, target, vocabulary]` for `inputs`. `training` adds dropout."""
         source_ids, target_ids = read_batch(inputs)[:2]
-        encoding = self.encoder(self._with_prefix(source_ids), training=training)
+        encoding = self._encoded(source_ids, training=training)
         states = self.decoder(reference_history(target_ids), encoding, training=training).states
         # Each token's logits go back to the place that the token was given in.
         places = tf.argsort(tokens_first(read_ids(by_name(inputs)["target_ids"], "target_ids")))
@@ -142,6 +144,7 @@ class Seq2Seq(TrainableModel):
         beam_size: int = 1,
         length_penalty: float = 1.0,
         max_length: int | None = None,
+        rewards: Rewards | None = None,
     ) -> tf.Tensor:
         """Translates ids, and returns ids `[batch, length]`, closed by the end token and padded.
 
@@ -151,8 +154,9 @@ class Seq2Seq(TrainableModel):
             length_penalty: Beams are ranked by `score / ((5 + length) / 6) ** length_penalty`.
             max_length: The most tokens before the end token. No translation has more than three
                 times its source's tokens plus 9.
+            rewards: What a beam search adds to its ranks, such as a `Translator`'s `rewards`.
         """
-        return self._generator.generate(source_ids, beam_size, length_penalty, max_length)
+        return self._generator.generate(source_ids, beam_size, length_penalty, max_length, rewards)
 
     def export(
         self,
@@ -177,9 +181,23 @@ class Seq2Seq(TrainableModel):
 
     def encode(self, source_ids: tf.Tensor, seed: tf.Tensor | None = None) -> Encoding:
         """Encodes `source_ids` `[batch, source]` after any prefix. A `seed` turns dropout on."""
-        ids = self._with_prefix(source_ids)
-        encoding: Encoding = self.encoder(ids, training=seed is not None, seed=seed)
-        return encoding
+        return self._encoded(source_ids, training=seed is not None, seed=seed)
+
+    def with_leading_ids(
+        self, source_prefix_ids: Sequence[int], target_start_ids: Sequence[int]
+    ) -> "Seq2Seq":
+        """Returns a network that shares these weights, but reads other ids first.
+
+        The arguments are the constructor's. In a model of several directions they choose one.
+        """
+        start_ids = np.array(target_start_ids, np.int32)
+        decoder = _sharing(self.decoder, start_ids=start_ids) if start_ids.size else self.decoder
+        prefix_ids = np.array(source_prefix_ids, np.int32)
+        view = _sharing(
+            self, source_prefix_ids=prefix_ids, target_start_ids=start_ids, decoder=decoder
+        )
+        vars(view)["_generator"] = Generator(view)
+        return cast(Seq2Seq, view)
 
     def alignment(
         self, source_ids: tf.Tensor, target_ids: tf.Tensor, forcing: ForcingConfig | None = None
@@ -231,11 +249,24 @@ class Seq2Seq(TrainableModel):
             return self.encoder.layer
         return self.decoder.cells[0] if role == "cell" else self.decoder.attention
 
-    def _with_prefix(self, source_ids: tf.Tensor) -> tf.Tensor:
-        if not len(self.source_prefix_ids):
-            return source_ids
-        prefix = tf.tile(self.source_prefix_ids[None], [sizes(source_ids)[0], 1])
-        return tf.concat([prefix, source_ids], axis=1)
+    def _encoded(self, source_ids: tf.Tensor, **arguments: Any) -> Encoding:
+        if FROM_SOURCE in self.target_start_ids:
+            # The first id is the decoder's. It keeps its column, but nothing attends to it.
+            states, mask = self.encoder(source_ids[:, 1:], **arguments)
+            before = [[0, 0], [1, 0]]
+            padded = tf.pad(states, [*before, [0, 0]]), tf.pad(mask, before)
+            return EncodingWithStart(*padded, source_ids[:, 0])
+        if len(self.source_prefix_ids):
+            prefix = tf.tile(self.source_prefix_ids[None], [sizes(source_ids)[0], 1])
+            source_ids = tf.concat([prefix, source_ids], axis=1)
+        return cast(Encoding, self.encoder(source_ids, **arguments))
+
+
+def _sharing(layer: keras.layers.Layer, **changes: Any) -> Any:
+    """Returns a shallow copy of a layer. `copy.copy` would save it and load new weights."""
+    view = object.__new__(type(layer))
+    vars(view).update(vars(layer), **changes)
+    return view
 
 
 def _output_size(cell: keras.layers.Layer) -> int:

@@ -4,7 +4,7 @@ import dataclasses
 import importlib.resources
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, NamedTuple
 
@@ -14,7 +14,8 @@ from werkzeug import exceptions
 from tfaf.errors import UserError
 from tfaf.serving.access import Access
 from tfaf.serving.batching import Batcher, Line
-from tfaf.serving.languages import is_same_language
+from tfaf.text.directions import choose_direction
+from tfaf.text.readers.languages import UNDETERMINED, Languages, is_same_language
 from tfaf.translation.documents.html import translate_fragment
 from tfaf.translation.documents.segments import Translate
 from tfaf.translation.engines.lines import checked_text
@@ -22,7 +23,6 @@ from tfaf.translation.engines.results import DetailedHypothesis
 
 MAX_LINES = 2000  # Of one request.
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")  # Without the white space around it.
-_UNDETERMINED = "und"  # ISO 639's code for a language that is not known.
 _TYPING_PAUSE_MILLISECONDS = 400  # After which a client should ask for a translation.
 
 
@@ -35,6 +35,12 @@ class Settings:
     max_characters: int
     max_requests: int
     access: Access = dataclasses.field(default_factory=Access)
+    # Those of a model that has several. The two languages are then only its default.
+    directions: Sequence[Languages] = ()
+
+    @property
+    def usual(self) -> Languages:
+        return Languages(self.source_language, self.target_language)
 
     @property
     def max_bytes(self) -> int:
@@ -63,14 +69,16 @@ class _Request(NamedTuple):
     detects: bool
     alternatives: int
     details: bool
+    direction: Languages | None
 
 
 def create_app(batcher: Batcher, settings: Settings) -> flask.Flask:
     app = flask.Flask(__name__, static_folder=None)
     app.config["MAX_FORM_MEMORY_SIZE"] = settings.max_bytes
     places = threading.Semaphore(settings.max_requests)
-    source = settings.source_language or _UNDETERMINED
-    target = settings.target_language or _UNDETERMINED
+    directions = [each.standard() for each in settings.directions] or [settings.usual]
+    first = settings.usual.standard() if settings.usual in settings.directions else directions[0]
+    source, target = (code or UNDETERMINED for code in first)
 
     @app.before_request
     def refuse_strangers() -> None:
@@ -88,16 +96,20 @@ def create_app(batcher: Batcher, settings: Settings) -> flask.Flask:
             answers = _answer(request, batcher)
         finally:
             places.release()
-        if request.detects:  # There is one source language, which is assumed and not detected.
-            assumed = {"language": source, "confidence": 0}
+        if request.detects:  # The source language is assumed, and not detected.
+            own = request.direction.standard().source if request.direction else source
+            assumed = {"language": own, "confidence": 0}
             answers["detectedLanguage"] = [assumed] * len(request.texts)
         return answers if request.is_list else {key: each[0] for key, each in answers.items()}
 
     @app.get("/languages")
     def languages() -> list[dict[str, Any]]:
-        targets = {target: [], source: [target]}
-        codes = dict.fromkeys([source, target])
-        return [{"code": code, "name": code, "targets": targets[code]} for code in codes]
+        targets: dict[str, list[str]] = {}
+        for direction in directions:
+            read, written = (code or UNDETERMINED for code in direction)
+            targets.setdefault(read, []).append(written)
+            targets.setdefault(written, [])
+        return [{"code": code, "name": code, "targets": own} for code, own in targets.items()]
 
     @app.get("/frontend/settings")
     def frontend_settings() -> dict[str, Any]:
@@ -164,9 +176,9 @@ def _read_request(fields: Mapping[str, Any], settings: Settings) -> _Request:
     texts = checked_text(texts, 1)
     _check_size(sum(map(len, texts)), settings.max_characters, "characters")
     _check_size(len(texts), MAX_LINES, "texts")
-    if not detects:
-        _check_language("source", str(fields["source"]), settings.source_language)
-    _check_language("target", str(fields["target"]), settings.target_language)
+    direction = _direction(
+        Languages(None if detects else str(fields["source"]), str(fields["target"])), settings
+    )
     format = str(fields.get("format") or "text")
     if format not in _FORMATS:
         raise UserError(f"format cannot be {format}; choose from {', '.join(_FORMATS)}")
@@ -174,7 +186,7 @@ def _read_request(fields: Mapping[str, Any], settings: Settings) -> _Request:
     if not re.fullmatch("[0-9]{1,4}", alternatives):
         raise UserError(f"alternatives cannot be {alternatives}; it should be a small whole number")
     details = str(fields.get("details")).lower() in ("true", "1")
-    return _Request(texts, is_list, format, detects, int(alternatives), details)
+    return _Request(texts, is_list, format, detects, int(alternatives), details, direction)
 
 
 def _check_size(size: int, limit: int, unit: str) -> None:
@@ -182,9 +194,14 @@ def _check_size(size: int, limit: int, unit: str) -> None:
         raise UserError(f"the request has {size:,} {unit}, and the limit is {limit:,}; split it")
 
 
-def _check_language(side: str, asked: str, known: str | None) -> None:
-    if known and not is_same_language(asked, known):
-        raise UserError(f"{asked} is not supported; this model's {side} language is {known}")
+def _direction(asked: Languages, settings: Settings) -> Languages | None:
+    """Checks a request's languages, and returns its direction if the model has several."""
+    if settings.directions:
+        return choose_direction(settings.directions, asked, settings.usual, "source and target")
+    for side, code, known in zip(Languages._fields, asked, settings.usual, strict=True):
+        if code and known and not is_same_language(code, known):
+            raise UserError(f"{code} is not supported; this model's {side} language is {known}")
+    return None
 
 
 def _answer(request: _Request, batcher: Batcher) -> dict[str, list[Any]]:
@@ -199,7 +216,7 @@ def _answer(request: _Request, batcher: Batcher) -> dict[str, list[Any]]:
         lines: list[Line] = []
 
         def collect(texts: list[str], escaped: bool) -> list[str]:
-            lines.extend(Line(each, escaped, request.details) for each in texts)
+            lines.extend(Line(each, escaped, request.details, request.direction) for each in texts)
             return texts
 
         rewrite(text, collect)
@@ -207,7 +224,9 @@ def _answer(request: _Request, batcher: Batcher) -> dict[str, list[Any]]:
 
     def translation(text: str, rank: int = 0) -> str:
         def look_up(texts: list[str], escaped: bool) -> list[str]:
-            rows = (found[Line(each, escaped, request.details)] for each in texts)
+            rows = (
+                found[Line(each, escaped, request.details, request.direction)] for each in texts
+            )
             return [row[min(rank, len(row) - 1)].text for row in rows]
 
         return rewrite(text, look_up)

@@ -4,9 +4,10 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent import futures
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfaf.serving.turns import PATIENCE_SECONDS, Turns
+from tfaf.text.readers.languages import Languages
 from tfaf.translation.engines.lines import CONCURRENT_BATCHES
 from tfaf.translation.engines.results import LineResult
 
@@ -25,6 +26,11 @@ class Line(NamedTuple):
     text: str
     escaped: bool = False
     alignments: bool = False
+    direction: Languages | None = None  # Only for a model of several.
+
+    def keywords(self) -> dict[str, Any]:
+        keywords: dict[str, Any] = {"escaped": self.escaped, "alignments": self.alignments}
+        return keywords | {"direction": self.direction} if self.direction else keywords
 
 
 class _Job(NamedTuple):
@@ -33,7 +39,7 @@ class _Job(NamedTuple):
 
 
 class Batcher:
-    """Runs `search(texts, escaped=, alignments=)` on threads of its own, until it is closed.
+    """Runs `search(texts, **line.keywords())` on threads of its own, until it is closed.
 
     A long request is searched on its client's thread instead, with `turn=` as well. A batch that is
     the only work goes to `on_all_cores`, and later lines wait for it and gather meanwhile.
@@ -72,10 +78,10 @@ class Batcher:
 
     def _in_turns(self, lines: Sequence[Line], abandoned: Callable[[], bool]) -> list[LineResult]:
         results: list[LineResult] = []
-        for (escaped, alignments), alike in itertools.groupby(lines, lambda line: line[1:]):
+        for keywords, alike in itertools.groupby(lines, Line.keywords):
             texts = [line.text for line in alike]
             with self._turns.of_request(abandoned) as turn:
-                results += self._search(texts, escaped=escaped, alignments=alignments, turn=turn)
+                results += self._search(texts, turn=turn, **keywords)
         return results
 
     def _work(self) -> None:
@@ -116,10 +122,9 @@ class Batcher:
         self._waiting = [job for job in self._waiting if job.result not in leaving]
 
     def _run(self, batch: list[_Job], search: Search) -> None:
-        _, escaped, alignments = batch[0].line
         try:
             texts = [job.line.text for job in batch]
-            results = list(search(texts, escaped=escaped, alignments=alignments))
+            results = list(search(texts, **batch[0].line.keywords()))
         except Exception as error:
             if len(batch) == 1:
                 batch[0].result.set_exception(error)

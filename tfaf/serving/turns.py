@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tfaf.config.search_options import SearchOptions
+from tfaf.text.readers.languages import Languages, languages_of
 from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
 from tfaf.translation.engines.engine import Engine, Likelihood, PairWork, Search
 from tfaf.translation.engines.limits import BatchLimit
@@ -100,12 +101,22 @@ class _Queue:
 
 
 def search_in_turns(
-    translator: Translator, texts: list[str], turn: Turn | None = None, **options: Any
+    translator: Translator,
+    texts: list[str],
+    turn: Turn | None = None,
+    direction: Languages | None = None,
+    **options: Any,
 ) -> Iterable[LineResult]:
     """Calls `search_in_detail`. With `turn`, each small batch of the engine's work waits for one.
 
     The turns are taken below the pipeline, so a line is cut and joined exactly as by `translate`.
+    A `direction` chooses among several. A glossary and a memory serve only the default one.
     """
+    if direction:
+        if direction != languages_of(translator.config.text):
+            options |= {"glossary": None, "memory": None}
+        translator = translator.in_direction(*direction)
+        options |= {"source_language": None, "target_language": None}
     if turn:
         translator = translator.with_engine(_TakingTurns(translator.engine, turn))
     return translator.search_in_detail(texts, flag_long_lines=True, **options)

@@ -77,6 +77,15 @@ def completed_architecture(stored: Architecture) -> Architecture:
     return {**ModelConfig().model_dump(), **_FORMER_DEFAULTS["model"], **later, **stored}
 
 
+def provenance_of_origin(origin: str | None) -> dict[str, str | None]:
+    """Reads the published model and its licence from an import's origin, as format 4 gives it."""
+    words = (
+        r"imported from (?:([\w.-]+(?:/[\w.-]+)?) at commit \w+|.+?)(?:, under the licence (.+?))?"
+    )
+    found = re.fullmatch(f"{words}(?:, which forbids commercial use)?", origin or "")
+    return {"base_model": found[1], "licence": found[2]} if found else {}
+
+
 def is_of_another_preset(stored: Config, preset: str, with_own: Callable[[Config], Config]) -> bool:
     """Tells by its corpus whether a run that did not record its preset began with another one.
 
@@ -133,7 +142,7 @@ def config_of_first_test(run: Path, config: Config) -> Config:
     if not (run / "config.yaml").is_file():
         return config
     stored = load_stored_config(run / "config.yaml")
-    paths = stored.data.test.text_paths if stored.data.test else []
+    paths = [path for split in stored.data.splits("test") for path in split.text_paths]
     return stored if all(file_on_disk(path).is_file() for path in paths) else config
 
 

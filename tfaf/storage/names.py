@@ -1,5 +1,6 @@
 """Finds the model that a name stands for: `RUN[:PHASE][:CHECKPOINT]`, or an export."""
 
+import functools
 import math
 import os
 import re
@@ -8,17 +9,30 @@ from pathlib import Path
 from typing import Any
 
 from tfaf.config import Config
+from tfaf.config.search_options import Rewards
+from tfaf.config.text import TextConfig
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Progress
 from tfaf.storage.formats import read_manifest
-from tfaf.storage.migrations import completed_architecture, load_export_config
-from tfaf.storage.run import RUN_PARTS, Role, RunDirectory
+from tfaf.storage.migrations import completed_architecture, load_export_config, provenance_of_origin
+from tfaf.storage.run import REWARDS, RUN_PARTS, Provenance, Role, RunDirectory
+from tfaf.text.directions import Directions
+from tfaf.text.readers.languages import Languages, languages_of
+from tfaf.text.vocabulary.stored import read_directions, read_record
 
 # TensorFlow leaves this folder of a SavedModel to other programs.
 EXPORT_EXTRAS = Path("assets.extra")
 EXPORT_MANIFEST = EXPORT_EXTRAS / "export.json"
 # What TensorFlow and CTranslate2 write. A user may keep other files beside these.
-_EXPORT_PARTS = ("*.pb", "variables", "assets*", "model.bin", "config.json", "*_vocabulary.json")
+_EXPORT_PARTS = (
+    "*.pb",
+    "variables",
+    "assets*",
+    "model.bin",
+    "config.json",
+    "*_vocabulary.json",
+    "README.md",
+)
 
 _NAME = re.compile(r"(.*?)(?::(pretrain|main))?(?::(best|latest|average))?", re.DOTALL)
 
@@ -33,6 +47,36 @@ class StoredModel:
 
     def __str__(self) -> str:
         return f"{self.path}:{self.phase}:{self.checkpoint}" if self.phase else str(self.path)
+
+    @functools.cached_property
+    def directions(self) -> Directions | None:
+        """Returns the model's directions, or None if it has only one."""
+        return read_directions(self.vocabulary)
+
+    def in_direction(self, source: str | None, target: str | None) -> "StoredModel":
+        """Returns the model with the settings of one direction, or refuses an unclear choice."""
+        if not self.directions:
+            return self
+        text = self.directions.chosen(self.config.text, Languages(source, target))
+        return replace(self, config=self.config.model_copy(update={"text": text}))
+
+    def has_trained(self, text: TextConfig) -> bool:
+        """Tells whether the run's own corpora have the direction of these settings."""
+        trained = self.directions.trained if self.directions else ()
+        return not trained or languages_of(text) in trained
+
+    def rewards(self) -> dict[str, Rewards]:
+        """Returns what was fitted for the search, by direction. A model of one has it under ""."""
+        folder = self.path if self.phase else self.path / EXPORT_EXTRAS
+        return read_record(folder / REWARDS, dict[str, Rewards]) or {}
+
+    def provenance(self) -> Provenance:
+        manifest = read_manifest(
+            RunDirectory(self.path).manifest_path if self.phase else self.path / EXPORT_MANIFEST
+        )
+        return Provenance.model_validate(
+            manifest.get("provenance") or provenance_of_origin(manifest.get("origin"))
+        )
 
     def full_name(self) -> str:
         """Returns a name for the model that does not depend on the working directory."""

@@ -16,7 +16,9 @@ from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 def describing(network: Seq2Seq, tokenizers: Tokenizers, config: Config) -> Config:
     """Returns `config` with the model and text settings that these objects really have."""
     architecture, source = network.architecture, tokenizers.source
-    prefix = tf.ragged.constant([architecture["source_prefix_ids"]], tf.int32)
+    prefix = tf.ragged.constant(
+        [architecture["source_prefix_ids"][len(source.vocabulary.opening) :]], tf.int32
+    )
     text = {
         **config.text.model_dump(),
         "tokenizer": "whitespace" if isinstance(source, WhitespaceTokenizer) else "sentencepiece",

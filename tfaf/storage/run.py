@@ -7,8 +7,10 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import filelock
+import pydantic
 
 from tfaf.config import Config, dump_config
 from tfaf.errors import UserError
@@ -20,10 +22,12 @@ from tfaf.storage.moving import relocate
 
 PHASES = ("pretrain", "main")
 LOCK_NAME = ".lock"
+REWARDS = "search.json"  # What was fitted on the dev set for the search.
 # All that training writes in a run's folder. A user may keep other files beside these.
 RUN_PARTS = (
     *("run.json", "config.yaml", "vocabulary", "checkpoints", "metrics.jsonl", "tensorboard"),
     *("cache", "excluded.tsv", "unlikely.json", "translations.tsv", "translations.sha256"),
+    *(REWARDS, "back-translation"),
 )
 
 
@@ -59,6 +63,15 @@ class Role(enum.StrEnum):
     INIT_FROM = "--init_from"
 
 
+class Provenance(pydantic.BaseModel):
+    """Says what a model was made from, for its card. It holds no local path."""
+
+    base_model: str | None = None  # The published model that it goes back to.
+    licence: str | None = None  # That model's.
+    pairs: dict[str, int] = {}  # Its training pairs, by direction.
+    synthetic_pairs: int = 0  # Further ones that were back-translated.
+
+
 @dataclasses.dataclass(frozen=True)
 class RunManifest:
     """Holds the fields of `run.json` beside its format."""
@@ -69,6 +82,7 @@ class RunManifest:
     init_from: str | None = None  # What `--init_from` loaded.
     origin: str | None = None  # Where the weights came from, if they were not trained here.
     location: str | None = None  # Where the run was when its settings were written.
+    provenance: dict[str, Any] | None = None  # The fields of a `Provenance`.
 
 
 class RunDirectory:
@@ -80,6 +94,7 @@ class RunDirectory:
         self.config_path = self.path / "config.yaml"
         self.vocabulary = self.path / "vocabulary"
         self.metrics_path = self.path / "metrics.jsonl"
+        self.rewards_path = self.path / REWARDS
         self.tensorboard = self.path / "tensorboard"
         self.cache = self.path / "cache"
         self.encoded_pairs = self.cache / "pairs"

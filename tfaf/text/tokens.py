@@ -6,6 +6,8 @@ PAD_ID = 0
 UNKNOWN_ID = 1
 START_ID = 2
 END_ID = 3
+# As the last of a decoder's start ids, this stands for the first id of each source.
+FROM_SOURCE = -1
 CONTROL_NAMES = ("<pad>", "<unk>", "<s>", "</s>")
 # The attention score of padding. It is finite, so that a row of padding alone does not give NaN.
 MASKED_SCORE = -1e9

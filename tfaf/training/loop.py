@@ -78,7 +78,9 @@ class Loop:
                 self._epoch(interval, chief, stop)
         if train.patience and progress.validations_since_best() >= train.patience:
             logger.info(
-                "%s ended early: no better dev score in %d validations.", phase.name, train.patience
+                "%s ended early: no better dev score in %d validations.",
+                phase.title,
+                train.patience,
             )
 
     def _epoch(self, interval: LogInterval, chief: Chief | None, stop: StopRequest) -> None:
@@ -120,7 +122,7 @@ class Loop:
                 with interval.timed_apart("save"):
                     chief.save()
             if signal_number:
-                message = f"saved at {phase.name} step {progress.step}; the same command resumes"
+                message = f"saved at {phase.title} step {progress.step}; the same command resumes"
                 raise Interrupted(signal_number, message)
             if validates and self._is_finished():
                 return
@@ -128,8 +130,8 @@ class Loop:
     def _length(self) -> Length:
         phase, progress = self.trainer.phase, self.progress
         per_epoch, most = len(self.trainer.batcher.epoch(0)), phase.config.train.max_steps
-        last_epoch = phase.last_epoch(has_dev=self.data.dev is not None)
-        is_guess = last_epoch is None and self.data.dev is not None
+        last_epoch = phase.last_epoch(has_dev=bool(self.data.dev))
+        is_guess = last_epoch is None and bool(self.data.dev)
         if last_epoch is not None:
             steps = progress.step + (last_epoch - progress.epoch) * per_epoch - progress.batch
         elif most and not is_guess:  # Without a dev set, only max_steps ends it.
@@ -144,7 +146,7 @@ class Loop:
         plateaus = self.cluster.largest(count_plateaus(progress))
         if plateaus > progress.stalls:
             progress.stalls = plateaus
-            outcome = f"{phase.name} ends" if phase.is_finished(progress) else "the rate is halved"
+            outcome = f"{phase.title} ends" if phase.is_finished(progress) else "the rate is halved"
             logger.info("The dev scores have stopped improving, so %s.", outcome)
 
     def _every(self, steps: int | None) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from tfaf.config import Config
+from tfaf.data.directions import UNNAMED
 from tfaf.data.parallel import HeldOut
 from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel, Seq2Seq
@@ -67,7 +68,9 @@ class TranslationMonitor(keras.callbacks.Callback):
             config = config.model_copy(update={"forcing": model.forcing})
         pairs = zip(self._dev.sources, self._dev.targets, strict=True)
         shown = pairs_to_show(pairs) if self._log_dir else []
-        self._validator = Validator(student, self._tokenizers, config, self._dev, shown)
+        self._validator = Validator(
+            student, self._tokenizers, config, {UNNAMED: self._dev}, {UNNAMED: shown}
+        )
         if self._log_dir:
             settings = student.architecture | model.get_config()
             custom = student.architecture.get("custom_layers", {})

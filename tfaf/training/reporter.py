@@ -33,6 +33,7 @@ class Reporter:
     ) -> None:
         phase = trainer.phase.name
         self._phase, self._trainer, self._progress = phase, trainer, progress
+        self._title = trainer.phase.title
         self.log = MetricsLog(run.metrics_path)
         self.log.rewind(progress.log_bytes)
         before = run.checkpoints("pretrain").progress().step if phase == "main" else 0
@@ -42,7 +43,7 @@ class Reporter:
         self._summaries.settings({"phase": phase, **settings, "train.method": method})
         self._length = length
         self._bar = tqdm(
-            desc=f"{phase} ({method})",
+            desc=f"{self._title} ({method})",
             total=None if length.is_guess else length.steps,
             initial=progress.step,
             unit="step",
@@ -65,7 +66,7 @@ class Reporter:
             self._owes_a_guess = False
             logger.info(
                 "%s goes on until the dev scores stop improving, which may take roughly %s.",
-                self._phase,
+                self._title,
                 _in_round_numbers(self._seconds_left(*self._first_step)),
             )
         if time.monotonic() - self._shown_at > MAX_SILENT_SECONDS:
@@ -95,8 +96,8 @@ class Reporter:
         for number, example in enumerate(examples, 1):
             self._summaries.example(progress.step, number, example.lines, example.alignment)
         if scores:
-            self._record(scores.row, {})
-            place = f"{self._phase} epoch {progress.epoch + 1}, step {progress.step}"
+            self._record(scores.row, {e: e.replace("_", "/", 1) for e in scores.row if "/" in e})
+            place = f"{self._title} epoch {progress.epoch + 1}, step {progress.step}"
             logger.info("%s: %s", place, scores)
 
     def close(self) -> None:
@@ -110,7 +111,7 @@ class Reporter:
         step, length = self._progress.step, self._length
         self._shown_at = time.monotonic()
         total = "" if length.is_guess else f"/{length.steps}"
-        parts = [f"{self._phase} step {step}{total}", *metrics]
+        parts = [f"{self._title} step {step}{total}", *metrics]
         if step > self._first_step[0] and not length.is_guess:
             parts.append(f"{tqdm.format_interval(self._seconds_left(*self._first_step))} left")
         logger.info("%s", ", ".join(parts))

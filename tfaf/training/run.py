@@ -12,7 +12,9 @@ from tfaf.errors import UserError
 from tfaf.models import AttentionForcingModel
 from tfaf.storage.checkpoints import Progress
 from tfaf.training.cluster import Cluster
+from tfaf.training.fitting import fit_search
 from tfaf.training.loop import Loop
+from tfaf.training.planning.back_translation import BackTranslation
 from tfaf.training.planning.inputs import Inputs, TrainingData
 from tfaf.training.planning.phases import Phase
 from tfaf.training.planning.plan import RunPlan, plan_run
@@ -55,10 +57,20 @@ def train(
 
 
 def carry_out(
-    plan: RunPlan, model_class: type[AttentionForcingModel] = AttentionForcingModel
+    plan: RunPlan,
+    model_class: type[AttentionForcingModel] = AttentionForcingModel,
+    fits_search: bool = True,
 ) -> Outcome:
-    cluster = Cluster()
+    """Trains what is left of a plan. Without `fits_search`, its search gets no rewards."""
+    return _carry_out(plan, Cluster(), model_class, fits_search)
+
+
+def _carry_out(
+    plan: RunPlan, cluster: Cluster, model_class: type[AttentionForcingModel], fits_search: bool
+) -> Outcome:
     plan = plan.on_device(cluster.has_bfloat16(), cluster.on_gpu)
+    if plan.config.data.target_monolingual and not plan.resumes:
+        _back_translate(plan, cluster, model_class)
     if plan.config.needs_translations and not plan.resumes:
         if cluster.is_chief:
             with plan.run.writing():
@@ -78,7 +90,21 @@ def carry_out(
             validator = Validator.for_run(data, plan.config) if cluster.is_chief else None
             for phase in phases:
                 _train_phase(plan, phase, data, cluster, validator, model_class)
+        if fits_search and cluster.is_chief:
+            fit_search(plan, inputs.dev)
     return Outcome(plan.run.path, bool(phases), cluster.is_chief)
+
+
+def _back_translate(
+    plan: RunPlan, cluster: Cluster, model_class: type[AttentionForcingModel]
+) -> None:
+    work = BackTranslation(plan)
+    with plan.run.writing() if cluster.is_chief else contextlib.nullcontext():
+        if cluster.largest(cluster.is_chief and work.prepare()):
+            _carry_out(work.reverse_plan(), cluster, model_class, fits_search=False)
+            if cluster.is_chief:
+                work.translate()
+    cluster.wait_for_chief()
 
 
 def _announce(plan: RunPlan, cluster: Cluster, updates: int) -> None:
@@ -107,7 +133,7 @@ def _train_phase(
     decided = _with_cache_decided(phase, data, cluster)
     trainer = Trainer(decided, data, cluster, trained, model_class)
     if checkpoint:
-        logger.info("Resuming %s at step %d.", phase.name, progress.step)
+        logger.info("Resuming %s at step %d.", phase.title, progress.step)
         trainer.restore(checkpoint)
     elif trained and phase.name == "main" and validator:
         progress.log_bytes = plan.run.checkpoints("pretrain").progress().log_bytes
@@ -132,7 +158,7 @@ def _with_cache_decided(phase: Phase, data: TrainingData, cluster: Cluster) -> P
     if config.forcing.cache_attention != "auto":
         return phase
     cache = CachedAttention(config, data.corpus, data.tokenizers, data.cache)
-    gains = phase.gains_from_cache(len(lengths), int(lengths[:, 1].sum()))
+    gains = phase.gains_from_cache(len(lengths), int(lengths[:, 1].sum()), data.corpus.fewest_pairs)
     is_wanted = cluster.is_chief and gains and cache.has_room()
     decided = {"forcing.cache_attention": bool(cluster.largest(is_wanted))}
     return dataclasses.replace(phase, config=override(config, decided))

@@ -82,7 +82,7 @@ class Trainer:
         self._reference = None
         if phase.reference:
             self._reference = phase.reference(config, data.corpus, data.tokenizers, data.cache)
-        rate = phase.sampling_rate(len(data.corpus.lengths))
+        rate = phase.sampling_rate(data.corpus.fewest_pairs)
         self._sampler = SubwordSampler(data.tokenizers.vocabularies, rate) if rate else None
         # Rows of padding cost as much as pairs do, so no batch is larger than the corpus.
         self._batch_size = min(train.batch_size, len(data.corpus.lengths))

@@ -1,11 +1,13 @@
 """Dev scores and the examples for TensorBoard, under the commands and under `fit`."""
 
 import functools
-from collections.abc import Callable, Sequence
+import statistics
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from tfaf.config import Config
 from tfaf.config.search_options import PLAIN
+from tfaf.data.directions import UNNAMED
 from tfaf.data.parallel import HeldOut
 from tfaf.evaluation.bleu import Scorer
 from tfaf.evaluation.pictures.alignment import Alignment, OwnAttention
@@ -15,6 +17,7 @@ from tfaf.models.for_text import architecture_for
 from tfaf.models.weights import assign_variables, copy_weights, named_variables
 from tfaf.storage.checkpoints import Arrays, Weights
 from tfaf.storage.loading import build_network
+from tfaf.text.readers.languages import Languages
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.training.planning.inputs import TrainingData
 from tfaf.translation.translator import Translator
@@ -25,6 +28,15 @@ class DevScores(NamedTuple):
     chrf: float
     loss: float  # The references' NLL per token.
     metric: str  # The one that decides.
+    directions: tuple[tuple[str, "DevScores"], ...] = ()  # Each of several, whose means these are.
+
+    @classmethod
+    def mean_of(cls, scores: Mapping[Languages, "DevScores"]) -> "DevScores":
+        if UNNAMED in scores:
+            return scores[UNNAMED]
+        *columns, metrics, _ = zip(*scores.values(), strict=True)
+        bleu, chrf, loss = map(statistics.fmean, columns)
+        return cls(bleu, chrf, loss, metrics[0], tuple((str(k), own) for k, own in scores.items()))
 
     @property
     def score(self) -> float:
@@ -32,10 +44,14 @@ class DevScores(NamedTuple):
 
     @property
     def row(self) -> dict[str, float]:
-        return {"dev_bleu": self.bleu, "dev_chrf": self.chrf, "dev_loss": self.loss}
+        row = {"dev_bleu": self.bleu, "dev_chrf": self.chrf, "dev_loss": self.loss}
+        for direction, own in self.directions:
+            row |= {f"{column}/{direction}": value for column, value in own.row.items()}
+        return row
 
     def __str__(self) -> str:
-        return f"dev BLEU {self.bleu:.2f}, dev chrF {self.chrf:.2f}, dev loss {self.loss:.3f}"
+        means = f"dev BLEU {self.bleu:.2f}, dev chrF {self.chrf:.2f}, dev loss {self.loss:.3f}"
+        return "\n  ".join([means, *(f"{direction}: {own}" for direction, own in self.directions)])
 
 
 class Example(NamedTuple):
@@ -50,8 +66,8 @@ class Validator:
         student: The network that trains, or another that takes its weights at each validation.
         tokenizers: The student's tokenizers.
         config: The settings of scoring, of placeholders and of the forced heads.
-        dev: The set to score, if there is one.
-        shown: The pairs to draw.
+        dev: The sets to score, by direction.
+        shown: The pairs to draw, under their one direction.
     """
 
     def __init__(
@@ -59,18 +75,19 @@ class Validator:
         student: Seq2Seq,
         tokenizers: Tokenizers,
         config: Config,
-        dev: HeldOut | None,
-        shown: Sequence[tuple[str, ...]],
+        dev: Mapping[Languages, HeldOut],
+        shown: Mapping[Languages, Sequence[tuple[str, ...]]],
     ) -> None:
         self._student, self._tokenizers, self._config = student, tokenizers, config
-        self._dev, self._shown = dev, shown
+        self._dev, ((direction, self._shown),) = dev, shown.items()
         # A resume may change the search settings, but not how the best checkpoint is chosen.
         protect = config.data.protect
         self._greedy = {"beam_size": 1, "replace_unknown": False, "protect": protect, **PLAIN}
         self._teacher: Seq2Seq | None = None
         self._passes: PassComparison | None = None
         self._translator = Translator(student, tokenizers, config)
-        self._own_attention = OwnAttention(self._translator.graph)
+        self._showing = self._translator.in_direction(*direction)
+        self._own_attention = OwnAttention(self._showing.graph)
 
     @classmethod
     def for_run(cls, data: TrainingData, config: Config) -> Self:
@@ -96,9 +113,17 @@ class Validator:
         return self._score(self._translator)
 
     def _score(self, translator: Translator) -> DevScores | None:
-        if (dev := self._dev) is None:
-            return None
-        scorer, found = Scorer(self._config, dev), translator.translate(dev.sources, **self._greedy)
+        scores = {
+            key: self._score_one(translator.in_direction(*key), dev)
+            for key, dev in self._dev.items()
+        }
+        return DevScores.mean_of(scores) if scores else None
+
+    def _score_one(self, translator: Translator, dev: HeldOut) -> DevScores:
+        scorer, found = (
+            Scorer(translator.config, dev),
+            translator.translate(dev.sources, **self._greedy),
+        )
         pairs = zip(dev.sources, dev.targets, strict=True)
         rows = list(translator.likelihoods(pairs, protect=self._config.data.protect))
         tokens = max(sum(row.tokens for row in rows), 1)
@@ -112,7 +137,7 @@ class Validator:
         if isinstance(model, AttentionForcingModel) and (k := model.pass_threshold()) is not None:
             attend = functools.partial(self._pass_comparison(model), k=k)
         sources = [source for source, _ in self._shown]
-        translations = self._translator.translate(sources, **self._greedy)
+        translations = self._showing.translate(sources, **self._greedy)
         examples = []
         for (source, target), translation in zip(self._shown, translations, strict=True):
             lines = {"source": source, "reference": target, "translation": translation}
@@ -127,6 +152,6 @@ class Validator:
             copy_weights(teacher, self._teacher)
             teacher = self._teacher
         if not self._passes:
-            forcing = self._config.forcing
-            self._passes = PassComparison(self._student, teacher, self._tokenizers, forcing)
+            graph = self._showing.graph
+            self._passes = PassComparison(graph.network, teacher, graph.tokenizers, graph.forcing)
         return self._passes

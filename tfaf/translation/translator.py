@@ -1,7 +1,6 @@
 """Text in, text out: the one path behind translating, scoring, aligning and exporting."""
 
 import copy
-import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,18 +10,19 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 
 from tfaf.config import Config
-from tfaf.config.search_options import DEFAULT_BATCH_SIZE, SearchOptions
+from tfaf.config.search_options import DEFAULT_BATCH_SIZE, Rewards, SearchOptions
+from tfaf.config.text import TextConfig
 from tfaf.errors import UserError
-from tfaf.storage.exports import check_device, has_no_network, is_ctranslate2
+from tfaf.storage.exports import has_no_network
 from tfaf.storage.names import StoredModel, find_model
 from tfaf.text.markup.glossary import Glossary
 from tfaf.text.preparation import Preparation
-from tfaf.text.readers.languages import languages_of
+from tfaf.text.readers.languages import Languages, languages_of
 from tfaf.text.readers.lines import clean
 from tfaf.text.readers.links import Link
 from tfaf.text.tokens import END_ID
+from tfaf.text.vocabulary.directed import for_text, in_direction, leading_ids
 from tfaf.text.vocabulary.spans import TokenAttention, spans_of_ids, spans_of_text, spans_of_words
-from tfaf.text.vocabulary.stored import load_vocabularies
 from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
 from tfaf.translation.engines.engine import Engine, Likelihood, Pair
@@ -36,6 +36,7 @@ from tfaf.translation.engines.lines import (
 )
 from tfaf.translation.engines.results import DetailedHypothesis, Hypothesis, LineResult
 from tfaf.translation.line_warnings import WarningLog
+from tfaf.translation.loading import fits, open_engine
 from tfaf.translation.pipeline import Pipeline
 from tfaf.translation.reading import Reader, preparation_for
 from tfaf.translation.resources import (
@@ -52,6 +53,9 @@ if TYPE_CHECKING:
     from tfaf.text.vocabulary.pair import Tokenizers
     from tfaf.translation.engines.graph import TextGraph
     from tfaf.translation.engines.graph_engine import GraphEngine
+
+ModelName = str | os.PathLike[str] | StoredModel
+_MOST_VIEWS = 16
 
 
 class Translator:
@@ -71,60 +75,98 @@ class Translator:
 
     def __init__(
         self,
-        network: "Seq2Seq | CTranslate2Engine",
+        network: "Seq2Seq | Engine",
         tokenizers: "Tokenizers | Vocabularies",
         config: Config | None = None,
     ) -> None:
         self.engine: Engine
-        if isinstance(tokenizers, Vocabularies):  # `load` has opened an engine without TensorFlow.
+        if isinstance(tokenizers, Vocabularies):  # `load` has opened the engine.
             self.engine, self.vocabularies = cast(Engine, network), tokenizers
             self.config = config or Config()
         else:
             engine, self.config = _graph_engine_for(network, tokenizers, config)
             self.engine, self.vocabularies = engine, engine.graph.tokenizers.vocabularies
-        self._log = WarningLog(self.vocabularies.source)
+        self._views: dict[Languages, Self]  # The translators of other directions.
+        self.stored: StoredModel | None = None  # Where it was loaded from.
+        self.fitted: dict[str, Rewards] = {}  # As `StoredModel.rewards` returns them.
+        self._take_direction(self.config.text)
 
     def with_engine(self, engine: Engine) -> Self:
         """Returns a copy that searches and scores through `engine`, which runs the same model."""
         translator = copy.copy(self)
-        translator.engine = engine
+        translator.engine, translator._views = engine, {}
         return translator
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str] | StoredModel, device: str = "auto") -> "Translator":
-        """Opens a stored model.
+    def load(
+        cls,
+        path: ModelName | Sequence[ModelName],
+        device: str = "auto",
+        *,
+        source_language: str | None = None,
+        target_language: str | None = None,
+    ) -> "Translator":
+        """Opens a stored model, or an ensemble of several that share their vocabularies.
 
         Args:
-            path: `RUN[:pretrain|main][:best|latest|average]`, or an export's folder.
+            path: `RUN[:pretrain|main][:best|latest|average]`, an export's folder, or a list.
             device: Where a CTranslate2 export runs: `cpu`, `cuda`, or `auto` for a GPU if there
                 is one. TensorFlow uses any GPU that it sees.
+            source_language, target_language: The default among a model's directions.
         """
-        model = path if isinstance(path, StoredModel) else find_model(path)
-        check_device(model, device)
-        if is_ctranslate2(model):
-            vocabularies = load_vocabularies(model.vocabulary, model.config.text)
-            engine = CTranslate2Engine(model.path, vocabularies, device)
-            return cls(engine, vocabularies, model.config)
-        from tfaf.storage.loading import build_network, read_weights
-        from tfaf.text.vocabulary.pair import load_tokenizers
+        names = [path] if isinstance(path, str | os.PathLike | StoredModel) else list(path)
+        if not (models := [e if isinstance(e, StoredModel) else find_model(e) for e in names]):
+            raise UserError("the list of models is empty; name at least one")
+        if source_language or target_language:
+            models[0] = models[0].in_direction(source_language, target_language)
+        translator = cls(*open_engine(models, device), models[0].config)
+        translator.stored, translator.fitted = models[0], models[0].rewards()
+        return translator
 
-        tokenizers = load_tokenizers(model.vocabulary, model.config.text)
-        weights = read_weights(model)
-        if not _fit(weights.architecture, tokenizers):
-            raise UserError(f"{model.vocabulary} does not fit the weights; restore it from a copy")
-        if not all(np.isfinite(array).all() for array in weights.arrays.values()):
-            raise UserError(
-                f"{model} has weights that are not numbers, so its training diverged; "
-                "train again with a lower train.learning_rate"
-            )
-        return cls(build_network(weights), tokenizers, model.config)
+    @property
+    def directions(self) -> list[Languages]:
+        """Returns each pair of languages that the model translates. An unknown one is None."""
+        directions = self.vocabularies.source.directions
+        return directions.pairs if directions else [languages_of(self.config.text)]
+
+    def in_direction(
+        self, source_language: str | None = None, target_language: str | None = None
+    ) -> Self:
+        """Returns a translator of the same weights whose default is one of its directions.
+
+        A language that is left out is the present default, or else the only one that fits.
+        """
+        directions, asked = (
+            self.vocabularies.source.directions,
+            Languages(source_language, target_language),
+        )
+        if not directions:
+            return self
+        if not (view := self._views.get(asked)):
+            if (text := directions.chosen(self.config.text, asked)) == self.config.text:
+                return self
+            view = copy.copy(self)
+            view._take_direction(text)
+            # Each holds its own traced graphs, and a published model may have thousands.
+            self._views = dict([*self._views.items(), (asked, view)][-_MOST_VIEWS:])
+        return view
+
+    @property
+    def rewards(self) -> Rewards | None:
+        """Returns what training has fitted on the dev set for this direction's beam search."""
+        return self.fitted.get(self.direction_key)
+
+    @property
+    def direction_key(self) -> str:
+        """Returns the default direction as `fitted` names it, which is "" for the only one."""
+        return str(languages_of(self.config.text)) if self.vocabularies.source.directions else ""
 
     @property
     def has_network(self) -> bool:
         """Tells whether there is a Keras model, which a CTranslate2 export lacks."""
         return not isinstance(self.engine, CTranslate2Engine)
 
-    @functools.cached_property
+    @property
     def tokenizers(self) -> "Tokenizers":
         """Returns the source's and the target's tokenizer, which run in a graph."""
         from tfaf.text.vocabulary.pair import Tokenizers
@@ -192,17 +234,18 @@ class Translator:
             token_scores: Give each token's log-probability.
             alignments: Link each target word to the source word that it attended to most.
             flag_long_lines: Give a line over the limits an `error`, where otherwise it raises.
-            source_language: The code of the language whose rules find the sentences.
-            target_language: Chooses among the columns of a glossary or a memory.
+            source_language, target_language: Choose among the model's directions. They also name
+                the rules that find the sentences, and the columns of a glossary or a memory.
             glossary: Terms and their translations, as a mapping or the path of a table.
             memory: Whole lines or sentences and their translations, as a mapping or a path.
             keep: Regular expressions for further placeholders.
             escaped: The lines are XML or HTML, so `&`, `<` and `>` are written as entities.
             first_line: The number of the first line, which decides its samples.
         """
-        search = SearchOptions.resolve(self.config.search, **options)
-        languages = languages_of(self.config.text, source_language, target_language)
-        vocabularies = self.vocabularies.in_languages(languages)
+        own = self.in_direction(source_language, target_language)
+        search = SearchOptions.resolve(self.config.search, **own.with_rewards(options))
+        languages = languages_of(own.config.text, source_language, target_language)
+        vocabularies = own.vocabularies.in_languages(languages)
         reader = Reader(
             preparation_for(vocabularies, search, kept_patterns(keep)),
             search,
@@ -211,7 +254,7 @@ class Translator:
             escaped,
         )
         pipeline = Pipeline(
-            self.engine,
+            own.engine,
             vocabularies,
             reader,
             search,
@@ -229,6 +272,7 @@ class Translator:
         targets: Iterable[str],
         batch_size: int = DEFAULT_BATCH_SIZE,
         protect: bool = True,
+        **direction: str | None,
     ) -> list[float]:
         """Returns the natural log-probability of each target, end token included.
 
@@ -236,8 +280,11 @@ class Translator:
             sources, targets: The sentences, with one target for each source.
             batch_size: The most pairs that are scored at a time.
             protect: Mask tags and placeholders, as a search does.
+            **direction: `source_language` and `target_language`, as in `in_direction`.
         """
-        rows = self.likelihoods(paired(sources, targets), batch_size, protect)
+        rows = self.in_direction(**direction).likelihoods(
+            paired(sources, targets), batch_size, protect
+        )
         return [row.log_probability for row in rows]
 
     def likelihoods(
@@ -251,10 +298,11 @@ class Translator:
         A hypothesis of one sentence is scored by its own ids, since its text may have others.
         `batch_size` and `protect` are as in `score`.
         """
+        own = self.in_direction()
         for first, window in windows(pairs, batch_size):
             scored = [(source, _unless_joined(target)) for source, target in window]
-            encoded = self._encode_pairs(scored, first, protect)
-            yield from for_each_pair(self.engine.scorer(), encoded, batch_size)
+            encoded = own._encode_pairs(scored, first, protect)
+            yield from for_each_pair(own.engine.scorer(), encoded, batch_size)
 
     def align(
         self,
@@ -262,6 +310,7 @@ class Translator:
         targets: Iterable[str] | Iterable[Hypothesis | DetailedHypothesis],
         batch_size: int = DEFAULT_BATCH_SIZE,
         posterior: bool = False,
+        **direction: str | None,
     ) -> Iterator[tuple[Link, ...]]:
         """Yields each pair's links `(source word, target word)`, counted from 0 between spaces.
 
@@ -269,7 +318,11 @@ class Translator:
             sources, targets: The pairs. A target word links to the source word it attended to most.
             batch_size: The most pairs that are aligned at a time.
             posterior: Weigh attention by how well each source word explains the target word.
+            **direction: `source_language` and `target_language`, as in `in_direction`.
         """
+        if (own := self.in_direction(**direction)) is not self:
+            yield from own.align(sources, targets, batch_size, posterior)
+            return
         given: list[tuple[str, Any]] = paired(sources, targets)
         pairs = [(source, self._as_written(target)) for source, target in given]
         attend = self._graph_engine.attender(posterior) if posterior else self.engine.attender()
@@ -286,19 +339,55 @@ class Translator:
         from tfaf.storage.portable import describing
         from tfaf.storage.storing import store_model
 
+        if self.graph.others:
+            raise UserError("an ensemble is no run; export it, or load its models as a list")
         weights = Weights(self.network.architecture, read_variables(named_variables(self.network)))
         config = describing(self.network, self.tokenizers, self.config)
-        return store_model(run_dir, weights, self.tokenizers, config, "Translator.save")
+        provenance = self.stored.provenance() if self.stored else None
+        return store_model(
+            run_dir, weights, self.tokenizers, config, "Translator.save", provenance, self.fitted
+        )
 
-    def export(self, output_dir: str | os.PathLike[str], **options: Any) -> Path:
+    def export(
+        self,
+        output_dir: str | os.PathLike[str],
+        *,
+        source_language: str | None = None,
+        target_language: str | None = None,
+        **options: Any,
+    ) -> Path:
         """Writes the next numbered version under `output_dir`, and returns its folder.
 
         Args:
+            source_language, target_language: The direction of a SavedModel's signatures.
             **options: The flags of `tfaf export`, such as `beam_size=5` or `format="ctranslate2"`.
         """
         from tfaf.conversion.exporting.export import export
 
-        return export(self.graph, self.config, self.search_in_detail, Path(output_dir), **options)
+        return export(
+            self.in_direction(source_language, target_language), Path(output_dir), **options
+        )
+
+    def with_rewards(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Adds the fitted rewards to a search's `options`, unless these ask for plain ranks."""
+        repairs = self.config.search.repair if options.get("repair") is None else options["repair"]
+        is_wanted = repairs and options.get("length_penalty") is None
+        return {"rewards": self.rewards, **options} if is_wanted else options
+
+    def _take_direction(self, text: TextConfig) -> None:
+        self.config = self.config.model_copy(update={"text": text})
+        self.vocabularies = for_text(self.vocabularies, text)
+        self._views = {}
+        self._log = WarningLog(self.vocabularies.source)
+        source, target = self.vocabularies
+        if source.directions and source.whole:
+            opposite, reverse = None, languages_of(text).reversed()
+            if reverse in source.directions.trained and source.tokens == target.tokens:
+                prefix = source.directions.text_for(text, reverse).source_prefix
+                opposite = leading_ids(in_direction(self.vocabularies, reverse), prefix)
+            leading = leading_ids(self.vocabularies, text.source_prefix)
+            engine = cast("GraphEngine | CTranslate2Engine", self.engine)
+            self.engine = engine.in_direction(self.vocabularies, leading, opposite)
 
     @property
     def _graph_engine(self) -> "GraphEngine":
@@ -361,7 +450,7 @@ def _graph_engine_for(
     if not isinstance(network, Seq2Seq):
         raise UserError("pass a Seq2Seq, such as the .student of an AttentionForcingModel")
     tokenizers = Tokenizers(*given)
-    if not _fit(network.architecture, tokenizers):
+    if not fits(network.architecture, tokenizers.vocabularies):
         raise UserError(
             "the tokenizers and the network differ in their vocabulary sizes; "
             "build it as Seq2Seq(tokenizers.source.size, tokenizers.target.size)"
@@ -379,8 +468,3 @@ def _unless_joined(target: str | Hypothesis | DetailedHypothesis) -> str | Hypot
         return target
     is_joined = END_ID in target.ids[:-1]
     return target.text if is_joined else Hypothesis(target.text, target.score, target.ids)
-
-
-def _fit(architecture: dict[str, Any], tokenizers: "Tokenizers") -> bool:
-    sizes = [architecture[f"{side}_vocab_size"] for side in tokenizers._fields]
-    return sizes == [tokenizer.size for tokenizer in tokenizers]

@@ -107,7 +107,10 @@ def best_choices(
         return [tuple(min(n, len(own) - 1) for own in found) for n in range(max(map(len, found)))]
     best: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
     for own in found:
-        ranks = [options.rank(e.candidate.score, len(e.candidate.ids)) for e in own]
+        # The search may have ranked by rewards too, and its order stays.
+        ranks = sorted(
+            (options.rank(e.candidate.score, len(e.candidate.ids)) for e in own), reverse=True
+        )
         longer = [
             (so_far + rank, (*numbers, number))
             for (so_far, numbers), (number, rank) in itertools.product(best, enumerate(ranks))

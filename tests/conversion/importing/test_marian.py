@@ -14,8 +14,8 @@ from safetensors.numpy import load_file, save_file
 from tests.helpers import DATA, assert_same_arrays, write_lines
 from tfaf import import_model
 from tfaf.config.data import Split
+from tfaf.data.extending import extend_vocabularies
 from tfaf.data.parallel import ParallelText
-from tfaf.data.vocabularies import extend_vocabularies
 from tfaf.storage.run import RunDirectory
 from tfaf.text.readers.lines import clean
 from tfaf.text.vocabulary.pair import load_tokenizers

@@ -16,7 +16,8 @@ from tfaf.text.readers.archives import zstd
 from tfaf.text.readers.languages import Languages
 from tfaf.text.readers.memories import read_memory
 from tfaf.text.readers.terms import read_terms
-from tfaf.training.planning.splits import find_split, with_languages
+from tfaf.training.planning.languages import with_languages
+from tfaf.training.planning.splits import find_split
 
 PAIRS = [("The cat sleeps.", "Kyanwa tana barci."), ("I am here.", "Ina nan.")]
 TABS = ["\t".join(pair) for pair in PAIRS]

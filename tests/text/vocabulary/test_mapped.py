@@ -8,8 +8,8 @@ import tensorflow as tf
 from tests.helpers import DATA, write_lines
 from tfaf import UserError, import_model
 from tfaf.config.data import Split
+from tfaf.data.extending import extend_vocabularies
 from tfaf.data.parallel import ParallelText
-from tfaf.data.vocabularies import extend_vocabularies
 from tfaf.storage.run import RunDirectory
 from tfaf.text.tokens import UNKNOWN_ID
 from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers

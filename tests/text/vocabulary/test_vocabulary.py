@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from tests.helpers import DEMO, STORED, run_process, write_lines
 from tfaf import UserError, load_config
 from tfaf.config.data import Split
+from tfaf.data.extending import extend_vocabularies
 from tfaf.data.parallel import ParallelText
-from tfaf.data.vocabularies import extend_vocabularies, make_vocabularies
+from tfaf.data.vocabularies import make_vocabularies
 from tfaf.text.readers.lines import clean
 from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers
 from tfaf.text.vocabulary.stored import read_words

@@ -1,15 +1,16 @@
 """Writes the next version of an export, and keeps it only if it translates as the model does."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfaf.config import Config, dump_config
+from tfaf.config import dump_config
 from tfaf.config.search_options import PLAIN, SearchOptions
+from tfaf.conversion.exporting.card import write_card
 from tfaf.conversion.exporting.ctranslate2_export import ctranslate2_agrees, write_ctranslate2
 from tfaf.conversion.exporting.saved_model import saved_model_agrees, write_saved_model
 from tfaf.errors import UserError
@@ -18,32 +19,41 @@ from tfaf.storage.exports import CTRANSLATE2, SAVED_MODEL, check_export
 from tfaf.storage.formats import manifest_text
 from tfaf.storage.names import EXPORT_EXTRAS, EXPORT_MANIFEST, export_versions
 from tfaf.storage.portable import describing, portable
+from tfaf.storage.run import REWARDS, Provenance
+from tfaf.storage.storing import write_rewards
 from tfaf.text.preparation import Preparation
 from tfaf.text.tokens import CONTROL_NAMES
 from tfaf.text.vocabulary.vocabularies import Vocabularies
-from tfaf.translation.engines.graph import TextGraph
-from tfaf.translation.engines.results import LineResult
+from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
+
+if TYPE_CHECKING:
+    from tfaf.translation.translator import Translator
 
 _TRIAL_TOKENS = 1000
 
 
 def export(
-    graph: TextGraph,
-    config: Config,
-    search_in_detail: Callable[..., Iterator[LineResult]],
+    translator: "Translator",
     output_dir: Path,
     format: str = SAVED_MODEL,
     quantization: str | None = None,
+    card: bool = True,
     **search: Any,
 ) -> Path:
     """Returns the new version's folder. Without `n_best`, a SavedModel gives all its beams.
 
-    `search_in_detail` is that of the model's `Translator`, which the export must agree with.
+    Only a temporary export goes without its model `card`.
     """
-    config = describing(graph.network, graph.tokenizers, config)
+    graph, search_in_detail = translator.graph, translator.search_in_detail
+    config = describing(graph.network, graph.tokenizers, translator.config)
+    provenance = translator.stored.provenance() if translator.stored else Provenance()
+    if format == SAVED_MODEL:
+        search = translator.with_rewards(search)
     check_export(config, format, quantization, search)
     if format == CTRANSLATE2 and graph.network.custom_roles:
         raise UserError("CTranslate2 cannot run your own layers; export with --format=savedmodel")
+    if format == CTRANSLATE2 and graph.others:
+        raise UserError("CTranslate2 runs no ensemble; export with --format=savedmodel")
     options = SearchOptions.resolve(config.search, **search)
     name_for_saved_model(output_dir.resolve())  # Refuses a path before anything is written.
     lines = _trial_lines(graph.tokenizers.vocabularies)
@@ -55,8 +65,13 @@ def export(
             extras.mkdir(exist_ok=True)
             graph.tokenizers.save(extras / "vocabulary")
             (extras / "config.yaml").write_text(dump_config(portable(config, options)), "utf-8")
-            manifest = manifest_text(kind=format, architecture=graph.network.architecture, **fields)
-            (folder / EXPORT_MANIFEST).write_text(manifest, "utf-8")
+            if "rewards" in search and translator.fitted:
+                write_rewards(extras / REWARDS, translator.fitted)
+            fields |= {
+                "architecture": graph.network.architecture,
+                "provenance": provenance.model_dump(),
+            }
+            (folder / EXPORT_MANIFEST).write_text(manifest_text(kind=format, **fields), "utf-8")
 
         if format == CTRANSLATE2:
             write_ctranslate2(graph, folder, quantization)
@@ -69,7 +84,7 @@ def export(
             n_best = search.get("n_best") or options.beam_size
             served = options.model_copy(update={"n_best": n_best})
             warmup_line = max(lines, key=len)
-            write_extras(variables=write_saved_model(graph, served, folder, warmup_line))
+            write_extras(**write_saved_model(graph, served, folder, warmup_line))
             unprotected: dict[str, Any] = search | PLAIN | {"protect": False}
             expected = list(search_in_detail(lines, **unprotected))
             agrees = saved_model_agrees(folder, lines, expected)
@@ -78,6 +93,12 @@ def export(
                 "the export did not reproduce the model's translations, so it was not kept"
                 + ("; try it without --quantization" if quantization else "")
             )
+        if card:
+            if format == CTRANSLATE2:
+                translator = translator.with_engine(
+                    CTranslate2Engine(folder, translator.vocabularies)
+                )
+            write_card(folder, translator, provenance, format, search)
     return destination
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -26,19 +27,35 @@ _KEY, _VALUE = 1, 2  # of any map's entry
 
 def write_saved_model(
     graph: TextGraph, options: SearchOptions, folder: Path, warmup_line: str
-) -> dict[str, str]:
-    """Returns where each variable lies in the SavedModel's checkpoint."""
-    variables, signatures = named_variables(graph.network), Signatures(graph, options)
+) -> dict[str, Any]:
+    """Returns the manifest's fields that say where each variable lies in the SavedModel."""
+    signatures, weights, members = Signatures(graph, options), list[tf.Variable](), []
+    for network, forcing in graph.members:
+        variables = named_variables(network)
+        places = enumerate(variables, len(weights))
+        members.append(
+            {
+                "variables": {
+                    name: f"weights/{i}/.ATTRIBUTES/VARIABLE_VALUE" for i, name in places
+                },
+                "architecture": network.architecture,
+                "forcing": forcing.model_dump(include={"layers", "heads"}),
+            }
+        )
+        weights += [variable.value for variable in variables.values()]
     # A module that holds the Keras model would save its `call` and any optimizer as well.
     module = tf.Module()
-    module.weights = [variable.value for variable in variables.values()]
+    module.weights = weights
     module.tokenizers = list(graph.tokenizers)
     module.names = signatures.names
     module.translate = signatures.functions[DEFAULT]
     tf.saved_model.save(module, str(folder), signatures.functions)
     (folder / EXPORT_EXTRAS).mkdir()
     _write_warmup(folder / EXPORT_EXTRAS / "tf_serving_warmup_requests", warmup_line)
-    return {name: f"weights/{i}/.ATTRIBUTES/VARIABLE_VALUE" for i, name in enumerate(variables)}
+    return {
+        "variables": members[0]["variables"],
+        **({"ensemble": members[1:]} if graph.others else {}),
+    }
 
 
 def saved_model_agrees(folder: Path, lines: Sequence[str], expected: Sequence[LineResult]) -> bool:

@@ -10,6 +10,7 @@ from tfaf.conversion.importing.family import Family, Languages, NamedArrays, Tex
 from tfaf.conversion.importing.subwords import add_words, choose_language, mapped
 from tfaf.conversion.importing.tensors import Tensors
 from tfaf.errors import UserError
+from tfaf.text.directions import Directions, LanguageEntry
 from tfaf.text.tokens import PAD_ID, START_ID
 
 _PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "output": "out_proj"}
@@ -94,14 +95,22 @@ class Bart(Family):
 
         `tokens` has each language's token by its code, and `ids` has their rows too.
         """
-        codes = [choose_language(side, code, tokens) for side, code in languages._asdict().items()]
-        source, target = (ids[tokens[code]] for code in codes)
+        codes = [
+            code and choose_language(side, code, tokens)
+            for side, code in languages._asdict().items()
+        ]
+        source, target = (ids[tokens[code or next(iter(tokens))]] for code in codes)
         reserved = [*tokens.values(), *({"<mask>"} & ids.keys())]
         ids = add_words(model, ids, added)
+        entries = {
+            code: LanguageEntry(as_source=(token,), decoder_start=("</s>", token))
+            for code, token in tokens.items()
+        }
         return Text(
             mapped(model, ids, self.vocab_size, reserved, [source]),
             mapped(model, ids, self.vocab_size, reserved, [ids["</s>"], target]),
             Languages(*codes),
+            directions=Directions(languages=entries, groups=((tuple(tokens), tuple(tokens)),)),
         )
 
 

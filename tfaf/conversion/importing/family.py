@@ -9,6 +9,7 @@ import pydantic
 from tfaf.conversion.importing.sources import Repository
 from tfaf.conversion.importing.subwords import Side
 from tfaf.conversion.importing.tensors import Tensors
+from tfaf.text.directions import Directions
 from tfaf.text.readers.languages import Languages as Languages
 
 NamedArrays = Iterator[tuple[str, np.ndarray]]
@@ -19,6 +20,7 @@ class Text(NamedTuple):
     target: Side
     languages: Languages
     prefixes: tuple[str, ...] = ()  # The source prefixes among which a user may still choose.
+    directions: Directions | None = None  # If the model has several.
 
 
 class Family(pydantic.BaseModel):

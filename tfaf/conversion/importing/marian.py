@@ -18,6 +18,8 @@ from tfaf.conversion.importing.subwords import (
     read_subwords,
 )
 from tfaf.conversion.importing.tensors import Tensors
+from tfaf.text.directions import Directions, LanguageEntry
+from tfaf.text.readers.languages import UNDETERMINED
 from tfaf.text.tokens import PAD_ID
 from tfaf.text.vocabulary.rewriting import Rewrite
 
@@ -46,8 +48,17 @@ class Marian(Bart):
         tokens = {t[2:-2]: t for t in ids | added if re.fullmatch(r">>\S+<<", t)}
         ids |= {token: added[token] for token in tokens.values() if token in added}
         source_code = _only_language("source", languages.source, tokenizer.get("source_lang"))
+        directions = None
         if tokens:
-            target_code: str | None = choose_language("target", languages.target, tokens)
+            target_code = languages.target
+            if target_code or len(tokens) == 1:
+                target_code = choose_language("target", target_code, tokens)
+            source_code = source_code or UNDETERMINED
+            entries = {code: LanguageEntry(as_target=(token,)) for code, token in tokens.items()}
+            groups = (((source_code,), tuple(tokens)),)
+            directions = Directions(
+                languages={source_code: LanguageEntry()} | entries, groups=groups
+            )
         else:
             target_code = _only_language("target", languages.target, tokenizer.get("target_lang"))
         opening = [ids[tokens[target_code]]] if target_code in tokens else []
@@ -65,7 +76,7 @@ class Marian(Bart):
             ids = repository.read_json("target_vocab.json", required=True)
         size = None if self.share_encoder_decoder_embeddings else self.decoder_vocab_size
         target = side("target", ids, size or self.vocab_size, [self.decoder_start_token_id])
-        return Text(source, target, Languages(source_code, target_code))
+        return Text(source, target, Languages(source_code, target_code), directions=directions)
 
 
 def _moses_rewrites(language: str | None) -> list[Rewrite]:

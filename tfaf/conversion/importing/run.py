@@ -21,6 +21,7 @@ from tfaf.errors import UserError
 from tfaf.models.for_text import architecture_for
 from tfaf.models.restoring import check_shapes
 from tfaf.storage.checkpoints import Arrays, Weights
+from tfaf.storage.run import Provenance
 from tfaf.storage.storing import require_empty, store_model
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.text.vocabulary.vocabularies import Vocabularies
@@ -57,7 +58,7 @@ def import_model(
         name: The model's name on Hugging Face, such as `Helsinki-NLP/opus-mt-en-fr`, or its folder.
         run_dir: A new or empty folder.
         overrides: Settings as `load_config` takes them. The network's own cannot change.
-        source_language, target_language: The codes to choose, if the model has several languages.
+        source_language, target_language: The default direction, if the model has several.
         revision: A branch, a tag or a commit on Hugging Face.
     """
     require_empty(run_dir)
@@ -79,13 +80,22 @@ def import_model(
     published = override(load_config("finetune"), of_model)
     config = _with_prefix(override(published, overrides), text.prefixes)
     _require_same_network(published, config)
-    tokenizers = Tokenizers.of(Vocabularies(text.source.vocabulary, text.target.vocabulary))
+    source = text.source.vocabulary.knowing(text.source.vocabulary.spelling)
+    # A prefix of the user's own takes the place of the model's tasks.
+    has_own_prefix = text.prefixes and config.text.source_prefix not in (
+        "",
+        *text.prefixes[:1] * (len(text.prefixes) == 1),
+    )
+    source.directions = None if has_own_prefix else text.directions
+    tokenizers = Tokenizers.of(Vocabularies(source, text.target.vocabulary))
     weights = Weights(architecture_for(config, tokenizers), arrays)
     try:
         check_shapes(*weights)
     except ValueError:
         raise UserError(f"the weights of {repository.name} do not fit its {CONFIG}") from None
-    return store_model(run_dir, weights, tokenizers, config, _origin(repository))
+    base_model = repository.name if repository.commit else None  # A folder's name is a local path.
+    provenance = Provenance(base_model=base_model, licence=repository.licence())
+    return store_model(run_dir, weights, tokenizers, config, _origin(repository), provenance)
 
 
 def family_of(repository: Repository) -> Family:
@@ -160,8 +170,8 @@ def _with_prefix(config: Config, prefixes: tuple[str, ...]) -> Config:
     if len(prefixes) == 1:
         return override(config, {"text.source_prefix": prefixes[0]})
     logger.warning(
-        "This model picks its language by a prefix, and was given none. To choose, import it with "
-        "--target_language, or with --set=text.source_prefix= and one of: %s.",
+        "This model picks its language by a prefix, and was given none. To choose, give "
+        "--target_language now or later, or --set=text.source_prefix= with one of: %s.",
         ", ".join(map(repr, prefixes)),
     )
     return config

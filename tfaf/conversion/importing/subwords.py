@@ -133,15 +133,9 @@ def mapped(
 
 
 def choose_language(side: str, code: str | None, codes: Collection[str]) -> str:
-    if code is None and len(codes) == 1:
-        (code,) = codes
-    if code is None:
-        shown = ", ".join(list(codes)[:8]) + (", …" if len(codes) > 8 else "")
-        raise UserError(
-            f"this model has {len(codes)} {side} languages; choose with --{side}_language: {shown}"
-        )
-    if code in codes:
-        return code
+    """Returns `code` if the model has it. None stands for a model's only language."""
+    if code is None or code in codes:
+        return code or next(iter(codes))
 
     def likeness(known: str) -> tuple[bool, float]:
         given, known = code.lower(), known.lower()

@@ -15,6 +15,7 @@ from tfaf.conversion.importing.subwords import (
 )
 from tfaf.conversion.importing.tensors import Tensors
 from tfaf.errors import UserError
+from tfaf.text.directions import Directions, LanguageEntry
 
 _ATTENTION_KERNELS = {"q": "query", "k": "key", "v": "value", "o": "output"}
 
@@ -65,7 +66,7 @@ class T5(Family):
         unknown = next(ids[each.piece] for each in model.pieces if each.type == each.UNKNOWN)
         controls = self.pad_token_id, unknown, self.decoder_start_token_id, self.eos_token_id
         side = renumbered(model, add_words(model, ids, added_tokens(repository)), controls)
-        return Text(side, side, languages, prefixes)
+        return Text(side, side, languages, prefixes, self._directions())
 
     def layers(self, tensors: Tensors, text: Text) -> NamedArrays:
         for stack in ("encoder", "decoder"):
@@ -92,13 +93,27 @@ class T5(Family):
                 weight = tensors.read(f"{start}.{theirs}.{short}.weight")
                 yield f"{ours}/{kernel}_kernel", weight.T * scale
 
-    def _tasks(self, languages: Languages) -> tuple[Languages, tuple[str, ...]]:
-        """Returns the languages and the prefixes of matching tasks, as `translation_en_to_fr`."""
-        tasks = {
+    def _prefixes(self) -> dict[Languages, str]:
+        """Returns the prefix of each task such as `translation_en_to_fr`, by its direction."""
+        return {
             Languages(*name.removeprefix("translation_").partition("_to_")[::2]): task["prefix"]
             for name, task in self.task_specific_params.items()
             if "translation" in name and "prefix" in task
         }
+
+    def _directions(self) -> Directions | None:
+        """Returns the tasks as directions, if each has a target language of its own."""
+        tasks = self._prefixes()
+        if not 1 < len(tasks) == len({each.target for each in tasks if all(each)}):
+            return None
+        entries = {str(each.source): LanguageEntry() for each in tasks}
+        entries |= {str(each.target): LanguageEntry(prefix=own) for each, own in tasks.items()}
+        groups = tuple(((str(source),), (str(target),)) for source, target in tasks)
+        return Directions(languages=entries, groups=groups)
+
+    def _tasks(self, languages: Languages) -> tuple[Languages, tuple[str, ...]]:
+        """Returns the languages and the prefixes of the tasks that match `languages`."""
+        tasks = self._prefixes()
         if any(languages) and not tasks:
             raise UserError(
                 "this model lists no languages; leave them out, and give any prefix that it "

@@ -31,6 +31,12 @@ class PassComparison:
         self, student: Seq2Seq, teacher: Seq2Seq, tokenizers: Tokenizers, forcing: ForcingConfig
     ) -> None:
         greedy = forcing.model_copy(update={"history": "greedy"})
+        if (
+            tokenizers.source.vocabulary.directions
+        ):  # The teacher must have the student's direction.
+            has_start = teacher.settings.type == "transformer"
+            start = tokenizers.target.vocabulary.opening if has_start else ()
+            teacher = teacher.with_leading_ids(student.source_prefix_ids.tolist(), start)
 
         def compare(source_ids: tf.Tensor, target_ids: tf.Tensor, k: tf.Tensor) -> list[tf.Tensor]:
             layout = student.settings.attention_layout

@@ -15,6 +15,7 @@ from tfaf.layers.transformer.block import Dropout, Source
 from tfaf.layers.transformer.padded_kernels import PaddedKernels
 from tfaf.layers.transformer.stack import Stack
 from tfaf.layers.transformer.sublayers import KeysAndValues, padding_bias
+from tfaf.text.tokens import FROM_SOURCE
 
 Cache = tuple[KeysAndValues, ...]  # One for each layer.
 # (layer, the keys and values of the positions being read) -> those of all positions
@@ -24,6 +25,7 @@ ExtendCache = Callable[[int, KeysAndValues], KeysAndValues]
 class SourceCache(NamedTuple):
     source: Cache
     bias: tf.Tensor  # [batch, 1, 1, source], which hides padding
+    start_ids: tf.Tensor | tuple[()] = ()  # [batch], if each sentence has its own
 
 
 class SearchState(NamedTuple):
@@ -179,11 +181,12 @@ class TransformerDecoder(Stack, BaseDecoder):
         padded: PaddedKernels | None = None,
     ) -> TransformerDecoding:
         """Reads ids `[rows, positions]`, in which a sentence may have several adjacent rows."""
-        read = (
-            tf.where(positions == self._lead, self.start_ids[-1], ids)
-            if self.start_ids.size
-            else ids
-        )
+        read = ids
+        if self.start_ids.size:
+            start = self.start_ids[-1]
+            if start == FROM_SOURCE:
+                start = tf.repeat(memory.start_ids, sizes(ids)[0] // sizes(memory.bias)[0])[:, None]
+            read = tf.where(positions == self._lead, start, ids)
         bias = self.self_attention_bias(positions, key_count)
         states, cache, source_scores = drop(self.embedded(read, positions)), [], []
         for layer, block in enumerate(self.blocks):
@@ -206,7 +209,9 @@ class TransformerDecoder(Stack, BaseDecoder):
 
     def _memory(self, encoding: Encoding) -> SourceCache:
         source = (block.cross_attention.keys_and_values(encoding.states) for block in self.blocks)
-        return SourceCache(tuple(source), padding_bias(encoding.mask))
+        return SourceCache(
+            tuple(source), padding_bias(encoding.mask), getattr(encoding, "start_ids", ())
+        )
 
     def _first_cache(self, memory: SourceCache) -> Cache:
         batch, lead = sizes(memory.bias)[0], self._lead

@@ -17,6 +17,12 @@ class TransformerEncoding(NamedTuple):
     mask: tf.Tensor  # [batch, source], true at real tokens
 
 
+class EncodingWithStart(NamedTuple):
+    states: tf.Tensor
+    mask: tf.Tensor
+    start_ids: tf.Tensor  # [batch]: the last of the decoder's start ids, such as a language's
+
+
 class TransformerEncoder(Stack):
     """Reads right-padded ids `[batch, source]`."""
 

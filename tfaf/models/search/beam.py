@@ -1,18 +1,22 @@
 """Beam search."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfaf.config.search_options import Rewards
 from tfaf.models.search.common import (
     IMPOSSIBLE,
     Choice,
     Found,
     Hypotheses,
+    Prediction,
     SearchProblem,
     run_search,
     with_attention,
 )
+from tfaf.models.search.rewards import Earnings, ends_in_a_repeat, tokens_due
 from tfaf.text.tokens import END_ID, PAD_ID
 
 _BLOCK = 64
@@ -21,44 +25,86 @@ _BLOCK = 64
 class _Beams(NamedTuple):
     open: Hypotheses
     finished: Hypotheses
-    finished_ranks: tf.Tensor  # [batch, beam]: scores over the length penalty, falling
+    finished_ranks: tf.Tensor  # [batch, beam], falling
+    earnings: Any = ()  # Those of the open hypotheses, if the search has rewards.
 
 
-def beam_search(problem: SearchProblem, beam_size: int, length_penalty: float = 0.0) -> Found:
+def beam_search(
+    problem: SearchProblem,
+    beam_size: int,
+    length_penalty: float = 0.0,
+    rewards: Rewards | None = None,
+    rescore: Callable[[tf.Tensor], tf.Tensor] | None = None,
+) -> Found:
     """Returns `beam_size` hypotheses, ranked by `score / ((5 + length) / 6) ** length_penalty`.
 
     A hypothesis finishes when it ends among the step's `beam_size` best candidates. A sentence is
     done when `beam_size` have finished, and no open hypothesis now outranks the worst of them.
+
+    Args:
+        problem: The model's step, and its limits.
+        beam_size, length_penalty: As above.
+        rewards: These are added to the ranks. Every end among the candidates then finishes, and
+            an open hypothesis counts with all that it can still earn by its length.
+        rescore: Takes the finished ids `[batch, beam, length]`, and returns more to add.
     """
 
     def choose(
-        log_probs: tf.Tensor, position: tf.Tensor, sentences: tf.Tensor, beams: _Beams
+        prediction: Prediction, position: tf.Tensor, sentences: tf.Tensor, beams: _Beams
     ) -> Choice:
-        # Each hypothesis can end in one way only, so twice the beam leaves a full beam open.
-        scores, parents, ids = _best_candidates(beams.open.scores, log_probs, 2 * beam_size)
-        candidates = _chosen(beams.open, parents).extended(position, ids, scores, parents)
         penalty = ((6 + tf.cast(position, tf.float32)) / 6) ** length_penalty
-        ends = ids == END_ID
-
+        ahead, earnings, to_come = beams.open.scores, beams.earnings, 0.0
+        if rewards:
+            to_cover = tf.gather(problem.to_cover, sentences)
+            earnings = earnings.after_a_token(rewards, to_cover, prediction.attention, position)
+            ahead += earnings.total * penalty
+            to_come = rewards.length * tokens_due(rewards, to_cover, position + 1)
+        # Each hypothesis can end in one way only, so twice the beam leaves a full beam open.
+        scores, parents, ids = _best_candidates(ahead, prediction.log_probs, 2 * beam_size)
+        if rewards:
+            scores -= _take(earnings.total, parents) * penalty
+        candidates = _chosen(beams.open, parents).extended(position, ids, scores, parents)
+        ends, ranks = ids == END_ID, scores / penalty
         finishes = ends & (tf.range(tf.shape(ids)[1]) < beam_size)
+        if rewards:
+            repeats = rewards.repetition * ends_in_a_repeat(candidates.ids, position)
+            going_on = _take(earnings.total, parents) - repeats
+            earned = tf.where(ends, _take(beams.earnings.total, parents), going_on)
+            finishes, ranks = ends, ranks + earned
+
         new = candidates._replace(scores=tf.where(finishes, scores, IMPOSSIBLE))
-        ranks = tf.concat([beams.finished_ranks, new.scores / penalty], axis=1)
-        ranks, order = tf.math.top_k(ranks, beam_size)
+        both_ranks = tf.concat(
+            [beams.finished_ranks, tf.where(finishes, ranks, IMPOSSIBLE)], axis=1
+        )
+        finished_ranks, order = tf.math.top_k(both_ranks, beam_size)
         finished = Hypotheses(
             *(_take(tf.concat(both, 1), order) for both in zip(beams.finished, new, strict=True))
         )
 
-        open_scores, order = tf.math.top_k(tf.where(ends, IMPOSSIBLE, scores), beam_size)
+        # Without rewards the scores decide, since dividing them could round two to one value.
+        going = tf.where(ends, IMPOSSIBLE, ranks if rewards else scores)
+        order = tf.math.top_k(going, beam_size).indices
+        still_open = _chosen(candidates._replace(scores=tf.where(ends, IMPOSSIBLE, scores)), order)
+        if rewards:
+            earnings = Earnings(
+                _take(earned, order), _take(earnings.covered, _take(parents, order))
+            )
+        best_open = tf.reduce_max(tf.where(ends, IMPOSSIBLE, ranks), axis=1) + to_come
         at_limit = position + 1 >= tf.gather(problem.max_lengths, sentences)
-        done = (open_scores[:, 0] / penalty <= ranks[:, -1]) | at_limit
-        beams = _Beams(_chosen(candidates, order)._replace(scores=open_scores), finished, ranks)
+        done = (best_open <= finished_ranks[:, -1]) | at_limit
+        beams = _Beams(still_open, finished, finished_ranks, earnings)
         return Choice(_take(ids, order), _take(parents, order), beams, done)
 
     none = Hypotheses.empty(problem, beam_size, IMPOSSIBLE)
     only_the_first = tf.where(tf.range(beam_size) == 0, 0.0, none.scores)
-    start = _Beams(none._replace(scores=only_the_first), none, none.scores)
+    earnings = Earnings.none(problem.to_cover, beam_size) if rewards else ()
+    start = _Beams(none._replace(scores=only_the_first), none, none.scores, earnings)
     beams, attention = run_search(problem, beam_size, start, choose)
-    return with_attention(beams.finished, attention)
+    found = with_attention(beams.finished, attention)
+    if not rescore:
+        return found
+    order = tf.math.top_k(beams.finished_ranks + rescore(found.ids), beam_size).indices
+    return Found(*(_take(part, order) for part in found))
 
 
 def _best_candidates(

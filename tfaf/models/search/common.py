@@ -28,6 +28,7 @@ class SearchProblem(NamedTuple):
     memory: Any  # Nest of `[batch, ...]` that all of a sentence's hypotheses share.
     max_lengths: tf.Tensor  # [batch]: the most tokens of a hypothesis, with its end token
     never_produced: Sequence[int] = (PAD_ID, START_ID)
+    to_cover: tf.Tensor | None = None  # [batch, source]: 1 at the tokens that are to be translated
 
 
 class Hypotheses(NamedTuple):
@@ -75,8 +76,8 @@ class Choice(NamedTuple):
     done: tf.Tensor  # [batch]
 
 
-# (log-probabilities, position, sentence numbers, the search's record) -> its choice
-Choose = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, Any], Choice]
+# (a step's prediction, position, sentence numbers, the search's record) -> its choice
+Choose = Callable[[Prediction, tf.Tensor, tf.Tensor, Any], Choice]
 
 
 class _Unfinished(NamedTuple):
@@ -109,7 +110,8 @@ def run_search(
         steps = steps.write(position, tf.scatter_nd(left.sentences[:, None], weights, whole_batch))
         must_end = position + 1 >= tf.gather(problem.max_lengths, left.sentences)
         log_probs += _bans(problem.never_produced, must_end, tf.shape(log_probs)[-1])[:, None]
-        ids, parents, record, done = choose(log_probs, position, left.sentences, left.record)
+        prediction = Prediction(log_probs, state, weights)
+        ids, parents, record, done = choose(prediction, position, left.sentences, left.record)
         if parents is not None:
             state = tf.nest.map_structure(lambda t: tf.gather(t, parents, batch_dims=1), state)
         left = left._replace(ids=ids, state=state, record=record)

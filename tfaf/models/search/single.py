@@ -9,6 +9,7 @@ from tfaf.models.search.common import (
     Choice,
     Found,
     Hypotheses,
+    Prediction,
     SearchProblem,
     run_search,
     with_attention,
@@ -59,8 +60,9 @@ def _follow_best(
     problem: SearchProblem, preference: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 ) -> Found:
     def choose(
-        log_probs: tf.Tensor, position: tf.Tensor, sentences: tf.Tensor, so_far: Hypotheses
+        prediction: Prediction, position: tf.Tensor, sentences: tf.Tensor, so_far: Hypotheses
     ) -> Choice:
+        log_probs = prediction.log_probs
         ids = tf.math.top_k(preference(log_probs, position, sentences)).indices[..., 0]
         scores = so_far.scores + tf.gather(log_probs, ids, batch_dims=2)
         at_limit = position + 1 >= tf.gather(problem.max_lengths, sentences)

@@ -3,7 +3,7 @@
 import functools
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import langcodes
@@ -16,6 +16,8 @@ from tfaf.config.text import TextConfig
 
 logger = logging.getLogger(__name__)
 
+UNDETERMINED = "und"  # ISO 639's code for a language that is not known.
+_SAME_LANGUAGE = 1  # The distance between two names of one language, such as no and nb.
 _TASK = re.compile(r"translate (.+) to (.+):", re.IGNORECASE)  # The form of T5's prefixes.
 _CODE = re.compile(r"([a-z]{2,3})((?:[-_ ](?:[a-z]{4}|[a-z]{2}|\d{3}))*)(?:@\w+)?")
 _LIKE_A_NAME = regex.compile(r"[\pL\pM'_-]+( [\pL\pM'-]+){0,2}")
@@ -37,6 +39,12 @@ class Languages(NamedTuple):
 
     source: str | None
     target: str | None
+
+    def __str__(self) -> str:
+        return f"{self.source}-{self.target}"
+
+    def reversed(self) -> "Languages":
+        return Languages(self.target, self.source)
 
     def codes(self) -> list[str | None]:
         """Returns each side's bare code, such as `de` for `DE`, `de-AT` or `deu_Latn`."""
@@ -105,6 +113,35 @@ def language_of(name: str) -> str:
     return language.code if language else name.casefold()
 
 
+def is_same_language(asked: str, known: str) -> bool:
+    """Tells whether two codes name one language in one script, whatever their regions.
+
+    So `fr`, `fr-CA` and `fra_Latn` suit each other, and `zh` suits both `zh-Hans` and `zh-Hant`.
+    """
+    if asked.lower() == known.lower():  # A model's own code need not be a standard one.
+        return True
+    try:
+        first, second = (langcodes.get(code).prefer_macrolanguage() for code in (asked, known))
+    except ValueError:
+        return False
+    if not (first.language and second.language):
+        return False
+    if langcodes.tag_distance(first.language, second.language) > _SAME_LANGUAGE:
+        return False
+    both_tell_script = all(each.script or each.territory for each in (first, second))
+    return not both_tell_script or first.maximize().script == second.maximize().script
+
+
+def find_language(asked: str, known: Collection[str]) -> list[str]:
+    """Returns the `known` codes that name the `asked` language most exactly."""
+    exact = [code for code in known if code.lower() == asked.lower()]
+    return (
+        exact
+        or [code for code in known if _standard_code(code) == _standard_code(asked)]
+        or [code for code in known if is_same_language(asked, _standard_code(code))]
+    )
+
+
 def _likely(code: str, spoken: list[Language]) -> Language | None:
     language = language_by_code(code)
     is_spoken = language and any(each.code == language.code for each in spoken)
@@ -143,6 +180,7 @@ def _codes_by_own_name() -> dict[str, str]:
     return {(Locale(code).language_name or code).casefold(): code for code in codes}
 
 
+@functools.cache
 def _standard_code(given: str) -> str:
     code = re.sub(r"_XX$|(?<=^ar)_AR$", "", given)  # mBART's regions, which stand for none.
     if not langcodes.tag_is_valid(code):

@@ -7,11 +7,12 @@ import pydantic
 
 from tfaf.config.text import TextConfig
 from tfaf.errors import UserError
+from tfaf.text.directions import Directions
 from tfaf.text.markup.names import Names
-from tfaf.text.readers.languages import languages_of
 from tfaf.text.readers.lines import clean, read_lines
 from tfaf.text.spelling import Spelling
 from tfaf.text.tokens import CONTROL_NAMES, END_ID, PAD_ID, START_ID, UNKNOWN_ID
+from tfaf.text.vocabulary.directed import for_text
 from tfaf.text.vocabulary.vocabularies import (
     SIDES,
     MappedVocabulary,
@@ -25,18 +26,23 @@ from tfaf.text.vocabulary.vocabularies import (
 
 T = TypeVar("T")
 
-_NAMES, _SPELLING = "names.json", "{}.spelling.json"
+_NAMES, _SPELLING, _DIRECTIONS = "names.json", "{}.spelling.json", "directions.json"
 
 
 def save_vocabularies(vocabularies: Vocabularies, folder: Path) -> None:
-    """Creates `folder`, and writes both vocabularies with their spellings and any names."""
+    """Creates `folder`, and writes both vocabularies with their spellings, names and directions."""
     folder.mkdir()
+    vocabularies = vocabularies.general()
     for side, vocabulary in zip(SIDES, vocabularies, strict=True):
         vocabulary.save(folder, side)
         spelling = pydantic.TypeAdapter(Spelling).dump_json(vocabulary.spelling, indent=2)
         (folder / _SPELLING.format(side)).write_bytes(spelling)
     if names := vocabularies.source.names:
         (folder / _NAMES).write_text(names.model_dump_json(), "utf-8")
+    if directions := vocabularies.source.directions:
+        (folder / _DIRECTIONS).write_text(
+            directions.model_dump_json(exclude_defaults=True), "utf-8"
+        )
 
 
 def load_vocabularies(folder: Path, text: TextConfig) -> Vocabularies:
@@ -47,13 +53,20 @@ def load_vocabularies(folder: Path, text: TextConfig) -> Vocabularies:
         for path in filter(Path.is_file, paths):
             _require_whole_list(path)
     source, target = (read_vocabulary(path, text) for path in paths)
-    source.names = _read_record(folder / _NAMES, Names)
+    source.names = read_record(folder / _NAMES, Names)
+    source.directions = read_directions(folder)
     for side, vocabulary in zip(SIDES, (source, target), strict=True):
-        vocabulary.spelling = _read_record(folder / _SPELLING.format(side), Spelling) or Spelling()
-    return Vocabularies(source, target).in_languages(languages_of(text))
+        vocabulary.spelling = read_record(folder / _SPELLING.format(side), Spelling) or Spelling()
+    return for_text(Vocabularies(source, target), text)
 
 
-def _read_record(path: Path, kind: type[T]) -> T | None:
+def read_directions(folder: Path) -> Directions | None:
+    """Reads the directions among a model's vocabularies, or None if it has only one."""
+    return read_record(folder / _DIRECTIONS, Directions)
+
+
+def read_record(path: Path, kind: type[T]) -> T | None:
+    """Reads a JSON file as a `kind`, or returns None if there is no such file."""
     try:
         return (
             pydantic.TypeAdapter(kind).validate_json(path.read_bytes()) if path.exists() else None

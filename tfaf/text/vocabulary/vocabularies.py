@@ -18,6 +18,7 @@ import pydantic
 import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 
+from tfaf.text.directions import TAG, Directions
 from tfaf.text.markup.names import Names
 from tfaf.text.readers.languages import Languages
 from tfaf.text.readers.lines import SPACES
@@ -59,9 +60,15 @@ class Vocabulary:
     opening: tuple[int, ...] = ()  # The ids that a network reads first, such as a language's.
     names: Names | None = None  # The words that marks carry past a model with this source side.
     spelling = Spelling()
+    directions: Directions | None = (
+        None  # Those of a model with this source side, if it has several.
+    )
+    whole: "Vocabulary | None" = None  # The vocabulary of all directions, if this one serves one.
 
     def __init__(self, tokens: Sequence[str], lowercase: bool) -> None:
         self.tokens, self.lowercase = tuple(tokens), lowercase
+        tags = (i for i, token in enumerate(tokens) if token[:1] == "⟦" and TAG.fullmatch(token))
+        self.never_produced += tuple(tags)
 
     def encode(self, sentences: Sequence[str]) -> Ids:
         raise NotImplementedError
@@ -74,6 +81,10 @@ class Vocabulary:
         raise NotImplementedError
 
     def serialize(self) -> bytes:
+        raise NotImplementedError
+
+    def with_tags(self, tags: Sequence[str]) -> "Vocabulary":
+        """Returns a vocabulary that has these new tags after its own tokens."""
         raise NotImplementedError
 
     def save(self, folder: Path, side: str) -> None:
@@ -90,6 +101,10 @@ class Vocabularies(NamedTuple):
     source: Vocabulary
     target: Vocabulary
 
+    def general(self) -> "Vocabularies":
+        """Returns the vocabularies of all the model's directions."""
+        return Vocabularies(*(each.whole or each for each in self))
+
     def in_languages(self, languages: Languages) -> "Vocabularies":
         """Returns vocabularies whose spellings have these languages, as far as they are given."""
         return Vocabularies(*map(_in_language, self, languages.codes()))
@@ -101,8 +116,9 @@ class WordVocabulary(Vocabulary):
     def __init__(self, words: Sequence[str], lowercase: bool = False) -> None:
         super().__init__([*CONTROL_NAMES, *words], lowercase)
         self.words = tuple(words)
-        # The lookup leaves out the control tokens, so that no text can stand for one.
-        self.ids_of_words = {word: index for index, word in enumerate(words, len(CONTROL_NAMES))}
+        # The lookup leaves out the control tokens and tags, so that no text can stand for one.
+        numbered = enumerate(words, len(CONTROL_NAMES))
+        self.ids_of_words = {word: i for i, word in numbered if i not in self.never_produced}
 
     def encode(self, sentences: Sequence[str]) -> Ids:
         find, lines = self.ids_of_words.get, fold_case(sentences, self.lowercase)
@@ -119,6 +135,9 @@ class WordVocabulary(Vocabulary):
     def serialize(self) -> bytes:
         return "".join(f"{token}\n" for token in self.tokens).encode()
 
+    def with_tags(self, tags: Sequence[str]) -> Vocabulary:
+        return WordVocabulary([*self.words, *tags], self.lowercase)
+
 
 class SubwordVocabulary(Vocabulary):
     suffix = ".model"
@@ -130,7 +149,7 @@ class SubwordVocabulary(Vocabulary):
         super().__init__(tokens or list(own), lowercase)
         self._starts_word = np.array([token.startswith(WORD_START) for token in self.tokens])
         line_breaks = (i for i, token in enumerate(self.tokens) if token in ("<0x0A>", "<0x0D>"))
-        self.never_produced = (PAD_ID, START_ID, UNKNOWN_ID, *line_breaks)
+        self.never_produced += (UNKNOWN_ID, *line_breaks)
 
     def encode(self, sentences: Sequence[str]) -> Ids:
         return Ids.of(self.processor.encode(self.prepared(sentences)))
@@ -157,6 +176,18 @@ class SubwordVocabulary(Vocabulary):
 
     def serialize(self) -> bytes:
         return self.model
+
+    def with_tags(self, tags: Sequence[str]) -> Vocabulary:
+        model = parse_model(self.model)
+        for tag in tags:
+            model.pieces.add(piece=tag, type=model.SentencePiece.CONTROL)
+        return SubwordVocabulary(model.SerializeToString(), self.lowercase)
+
+    def with_tokens(self, tokens: Sequence[str]) -> "MappedVocabulary":
+        """Returns a vocabulary with the same ids, which lists these new tokens after its own."""
+        own = [*CONTROL_NAMES, *self.tokens[len(CONTROL_NAMES) :]]
+        listed = TokenList(tokens=[*own, *tokens], reserved=[], opening=[])
+        return MappedVocabulary(self.model, listed, self.lowercase)
 
     def _keeps_words(self, sentence: str) -> bool:
         """Returns False where a model's normalisation may split one word and delete another."""
@@ -190,7 +221,7 @@ class MappedVocabulary(SubwordVocabulary):
         self.ids_of_pieces = {token: index for index, token in enumerate(self.tokens)}
         self.opening = tuple(self.ids_of_pieces[token] for token in listed.opening)
         self.never_produced += tuple(self.ids_of_pieces[token] for token in listed.reserved)
-        for token in (*CONTROL_NAMES, *listed.reserved):
+        for token in {*CONTROL_NAMES, *listed.reserved, *filter(TAG.fullmatch, self.tokens)}:
             del self.ids_of_pieces[token]
         # What each id gives to SentencePiece's decoder.
         self.pieces = [token if token in self.ids_of_pieces else "" for token in self.tokens]
@@ -206,6 +237,13 @@ class MappedVocabulary(SubwordVocabulary):
 
     def serialize(self) -> bytes:
         return self.model + self.listed.as_json().encode()
+
+    def with_tags(self, tags: Sequence[str]) -> Vocabulary:
+        return self.with_tokens(tags)
+
+    def with_tokens(self, tokens: Sequence[str]) -> "MappedVocabulary":
+        listed = self.listed.model_copy(update={"tokens": [*self.tokens, *tokens]})
+        return MappedVocabulary(self.model, listed, self.lowercase)
 
     def save(self, folder: Path, side: str) -> None:
         (folder / f"{side}{self.suffix}").write_bytes(self.model)

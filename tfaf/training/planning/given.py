@@ -9,36 +9,28 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.config import Config
+from tfaf.config.model import ModelConfig
+from tfaf.data.bare_text import BareText
+from tfaf.data.directions import directions_of
+from tfaf.data.extending import extend_vocabularies
 from tfaf.data.parallel import ParallelText
-from tfaf.data.vocabularies import BareText, extend_vocabularies, given_vocabulary
+from tfaf.data.vocabularies import given_vocabulary
 from tfaf.errors import UserError
-from tfaf.models import Seq2Seq
 from tfaf.models.for_text import architecture_for
-from tfaf.models.weights import named_variables
-from tfaf.storage.checkpoints import Weights
+from tfaf.storage.checkpoints import Architecture, Weights
 from tfaf.storage.loading import read_weights
 from tfaf.storage.names import StoredModel
 from tfaf.storage.run import Role
-from tfaf.text.tokens import UNKNOWN_ID
+from tfaf.text.readers.languages import languages_of
+from tfaf.text.vocabulary.directed import LeadingIds, for_text
 from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers
 from tfaf.text.vocabulary.trimming import count_ids, ids_to_keep, spelling_ids, trimmed
 from tfaf.text.vocabulary.vocabularies import SIDES, Vocabularies
+from tfaf.training.planning.growing import VOCABULARY_AXES, grown
 from tfaf.training.planning.phases import Origin
 from tfaf.training.planning.plan import RunPlan
 
 logger = logging.getLogger(__name__)
-
-# In standard deviations of the old rows. Training hardly moves a published model's rows, so new
-# ones that start close together are never told apart.
-NEW_ROW_SPREAD = 0.5
-_LEADING_IDS = ("source_prefix_ids", "target_start_ids")
-# Each array that has an entry for every token: its side, and that axis.
-_VOCABULARY_AXES = {
-    "encoder/embedding": (0, 0),
-    "decoder/embedding": (1, 0),
-    "decoder/output_kernel": (1, 1),
-    "decoder/output_bias": (1, 0),
-}
 
 
 class GivenModel(NamedTuple):
@@ -60,17 +52,43 @@ class GivenModel(NamedTuple):
         config = plan.config
         if plan.role is Role.TEACHER:
             self._require_same_tokens(config)
-            check_teachers_prefix(plan, self.tokenizers)
-            return self._trimmed(config, text) if config.student.vocab_size else self
+            teacher = self._in_directions_of(config)
+            check_teachers_prefix(plan, teacher.weights.architecture, teacher.tokenizers)
+            return teacher._trimmed(config, text) if config.student.vocab_size else teacher
         extended = extend_vocabularies(self.tokenizers.vocabularies, config, text)
         tokenizers = Tokenizers.of(extended)
         added = [new.size - old.size for new, old in zip(tokenizers, self.tokenizers, strict=True)]
         if any(added):
             logger.info("The vocabularies grow by %s and %s.", *(f"{n:,}" for n in added))
-        architecture = architecture_for(config, tokenizers)
-        weights = Weights(architecture, self.weights.arrays)
-        if any(added):
-            weights = _grown(weights, np.random.default_rng(config.seed))
+        related = languages_of(self.model.config.text)
+        arrays = grown(
+            self.weights.arrays, self.tokenizers.vocabularies, extended, related, config.seed
+        )
+        weights = Weights(architecture_for(config, tokenizers), arrays)
+        return self._replace(weights=weights, tokenizers=tokenizers)
+
+    def _in_directions_of(self, config: Config) -> Self:
+        """Makes a teacher of several directions read its sources as its student will."""
+        source, target = self.tokenizers.vocabularies.general()
+        wanted = directions_of(config)
+        if lacking := [
+            e for e in wanted if not source.directions or e not in source.directions.pairs
+        ]:
+            raise UserError(f"the teacher does not translate {lacking[0]}; give one that does")
+        own = languages_of(config.text)
+        if not (source.directions and (wanted or all(own))):
+            return self
+        source = source.knowing(source.spelling, source.names)
+        assert source.directions
+        trained = wanted or [languages_of(self.model.config.text)]
+        source.directions = source.directions.model_copy(update={"trained": tuple(trained)})
+        text = config.text if wanted else self.model.config.text
+        tokenizers = Tokenizers.of(for_text(Vocabularies(source, target), text))
+        theirs = self.model.config.model_copy(
+            update={"text": text, "model": ModelConfig.of_architecture(self.weights.architecture)}
+        )
+        leading = {key: architecture_for(theirs, tokenizers)[key] for key in LeadingIds._fields}
+        weights = Weights(self.weights.architecture | leading, self.weights.arrays)
         return self._replace(weights=weights, tokenizers=tokenizers)
 
     def _trimmed(self, config: Config, text: ParallelText) -> Self:
@@ -84,12 +102,12 @@ class GivenModel(NamedTuple):
             kept = [ids_to_keep(old.source, counts[0] + counts[1], size, openings)] * 2
         else:
             kept = list(map(ids_to_keep, old, counts, [size] * 2, [prefix, ()]))
-        for side, ids, key in zip(SIDES, kept, _LEADING_IDS, strict=True):
+        for side, ids, key in zip(SIDES, kept, LeadingIds._fields, strict=True):
             architecture[f"{side}_vocab_size"] = len(ids)
             architecture[key] = np.searchsorted(ids, architecture[key]).tolist()
         arrays = dict(self.weights.arrays)
-        for name in arrays.keys() & _VOCABULARY_AXES.keys():
-            place, axis = _VOCABULARY_AXES[name]
+        for name in arrays.keys() & VOCABULARY_AXES.keys():
+            place, axis = VOCABULARY_AXES[name]
             arrays[name] = arrays[name].take(kept[place], axis)
         tokenizers = Tokenizers.of(Vocabularies(*map(trimmed, old, kept)))
         return self._replace(weights=Weights(architecture, arrays), tokenizers=tokenizers)
@@ -114,9 +132,9 @@ class GivenModel(NamedTuple):
             )
 
 
-def check_teachers_prefix(plan: RunPlan, tokenizers: Tokenizers) -> None:
+def check_teachers_prefix(plan: RunPlan, teacher: Architecture, tokenizers: Tokenizers) -> None:
     """Checks the teacher's source prefix, which its attention covers, so forcing needs the same."""
-    ids = list((plan.given or {}).get("source_prefix_ids", ()))
+    ids = list(teacher.get("source_prefix_ids", ()))
     if ids == architecture_for(plan.config, tokenizers)["source_prefix_ids"]:
         return
     prefix = tokenizers.source.decode(tf.ragged.constant([ids], tf.int32)).numpy()[0].decode()
@@ -125,26 +143,3 @@ def check_teachers_prefix(plan: RunPlan, tokenizers: Tokenizers) -> None:
     if plan.phases.main.teacher is Origin.GIVEN:
         raise UserError(f"the teacher reads another prefix before each source; {remedy}")
     logger.warning("The teacher reads another prefix before each source. To match it, %s.", remedy)
-
-
-def _grown(weights: Weights, generator: np.random.Generator) -> Weights:
-    """Pads each array to the shape that the architecture gives it."""
-    variables = named_variables(Seq2Seq(**weights.architecture))
-    arrays = {}
-    for name, array in weights.arrays.items():
-        for axis, size in enumerate(variables[name].shape):
-            if added := size - array.shape[axis]:
-                array = np.concatenate([array, _new_entries(array, axis, added, generator)], axis)
-        arrays[name] = array
-    return Weights(weights.architecture, arrays)
-
-
-def _new_entries(
-    old: np.ndarray, axis: int, count: int, generator: np.random.Generator
-) -> np.ndarray:
-    """Draws new tokens' entries near the unknown token's, which has stood in for them so far."""
-    if old.ndim == 1:  # An output bias
-        return np.full(count, np.median(old), old.dtype)
-    shape = (*old.shape[:axis], count, *old.shape[axis + 1 :])
-    spread = NEW_ROW_SPREAD * old.std(axis, keepdims=True)
-    return generator.normal(old.take([UNKNOWN_ID], axis), spread, shape).astype(old.dtype)

@@ -1,5 +1,6 @@
 """What each phase of a run does: its method, first weights, teacher and references."""
 
+import dataclasses
 import enum
 import math
 from collections.abc import Iterable
@@ -46,6 +47,12 @@ class Phase:
     epochs: Epochs
     first_weights: Origin
     teacher: Origin | None = None  # None if the method needs no teacher.
+    is_alone: bool = False  # No other phase follows it.
+
+    @property
+    def title(self) -> str:
+        """Returns the phase's name for the log."""
+        return "training" if self.is_alone else self.name
 
     @property
     def loss_terms(self) -> dict[str, float]:
@@ -71,17 +78,20 @@ class Phase:
         return self.forces_links or bool(self.loss_terms["guided_alignment"])
 
     def sampling_rate(self, pairs: int) -> float:
-        """Returns the chance that a subword is split, for a corpus of so many pairs."""
+        """Returns the chance that a subword is split, given the pairs of the smallest direction."""
         if (rate := self.config.train.subword_sampling) != "auto":
             return rate
         is_cached = self.reference is CachedAttention  # For whole subwords.
         return _SAMPLING_RATE if pairs < _SMALL_CORPUS and not is_cached else 0.0
 
-    def gains_from_cache(self, pairs: int, tokens: int) -> bool:
-        """Tells whether its teacher would attend more than once to a corpus of this size."""
+    def gains_from_cache(self, pairs: int, tokens: int, fewest_pairs: int | None = None) -> bool:
+        """Tells whether its teacher would attend more than once to a corpus of this size.
+
+        `fewest_pairs` are those of the smallest of several directions.
+        """
         train, forcing = self.config.train, self.config.forcing
         updates = updates_per_epoch(train, pairs, tokens)
-        is_fixed = forcing.teacher == "frozen" and not self.sampling_rate(pairs)
+        is_fixed = forcing.teacher == "frozen" and not self.sampling_rate(fewest_pairs or pairs)
         repeats = self.epochs != 1 and (train.max_steps or math.inf) > updates
         return self.method.forces_teacher(forcing) and is_fixed and repeats
 
@@ -198,4 +208,8 @@ def plan_phases(
         )
     if role is Role.TEACHER and not train.epochs:
         raise UserError("--teacher stands in for pretraining, so raise train.epochs above 0")
-    return Phases(pretrain, Phase("main", config, method, train.epochs, first_weights, teacher))
+    # After a moving average, a second phase of teacher forcing has nothing to add.
+    repeats = train.moving_average and method.name == "tf" and pretrain.epochs
+    epochs = 0 if repeats and train.epochs == "auto" else train.epochs
+    main = Phase("main", config, method, epochs, first_weights, teacher)
+    return Phases(dataclasses.replace(pretrain, is_alone=not epochs), main)

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from tfaf.config import Config, flatten, load_config, override
 from tfaf.config.loading import Overrides
+from tfaf.data.directions import directions_of, stated_languages
 from tfaf.errors import UserError
 from tfaf.machine import usual_lanes
 from tfaf.storage.checkpoints import Architecture, Weights
 from tfaf.storage.names import StoredModel, find_model
 from tfaf.storage.run import Role, RunDirectory
+from tfaf.training.planning.languages import with_languages
 from tfaf.training.planning.phases import Origin, Phase, Phases, plan_phases
 from tfaf.training.planning.settings import completed, config_for, has_begun, preset_for
-from tfaf.training.planning.splits import with_languages
 
 Name = str | os.PathLike[str]
 # On a CPU, narrower models gain little from bfloat16: see docs/performance.md.
@@ -94,7 +95,10 @@ class RunPlan:
         own = [k for k, v in flatten(self.config.model_dump()).items() if v != usual.get(k)]
         main = self.phases.main
         if not main.epochs and (keys := self.phases.unread(own)):
-            yield f"With train.epochs=0 there is no main phase, so nothing reads {', '.join(keys)}."
+            yield (
+                f"With train.epochs={self.config.train.epochs} there is no main phase, so nothing "
+                f"reads {', '.join(keys)}."
+            )
         if main.epochs and (keys := [key for key in own if not main.reads(key)]):
             yield (
                 f"train.method={main.method.name} does not read {', '.join(keys)}. "
@@ -127,7 +131,13 @@ def plan_run(
         teaches = model if distills else None
         preset = run.manifest().preset if is_stored else preset_for(settings, teaches)
     if not has_begun(run, model):
-        config = with_languages(config)
+        config = with_languages(config, model)
+        if model and role is Role.TEACHER and not directions_of(config):
+            model = model.in_direction(config.text.source_language, config.text.target_language)
+    elif any(map(any, map(stated_languages, run.config().data.training_splits))):
+        config = with_languages(
+            config, StoredModel(run.path, run.config(), run.vocabulary)
+        )  # A user's list of corpora lacks them.
     given = None
     if model and not has_begun(run, model):
         given = model.architecture()

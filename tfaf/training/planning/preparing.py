@@ -1,11 +1,13 @@
 """Makes a run directory ready to train in. Nothing in it changes until every check has passed."""
 
+import collections
 import dataclasses
 import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfaf.data.directions import directions_of
 from tfaf.data.encoded import EncodedCorpus, encode_corpus, first_difference
 from tfaf.data.vocabularies import make_vocabularies
 from tfaf.errors import UserError
@@ -13,8 +15,9 @@ from tfaf.files import name_for_tensorflow, written_aside
 from tfaf.storage.formats import FORMAT
 from tfaf.storage.metrics_log import MetricsLog
 from tfaf.storage.migrations import LINKS, completed_fingerprints
-from tfaf.storage.run import Role, RunDirectory, RunManifest
+from tfaf.storage.run import Provenance, Role, RunDirectory, RunManifest
 from tfaf.text.preparation import Preparation
+from tfaf.text.readers.languages import languages_of
 from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers
 from tfaf.text.vocabulary.stored import load_vocabularies
 from tfaf.training.planning.given import check_teachers_prefix
@@ -54,12 +57,29 @@ def _begin(plan: RunPlan, inputs: Inputs) -> None:
         _encode(inputs, tokenizers, cache / run.encoded_pairs.name)
         for folder in (run.initial.folder.parent, run.vocabulary, run.cache, run.tensorboard):
             shutil.rmtree(folder, ignore_errors=True)
-        run.describe(config, RunManifest(inputs.fingerprints, plan.preset, teacher, init_from))
+        run.rewards_path.unlink(missing_ok=True)
+        manifest = RunManifest(inputs.fingerprints, plan.preset, teacher, init_from)
+        run.describe(
+            config, dataclasses.replace(manifest, provenance=_provenance(inputs).model_dump())
+        )
     record_selection(config, run.path, resumes=False)
     with written_aside(run.vocabulary) as aside:
         tokenizers.save(aside)
     if given:
         (run.checkpoints("pretrain") if teacher else run.initial).save_given(given.weights)
+
+
+def _provenance(inputs: Inputs) -> Provenance:
+    plan, pairs, synthetic = inputs.plan, collections.Counter[str](), 0
+    for corpus in inputs.text.corpora():
+        count = sum(map(all, corpus.pairs()))
+        if corpus.is_synthetic:
+            synthetic += count
+        else:
+            is_mixed = directions_of(plan.config)
+            pairs[str(corpus.direction if is_mixed else languages_of(plan.config.text))] += count
+    parent = plan.model.provenance() if plan.model else Provenance()
+    return parent.model_copy(update={"pairs": dict(pairs), "synthetic_pairs": synthetic})
 
 
 def _resume(plan: RunPlan, inputs: Inputs) -> None:
@@ -78,13 +98,15 @@ def _resume(plan: RunPlan, inputs: Inputs) -> None:
         )
     tokenizers = load_tokenizers(run.vocabulary, config.text)
     if remaining and plan.role is Role.TEACHER:
-        check_teachers_prefix(plan, tokenizers)
+        check_teachers_prefix(plan, plan.given or {}, tokenizers)
     inputs.check_lengths(tokenizers)
     if remaining and not _is_encoded(inputs, run.encoded_pairs):
         with written_aside(run.encoded_pairs) as aside:
             _encode(inputs, tokenizers, aside)
             shutil.rmtree(run.encoded_pairs, ignore_errors=True)
     record_selection(config, run.path, resumes=True)
+    if remaining:  # They were fitted to weights that are about to change.
+        run.rewards_path.unlink(missing_ok=True)
     if remaining or config != stored:  # A finished run that is only looked at keeps its format.
         run.describe(config, dataclasses.replace(run.manifest(), fingerprints=inputs.fingerprints))
 
@@ -95,7 +117,7 @@ def _require_same_inputs(inputs: Inputs, trained: list[Phase]) -> None:
     def first_raw_reference() -> str:
         dev = find_split(stored, "dev")
         assert dev
-        return raw_reference_fingerprint(dev.held_out())
+        return raw_reference_fingerprint([dev.held_out()])
 
     first = completed_fingerprints(
         run.fingerprints(), now, stored, first_raw_reference, inputs.text

@@ -37,6 +37,7 @@ _FREE_TO_CHANGE = (
     "data.corpus",
     "data.train",
     "data.monolingual",
+    "data.target_monolingual",
     "data.dev",
     "data.test",
     "data.extra_tests",
@@ -128,7 +129,10 @@ def new_config(
         kind = load_config_over(base, name, overrides).student.kind
         base = override(base, {"student.kind": kind})
     parent = Parent.of(model, role)
-    config = load_config_over(override(base, _inheritance(base, parent)), name, overrides)
+    inherited = _inheritance(base, parent)
+    if role is Role.INIT_FROM:  # Stated, so that `data.both_directions` does not change it.
+        inherited["text.shared_vocab"] = parent.architecture["shared_embedding"]
+    config = load_config_over(override(base, inherited), name, overrides)
     if against := _inheritance(config, parent):
         raise _cannot_differ(against, parent, config.student.kind)
     return config
@@ -169,7 +173,7 @@ def _inheritance(config: Config, parent: Parent) -> dict[str, Any]:
     kind = config.student.kind if parent.role is Role.TEACHER else "fine-tune"
     if not kind:
         return {}
-    text = parent.config.text.model_dump() | {
+    text = parent.config.text.model_dump(exclude=set(_LANGUAGES)) | {
         "source_vocab": None,  # The vocabularies are the stored ones, wherever they came from.
         "target_vocab": None,
         "shared_vocab": parent.architecture["shared_embedding"],

@@ -8,23 +8,34 @@ import dataclasses
 import itertools
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from tfaf.config import Config, override
+from tfaf.config import Config
 from tfaf.config.data import Split
 from tfaf.data.demo import demo_corpus
-from tfaf.data.parallel import ParallelText
+from tfaf.data.directions import (
+    UNNAMED,
+    can_turn,
+    corpus_directions,
+    directions_of,
+    fits,
+    languages_of_corpus,
+    spelled_as,
+    stated_languages,
+    with_stated_languages,
+)
+from tfaf.data.parallel import ParallelText, joined
 from tfaf.data.published import CORPORA, cache_folder
-from tfaf.data.selection import MixedText, Rules, TrainingText
+from tfaf.data.selection import Rules, TrainingText, folded
 from tfaf.data.statistics import overlap
 from tfaf.errors import UserError
 from tfaf.files import write_text
 from tfaf.storage.migrations import config_of_first_test
-from tfaf.text.readers.languages import Languages, language_by_code, languages_of
+from tfaf.text.readers.archives import unpacked_name
+from tfaf.text.readers.languages import Languages, find_language, language_of, languages_of
 from tfaf.text.readers.lines import read_sentences
-from tfaf.text.vocabulary.vocabularies import SIDES
 from tfaf.training.planning.unlikely import UNLIKELY, find_unlikely
 
 logger = logging.getLogger(__name__)
@@ -33,37 +44,30 @@ SplitName = Literal["train", "dev", "test"]
 
 EXCLUDED = "excluded.tsv"  # In a run: the training pairs that its first dev and test sets removed.
 TRANSLATIONS = "translations.tsv"  # In a student's run: sources, and its teacher's translations.
-# As a file's ending or a column's name, these are not the rare languages whose codes they are.
-_NO_LANGUAGES = ("src", "tgt", "trg", "ref", "out", "txt", "tok", "bpe", "raw", "dev")
+# In a run: the reverse model, its text, and the pairs that it wrote.
+BACK_TRANSLATION = "back-translation"
 
 
 def find_split(config: Config, name: SplitName, run: Path | None = None) -> ParallelText | None:
     """Finds the user's files for a split, or else the named corpus's, fetching them if need be.
 
-    With neither, the dev set is the one that `data.holdout` sets aside.
+    With neither, the dev set is the one that `data.holdout` sets aside. Of several directions'
+    dev or test sets, it finds that of the direction in `text`.
     """
     if name == "train":
         return _training_text(config, run)
-    if given := _given(config, name):
-        return given[0]
-    if name == "dev" and config.data.holdout:
+    return _in_own_direction(config, find_scored(config, name, run))
+
+
+def find_scored(
+    config: Config, name: SplitName, run: Path | None = None
+) -> dict[Languages, ParallelText]:
+    """Finds the dev or test set of each direction that has one, under `each_direction`'s keys."""
+    given: Sequence[ParallelText] = _given(config, name)
+    if name == "dev" and config.data.holdout and not given:
         text = _training_text(config, run) or _translations(config, run)
-        return text and text.set_aside()
-    return None
-
-
-def with_languages(config: Config) -> Config:
-    """Fills in the languages that the training corpus names, where the settings name none."""
-    named, stated = _direction(config), languages_of(config.text)
-    if not named:
-        return config
-    if any(
-        own not in (None, code)
-        for own, code in zip(stated.codes(), Languages(*named).codes(), strict=True)
-    ):
-        return config
-    sides = zip(SIDES, stated, named, strict=True)
-    return override(config, {f"text.{side}_language": code for side, own, code in sides if not own})
+        given = text.set_aside() if text else ()
+    return _by_direction(config, given)
 
 
 def find_held_out(config: Config, run: Path | None = None) -> dict[str, ParallelText]:
@@ -73,7 +77,11 @@ def find_held_out(config: Config, run: Path | None = None) -> dict[str, Parallel
 
 
 def find_extra_tests(config: Config) -> dict[str, ParallelText]:
-    return {name: _own(config, files) for name, files in config.data.extra_tests.items()}
+    found = {
+        name: _in_own_direction(config, _by_direction(config, [_own(config, files)]))
+        for name, files in config.data.extra_tests.items()
+    }
+    return {name: text for name, text in found.items() if text}
 
 
 def find_training_text(config: Config, run: Path | None = None) -> TrainingText:
@@ -88,13 +96,41 @@ def find_training_text(config: Config, run: Path | None = None) -> TrainingText:
 
 
 def find_taught_text(config: Config, run: Path, resumes: bool) -> ParallelText:
-    """Finds what a run trains on: the user's pairs, its teacher's translations, or both."""
+    """Finds what a run trains on: the user's pairs, and any that a model has translated."""
     begun = run if resumes else None
-    if not (translations := _translations(config, run)):
-        return find_training_text(config, begun)
-    if config.student.targets == "translations" or not (own := _training_text(config, begun)):
-        return translations
-    return MixedText(own.files, parts=(own, translations))
+    translations = _translations(config, run)
+    own = _training_text(config, begun) if translations else find_training_text(config, begun)
+    parts = [own if config.student.targets != "translations" else None, translations]
+    return joined([*filter(None, parts), *_back_translations(config, run)])
+
+
+def scored_sentences(config: Config, run: Path | None = None) -> set[str]:
+    """Returns both sides of all dev and test sets, folded."""
+    texts = [*find_scored(config, "dev", run).values(), *_tests(config)]
+    return {folded(sentence) for text in texts for pair in text.pairs() for sentence in pair}
+
+
+def target_monolingual(config: Config) -> dict[Languages, list[Path]]:
+    """Returns the files to translate back, by the direction that will train on them."""
+    directions, found = directions_of(config) or [UNNAMED], dict[Languages, list[Path]]()
+    targets = dict.fromkeys(str(each.target) for each in directions)
+    for path in config.data.target_monolingual_paths:
+        codes = list(targets)
+        if len(targets) > 1:
+            codes = find_language(language_of(unpacked_name(path).suffix), targets)
+        if not codes:
+            raise UserError(
+                f"the language of {path} is unclear; end its name with one of "
+                f"{', '.join(targets)}, as in text.{next(iter(targets))}"
+            )
+        direction = next(each for each in directions if str(each.target) == codes[0])
+        found.setdefault(direction, []).append(path)
+    return found
+
+
+def back_translations_path(run: Path, direction: Languages) -> Path:
+    name = f"synthetic.{direction}.tsv" if all(direction) else "synthetic.tsv"
+    return run / BACK_TRANSLATION / name
 
 
 def sources_to_translate(config: Config) -> Iterator[str]:
@@ -107,14 +143,16 @@ def sources_to_translate(config: Config) -> Iterator[str]:
     scored = [*find_held_out(config).values(), *find_extra_tests(config).values()]
     seen = {"", *(source for text in scored for source in text.held_out().sources)}
     pairs = own.pairs() if own and config.student.targets != "references" else ()
-    for source in itertools.chain((pair[0] for pair in pairs), read_monolingual(config)):
+    for source in itertools.chain(
+        (pair[0] for pair in pairs), read_monolingual(config, data.monolingual_paths)
+    ):
         if source not in seen:
             seen.add(source)
             yield source
 
 
-def read_monolingual(config: Config) -> Iterator[str]:
-    for path in config.data.monolingual_paths:
+def read_monolingual(config: Config, paths: Iterable[Path]) -> Iterator[str]:
+    for path in paths:
         if path.is_fifo():
             raise UserError(f"{path} is a pipe, and data is read several times; save it first")
         yield from filter(None, read_sentences(path, config.data.encoding))
@@ -149,7 +187,24 @@ def _training_text(config: Config, run: Path | None) -> TrainingText | None:
         rules = rules._replace(
             deduplicate=data.deduplicate, scored=scored, lowercase=config.text.lowercase
         )
+    if directions_of(config):
+        # After the first time, the test sets' pairs are among those that `_first_test` gives.
+        is_recorded = run and (run / EXCLUDED).is_file()
+        apart = (*_given(config, "dev"), *(() if is_recorded else _tests(config)))
+        rules = rules._replace(kept_apart=apart if rules.scored else ())
+    rules = rules._replace(both_directions=data.both_directions)
     return TrainingText(given[0].files, data.encoding, given=given, rules=rules)
+
+
+def _back_translations(config: Config, run: Path) -> Iterator[TrainingText]:
+    """Yields the back-translated pairs of each direction, without copies and absurd lengths."""
+    for direction in target_monolingual(config):
+        if not (path := back_translations_path(run, direction)).is_file():
+            raise UserError(f"{path} is gone; restore it, or choose a new --run_dir")
+        files = with_stated_languages(Split(tsv=path, columns=(2, 1)), direction)
+        given = ParallelText(files, is_synthetic=True)
+        if any(all(pair) and pair[0].casefold() != pair[1].casefold() for pair in given.pairs()):
+            yield TrainingText(files, given=(given,), rules=Rules(filter=True))
 
 
 def _translations(config: Config, run: Path | None) -> TrainingText | None:
@@ -183,52 +238,78 @@ def _first_test(config: Config, run: Path | None) -> tuple[ParallelText, ...]:
 
 
 def _tests(config: Config) -> tuple[ParallelText, ...]:
-    return (*_given(config, "test"), *find_extra_tests(config).values())
+    extra = (_own(config, files) for files in config.data.extra_tests.values())
+    return (*_given(config, "test"), *extra)
 
 
 def _given(config: Config, name: SplitName) -> tuple[ParallelText, ...]:
     data = config.data
-    if getattr(data, name) is not None:
-        splits = data.training_splits if name == "train" else [getattr(data, name)]
+    if splits := data.splits(name):
         return tuple(_own(config, files) for files in splits)
     if data.corpus is None:
         return ()
     if data.corpus == "demo":
-        return (ParallelText(_write_demo(name)),)
-    files = {role: file.fetch() for role, file in CORPORA[data.corpus][name].items()}
-    return (ParallelText(Split.model_validate(files)),)
+        files = _write_demo(name)
+    else:
+        files = Split.model_validate({k: v.fetch() for k, v in CORPORA[data.corpus][name].items()})
+    if directions_of(config):
+        files = with_stated_languages(files, corpus_directions(config)[0])
+    return (ParallelText(files),)
 
 
 def _own(config: Config, files: Split) -> ParallelText:
-    """Opens the user's files. A table without `columns` takes the training text's direction."""
+    """Opens the user's files. A table without `columns` takes the direction that it must have."""
     for path in (*files.text_paths, files.alignments):
         if path and path.is_fifo():
             raise UserError(f"{path} is a pipe, and data is read several times; save it first")
-    text = ParallelText(files, config.data.encoding)
-    if files.file and not files.columns:
-        own = text.languages()
-        if len(set(own)) == 2 and own[::-1] == _direction(config):
-            return dataclasses.replace(text, is_reversed=True)
+    text, stated = ParallelText(files, config.data.encoding), stated_languages(files)
+    if not can_turn(files):
+        return text
+    if all(stated):  # They may choose two of many columns.
+        chosen = dataclasses.replace(
+            text, files=files.model_copy(update={"columns": tuple(stated)})
+        )
+        with contextlib.suppress(UserError):
+            return chosen if chosen.languages() else text
+    wanted = stated if any(stated) or directions_of(config) else _direction(config)
+    own = text.languages()
+    if len(set(own)) == 2 and any(wanted) and fits(wanted, Languages(*own).reversed()):
+        return dataclasses.replace(text, is_reversed=True)
     return text
 
 
-def _direction(config: Config) -> list[str]:
+def _direction(config: Config) -> Languages:
     """Returns the languages of the first corpus that names them. User-chosen sides come first."""
-    data = config.data
-    if data.corpus and not data.train:  # Such as multi30k_ende.
-        return ["en", data.corpus.partition("_en")[2][:2] or "fr"]
-    for files in sorted(data.training_splits, key=lambda own: bool(own.file and not own.columns)):
-        # A run can be scored when its training files are gone, and training names their faults.
-        with contextlib.suppress(UserError):
-            if not any(path.is_fifo() for path in files.text_paths):
-                languages = ParallelText(files, data.encoding).languages()
-                if len(set(languages)) == 2 and all(map(_is_language, languages)):
-                    return languages
-    return []
+    splits = sorted(
+        config.data.training_splits, key=lambda e: can_turn(e) and not any(stated_languages(e))
+    )
+    found = (languages_of_corpus(files, config.data.encoding) for files in splits)
+    return next(filter(all, found if splits else corpus_directions(config)), UNNAMED)
 
 
-def _is_language(code: str) -> bool:
-    return code not in _NO_LANGUAGES and language_by_code(code) is not None
+def _by_direction(config: Config, texts: Sequence[ParallelText]) -> dict[Languages, ParallelText]:
+    """Sorts dev or test text by direction. A set also serves a reverse that has none of its own."""
+    if not (directions := directions_of(config)):
+        return {UNNAMED: joined(texts)} if texts else {}
+    codes = dict.fromkeys(str(code) for direction in directions for code in direction)
+    groups: dict[Languages, list[ParallelText]] = {}
+    for text in texts:
+        own = spelled_as(languages_of_corpus(text.files, text.encoding), codes)
+        fitting = [each for each in dict.fromkeys(corpus_directions(config)) if fits(own, each)]
+        own = fitting[0] if len(fitting) == 1 else own
+        if own not in directions and own.reversed() not in directions:
+            raise UserError(
+                f"{text} must have one of the directions {', '.join(map(str, directions))}; "
+                "give it a source_language and a target_language"
+            )
+        groups.setdefault(own, []).append(text)
+    found = {direction: joined(own) for direction, own in groups.items()}
+    found = {direction.reversed(): text.reversed() for direction, text in found.items()} | found
+    return {direction: found[direction] for direction in directions if direction in found}
+
+
+def _in_own_direction(config: Config, texts: dict[Languages, ParallelText]) -> ParallelText | None:
+    return texts.get(UNNAMED) or texts.get(languages_of(config.text))
 
 
 def _write_demo(split: str) -> Split:

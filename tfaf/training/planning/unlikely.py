@@ -1,6 +1,7 @@
 """Finds the training pairs that the model of `data.filter_model` finds unlikely."""
 
 import functools
+import itertools
 import json
 import math
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tfaf.config.data import DataConfig
+from tfaf.data.directions import languages_of_corpus
 from tfaf.data.parallel import ParallelText
 from tfaf.data.selection import content_hash
 from tfaf.storage.names import find_model
@@ -37,16 +39,18 @@ def _scores(
     model: str, given: tuple[ParallelText, ...], max_length: int, content: str
 ) -> dict[int, float]:
     """Returns the mean log-probability of a token, for each pair short enough to train on."""
-    translator, scores = Translator.load(model), {}
+    whole, scores, numbers = Translator.load(model), {}, itertools.count()
     longest = min(2 * max_length, MAX_TOKENS)  # The run's own tokens may be longer than these.
 
     def fits(pair: tuple[str, ...]) -> bool:
         sides = zip(translator.vocabularies, pair, strict=True)
         return all(0 < len(each.encode([text]).values) <= longest for each, text in sides)
 
-    pairs = tqdm((pair for text in given for pair in text.pairs()), "scoring pairs", disable=None)
-    for chunk in chunks(enumerate(pairs), 1024):
-        chosen = {number: (pair[0], pair[1]) for number, pair in chunk if fits(pair)}
-        for number, found in zip(chosen, translator.likelihoods(chosen.values()), strict=True):
-            scores[number] = found.log_probability / max(found.tokens, 1)
+    for text in given:
+        translator = whole.in_direction(*languages_of_corpus(text.files, text.encoding))
+        pairs = tqdm(text.pairs(), "scoring pairs", disable=None)
+        for chunk in chunks(zip(pairs, numbers, strict=False), 1024):
+            chosen = {number: (pair[0], pair[1]) for pair, number in chunk if fits(pair)}
+            for number, found in zip(chosen, translator.likelihoods(chosen.values()), strict=True):
+                scores[number] = found.log_probability / max(found.tokens, 1)
     return scores

@@ -18,6 +18,7 @@ from tfaf.storage.formats import read_manifest
 from tfaf.storage.migrations import completed_architecture
 from tfaf.storage.names import EXPORT_MANIFEST
 from tfaf.text.tokens import CONTROL_NAMES, END_ID, UNKNOWN_ID
+from tfaf.text.vocabulary.directed import LeadingIds
 from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
 from tfaf.translation.engines.engine import Candidate, Likelihood, Pair, PairWork, Search, Sentence
 from tfaf.translation.engines.limits import SCORING_TOKENS, max_output_length
@@ -46,16 +47,20 @@ class CTranslate2Engine:
         architecture = completed_architecture(
             read_manifest(folder / EXPORT_MANIFEST)["architecture"]
         )
-        self._source_prefix = architecture["source_prefix_ids"]
-        # The decoder starts from the first of these by itself, and is made to write the others.
-        self._forced = architecture["target_start_ids"][1:]
         self._positions = position_count(ModelConfig.of_architecture(architecture))
-        self.max_tokens = self._positions - len(self._source_prefix) - 1
-        self._target = vocabularies.target
+        self._direct(vocabularies, LeadingIds(*(architecture[key] for key in LeadingIds._fields)))
         self._source_names, self._target_names = map(token_names, vocabularies)
         self._target_ids = {name: index for index, name in enumerate(self._target_names)}
         # One more than the lanes, so that a server's short request need not wait.
         self._model = self._load(ctranslate2_device(device), CONCURRENT_BATCHES + 1, _LANE_THREADS)
+
+    def in_direction(
+        self, vocabularies: Vocabularies, leading: LeadingIds, opposite: LeadingIds | None
+    ) -> "CTranslate2Engine":
+        """Returns an engine of the same model, which reads the `leading` ids of a direction."""
+        twin = copy.copy(self)
+        twin._direct(vocabularies, leading)
+        return twin
 
     def on_all_cores(self) -> "CTranslate2Engine | None":
         """Loads a twin that gives all cores to one batch, if each batch here has only one core."""
@@ -78,6 +83,12 @@ class CTranslate2Engine:
 
     def attender(self) -> PairWork[np.ndarray]:
         return self._attention
+
+    def _direct(self, vocabularies: Vocabularies, leading: LeadingIds) -> None:
+        self._target, self._source_prefix = vocabularies.target, leading.source_prefix_ids
+        # The decoder starts from the first of these by itself, and is made to write the others.
+        self._forced = leading.target_start_ids[1:]
+        self.max_tokens = self._positions - len(self._source_prefix) - 1
 
     def _load(self, device: str, batches: int, threads: int) -> Any:
         try:

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfaf.config.search_options import SearchOptions
+from tfaf.config.search_options import Rewards, SearchOptions
 from tfaf.layers.base import has_gpu
 from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.text.tokens import PAD_ID
+from tfaf.text.vocabulary.directed import LeadingIds
+from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.engines.engine import Candidate, Likelihood, Pair, PairWork, Search, Sentence
 from tfaf.translation.engines.graph import TextGraph
 from tfaf.translation.engines.limits import MAX_TOKENS
@@ -18,7 +20,12 @@ from tfaf.translation.engines.lines import CONCURRENT_BATCHES, pad_ids
 
 # Only these options change the traced search.
 _TRACED = ("beam_size", "length_penalty", "sample", "temperature", "top_k", "top_p")
-_SEARCH_SPECS = (PAIR_SPECS[0], tf.TensorSpec([None, 2], tf.int64), tf.TensorSpec([], tf.int32))
+_SEARCH_SPECS = (
+    PAIR_SPECS[0],
+    tf.TensorSpec([None, 2], tf.int64),
+    tf.TensorSpec([], tf.int32),
+    Rewards(*[tf.TensorSpec([])] * len(Rewards._fields)),
+)
 
 
 class GraphEngine:
@@ -30,10 +37,18 @@ class GraphEngine:
         self.graph, self.lanes = graph, 1 if has_gpu() else CONCURRENT_BATCHES
         self._traces: dict[object, Any] = {}
 
+    def in_direction(
+        self, vocabularies: Vocabularies, leading: LeadingIds, opposite: LeadingIds | None
+    ) -> "GraphEngine":
+        return GraphEngine(self.graph.in_direction(vocabularies, leading, opposite))
+
     def searcher(self, options: SearchOptions) -> Search:
+        kind_of_rewards = options.rewards and bool(options.rewards.opposite)
         traced = self._traced(
-            tuple(getattr(options, name) for name in _TRACED),
-            lambda ids, seeds, limit: self.graph.search(ids, options, limit, seeds),
+            (*(getattr(options, name) for name in _TRACED), kind_of_rewards),
+            lambda ids, seeds, limit, rewards: self.graph.search(
+                ids, options, limit, seeds, rewards
+            ),
             _SEARCH_SPECS,
         )
         return functools.partial(_search, traced, options)
@@ -75,9 +90,10 @@ class GraphEngine:
 def _search(traced: Any, options: SearchOptions, batch: list[Sentence]) -> list[list[Candidate]]:
     candidates: list[list[Candidate]] = [[] for _ in batch]
     source_ids = pad_ids([each.ids for each in batch])
+    rewards = Rewards(*(tf.constant(each, tf.float32) for each in options.rewards or Rewards()))
     for draw in range(options.n_best if options.sample else 1):  # Each sample is a call of its own.
         seeds = tf.constant([[options.seed + (draw << 32), each.seed] for each in batch], tf.int64)
-        found = traced(source_ids, seeds, tf.constant(options.max_output_length or 0))
+        found = traced(source_ids, seeds, tf.constant(options.max_output_length or 0), rewards)
         ids, scores, attention = found.ids.numpy(), found.scores.numpy(), found.attention.numpy()
         exists = np.isfinite(scores)
         exists[:, 0] = True  # Even a diverged model gives an answer.

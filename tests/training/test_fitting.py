@@ -1,0 +1,96 @@
+"""The moving average, the one phase, and the search that is fitted when training ends."""
+
+import json
+
+import numpy as np
+import pytest
+
+from tests.helpers import DEMO, STORED, latest, small_model, tiny_config, write_lines
+from tfaf import Translator, UserError, train
+from tfaf.config import load_config, override
+from tfaf.config.search_options import PLAIN, Rewards
+from tfaf.evaluation.bleu import Scorer
+from tfaf.storage.run import Role, RunDirectory
+from tfaf.training.moving_average import MovingAverage
+from tfaf.training.planning.phases import plan_phases
+from tfaf.training.planning.splits import find_split
+
+pytestmark = pytest.mark.integration
+
+
+def test_the_average_weighs_later_updates_more():
+    network = small_model()
+    average, bias = MovingAverage(network), network.decoder.output_bias
+    for step in range(1, 401):
+        bias.assign(np.full(bias.shape, step, np.float32))
+        average.sample(step)
+    # Sample t counts t (t + 1) (t + 2) (t + 3) times.
+    shares = np.prod(np.arange(1, 101)[:, None] + np.arange(4), axis=1)
+    expected = np.average(np.arange(4, 401, 4), weights=shares)
+    np.testing.assert_allclose(average.variables["decoder/output_bias"], expected, 1e-5)
+
+
+def test_the_average_is_kept_and_resumes_exactly(tmp_path, without_examples):
+    config = tiny_config(tmp_path, train__moving_average=True, train__epochs=0)
+    train(config, tmp_path / "whole")
+    train(override(config, {"train.max_steps": 5}), tmp_path / "run")
+    train(config, tmp_path / "run")
+    whole, resumed = (latest(tmp_path / name, "pretrain").arrays for name in ("whole", "run"))
+    name = "decoder/output_bias"
+    np.testing.assert_array_equal(whole[f"average/{name}"], resumed[f"average/{name}"])
+    with np.load(tmp_path / "whole/checkpoints/pretrain/weights-00000012.npz") as kept:
+        np.testing.assert_array_equal(kept[name], whole[f"average/{name}"])
+        assert not np.array_equal(kept[name], whole[f"student/{name}"])
+
+
+def test_the_default_has_a_main_phase_only_if_one_is_asked_for():
+    assert plan_phases(load_config()).main.epochs == 0
+    assert plan_phases(load_config(), Role.TEACHER).main.epochs == "auto"
+    for key, value in {
+        "method": "aaf",
+        "epochs": 2,
+        "pretrain_epochs": 0,
+        "moving_average": False,
+    }.items():
+        assert plan_phases(load_config("small", {f"train.{key}": value})).main.epochs
+
+
+def test_training_ends_by_fitting_the_search(tmp_path, tfaf, without_examples):
+    # The references say everything twice, so the model's own translations are too short.
+    rows = [f"{source}\t{target} {target}" for source, target in DEMO["dev"][:100]]
+    changes = {"data.dev.tsv": write_lines(tmp_path / "long.tsv", rows), "search.beam_size": 2}
+    config = override(tiny_config(tmp_path, train__epochs=0, train__pretrain_epochs=3), changes)
+    run = train(config, tmp_path / "run").run_dir
+    translator, dev = Translator.load(run), find_split(config, "dev").held_out()
+    assert translator.rewards == Rewards(**json.loads((run / "search.json").read_text())[""])
+
+    scorer = Scorer(config, dev)
+    fitted, unfitted = (translator.translate(dev.sources, **e) for e in ({}, {"rewards": None}))
+    assert scorer.chrf(fitted) > scorer.chrf(unfitted)
+    for search in (PLAIN, {"length_penalty": 1.0}):
+        lines = dev.sources[:9]
+        assert translator.translate(lines, **search) == translator.translate(
+            lines, rewards=None, **search
+        )
+
+    RunDirectory(run).rewards_path.unlink()  # As if the fit had been killed.
+    assert not train(config, run).trained
+    assert Translator.load(run).rewards == translator.rewards
+
+
+def test_the_commands_take_an_ensemble_that_shares_its_vocabularies(tfaf, tmp_path):
+    names = [f"{STORED}/words:{phase}" for phase in ("pretrain", "main")]
+    lines = [source for source, _ in DEMO["dev"][:4]]
+    flags = [f"--model={name}" for name in names]
+    source = write_lines(tmp_path / "a.txt", lines)
+    rows = tfaf("translate", *flags, f"--input={source}", "--format=jsonl").splitlines()
+    scores = [json.loads(row)["hypotheses"][0]["score"] for row in rows]
+    together, alone = (
+        [e[0].score for e in Translator.load(own).search(lines)] for own in (names, names[1])
+    )
+    assert scores == pytest.approx(together, abs=1e-5) and scores != pytest.approx(alone, abs=1e-3)
+
+    other = f"--model={STORED}/subwords"
+    assert "differ in their vocabularies" in tfaf("translate", flags[0], other, fails=True)
+    with pytest.raises(UserError, match="an ensemble is no run"):
+        Translator.load(names).save(tmp_path / "saved")

@@ -1,0 +1,94 @@
+"""Fits the beam search's rewards on the dev set, once training has ended."""
+
+import functools
+import logging
+from collections.abc import Callable, Mapping
+
+from tfaf.config.search_options import Rewards
+from tfaf.data.parallel import HeldOut
+from tfaf.evaluation.bleu import Scorer
+from tfaf.storage.formats import FORMAT, read_manifest
+from tfaf.storage.storing import write_rewards
+from tfaf.text.readers.languages import Languages
+from tfaf.text.tokens import END_ID
+from tfaf.training.planning.plan import RunPlan
+from tfaf.translation.engines.results import Hypothesis
+from tfaf.translation.translator import Translator
+
+logger = logging.getLogger(__name__)
+
+FEWEST_SENTENCES = 100  # On fewer, the fit would follow chance.
+_MOST_SENTENCES = 1000  # Of one direction. Three or more directions share twice as many.
+_WEIGHTS = (0.0, 0.1, 0.2, 0.4, 0.8, 1.6)
+_FIRST = Rewards(length=0.1, coverage=0.1, repetition=0.1)
+
+
+def fit_search(plan: RunPlan, dev: Mapping[Languages, HeldOut]) -> None:
+    """Stores the rewards of each direction that gains by them, unless the run has them already."""
+    run, config = plan.run, plan.config
+    dev = {key: own for key, own in dev.items() if len(own.sources) >= FEWEST_SENTENCES}
+    # A large model would take long, and CTranslate2, which usually serves it, has no rewards.
+    may_be_large = plan.role and config.model.type == "transformer"
+    is_wanted = dev and config.search.repair and config.search.beam_size > 1 and not may_be_large
+    is_older = read_manifest(run.manifest_path)["format"] < FORMAT  # It was only looked at.
+    if not is_wanted or is_older or run.rewards_path.exists():
+        return
+    logger.info("Fitting the search on the dev set.")
+    translator, fitted = Translator.load(run.path), {}
+    size = max(min(_MOST_SENTENCES, 2 * _MOST_SENTENCES // len(dev)), 3 * FEWEST_SENTENCES)
+    for direction, whole in dev.items():
+        own = translator.in_direction(*direction)
+        if rewards := fit_rewards(own, _sample(whole, size)):
+            fitted[own.direction_key] = rewards
+    write_rewards(run.rewards_path, fitted)
+
+
+def fit_rewards(translator: Translator, dev: HeldOut) -> Rewards | None:
+    """Returns the rewards with the best sum of BLEU and chrF, or None if it is best without any.
+
+    chrF alone would prefer translations that are too long, and BLEU alone is mostly noise on the
+    hardest tasks.
+    """
+    scorer = Scorer(translator.config, dev)
+
+    @functools.cache
+    def search(rewards: Rewards | None, repair: bool) -> list[Hypothesis]:
+        results = translator.search_in_detail(dev.sources, rewards=rewards, repair=repair)
+        return [Hypothesis(*result.hypotheses[0][:3]) for result in results]
+
+    @functools.cache
+    def merit(rewards: Rewards | None, repair: bool = False) -> float:
+        texts = [each.text for each in search(rewards, repair)]
+        return scorer.bleu(texts) + scorer.chrf(texts)
+
+    # The model's tokens may be shorter than the references', so characters are compared.
+    found = search(None, True)
+    characters = sum(map(len, dev.targets)) / max(sum(len(each.text) for each in found), 1)
+    written = sum(len(each.ids) - each.ids.count(END_ID) for each in found)
+    read = max(len(translator.vocabularies.source.encode(dev.sources).values), 1)
+    best = _FIRST._replace(ratio=round(characters * written / read, 2))
+    weights = ["length", "repetition", "coverage", *["opposite"] * bool(translator.graph.opposite)]
+    for name in [*weights, "length"]:
+        best = _climb(merit, best, name)
+    return best if merit(best, True) > merit(None, True) else None
+
+
+def _climb(merit: Callable[[Rewards], float], best: Rewards, name: str) -> Rewards:
+    """Raises one weight for as long as that gains, or else lowers it."""
+    place = _WEIGHTS.index(getattr(best, name))
+    for values in (_WEIGHTS[place + 1 :], _WEIGHTS[:place][::-1]):
+        for value in values:
+            if merit(tried := best._replace(**{name: value})) <= merit(best):
+                break
+            best = tried
+        if getattr(best, name) != _WEIGHTS[place]:
+            break
+    return best
+
+
+def _sample(dev: HeldOut, size: int) -> HeldOut:
+    """Takes sentences evenly from the whole set."""
+    count = len(dev.sources)
+    rows = sorted({row * count // size for row in range(size)})
+    sources, targets, raw = ([column[row] for row in rows] if column else [] for column in dev)
+    return HeldOut(sources, targets, raw or None)
