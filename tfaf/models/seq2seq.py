@@ -190,6 +190,9 @@ class Seq2Seq(TrainableModel):
 
         The arguments are the constructor's. In a model of several directions they choose one.
         """
+        own = self.source_prefix_ids.tolist(), self.target_start_ids.tolist()
+        if (list(source_prefix_ids), list(target_start_ids)) == own:
+            return self
         start_ids = np.array(target_start_ids, np.int32)
         decoder = _sharing(self.decoder, start_ids=start_ids) if start_ids.size else self.decoder
         prefix_ids = np.array(source_prefix_ids, np.int32)

@@ -21,7 +21,7 @@ from tfaf.text.readers.languages import Languages, languages_of
 from tfaf.text.readers.lines import clean
 from tfaf.text.readers.links import Link
 from tfaf.text.tokens import END_ID
-from tfaf.text.vocabulary.directed import for_text, in_direction, leading_ids
+from tfaf.text.vocabulary.directed import for_text, in_direction, leading_ids, pinned
 from tfaf.text.vocabulary.spans import TokenAttention, spans_of_ids, spans_of_text, spans_of_words
 from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
@@ -457,6 +457,11 @@ def _graph_engine_for(
         )
     config = config or describing(network, tokenizers, Config())
     vocabularies = tokenizers.vocabularies.in_languages(languages_of(config.text))
+    # A user's network already reads the direction that it was taken from, or one of its own.
+    directions, text = vocabularies.source.directions, config.text
+    is_open = directions and directions.are_mixed and not vocabularies.source.whole
+    if directions and not (is_open or (text.source_language and text.target_language)):
+        vocabularies = pinned(vocabularies)
     if vocabularies != tokenizers.vocabularies:
         tokenizers = Tokenizers.of(vocabularies)
     return GraphEngine(TextGraph(network, tokenizers, config.forcing)), config

@@ -139,3 +139,13 @@ def test_our_own_run_takes_a_new_language_and_its_label(tmp_path, tfaf):
     )
     page = write_lines(tmp_path / "a.html", ['<html lang="en"><p>The cat.</p></html>'])
     assert 'lang="bzd"' in tfaf("translate", f"--model={run}", f"--input={page}")
+
+
+def test_a_network_that_is_taken_to_keras_keeps_its_direction(tmp_path):
+    whole = Translator.load(imported("nllb", tmp_path))
+    own, pairs = whole.in_direction(*whole.directions[-1]), (SOURCES[:2], SOURCES[2:4])
+    in_keras = Translator(own.network, own.tokenizers)
+    assert in_keras.score(*pairs) == own.score(*pairs) != whole.score(*pairs)
+    saved = Translator.load(in_keras.save(tmp_path / "saved"))
+    assert saved.score(*pairs) == own.score(*pairs)
+    assert [e.opening for e in saved.vocabularies] == [e.opening for e in own.vocabularies]

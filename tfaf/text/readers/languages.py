@@ -151,7 +151,7 @@ def _likely(code: str, spoken: list[Language]) -> Language | None:
 @functools.cache
 def _bare_code(given: str) -> str | None:
     if language := language_by_code(given):
-        return language.code
+        return None if language.code == UNDETERMINED else language.code
     logger.warning(f"{given} is not a code such as de, so no rule of that language is applied")
     return None
 

@@ -4,13 +4,14 @@ import functools
 from typing import NamedTuple
 
 from tfaf.config.text import TextConfig
-from tfaf.text.readers.languages import UNDETERMINED, Languages, languages_of
+from tfaf.text.readers.languages import Languages, languages_of
 from tfaf.text.readers.lines import clean
 from tfaf.text.spelling import Spelling
 from tfaf.text.tokens import FROM_SOURCE
 from tfaf.text.vocabulary.vocabularies import (
     SIDES,
     MappedVocabulary,
+    SubwordVocabulary,
     Vocabularies,
     Vocabulary,
     parse_model,
@@ -36,6 +37,20 @@ def for_text(vocabularies: Vocabularies, text: TextConfig) -> Vocabularies:
 def in_direction(vocabularies: Vocabularies, direction: Languages) -> Vocabularies:
     """Returns the vocabularies with a direction's opening tokens, spellings, names and subwords."""
     return _in_direction(vocabularies.general(), direction)
+
+
+def pinned(vocabularies: Vocabularies) -> Vocabularies:
+    """Returns vocabularies that have only the direction that these are in."""
+    sides = []
+    for each in vocabularies:
+        own = each
+        if each.opening and isinstance(each, SubwordVocabulary):
+            opening = [each.tokens[index] for index in each.opening]
+            listed = each.with_tokens([]).listed.model_copy(update={"opening": opening})
+            own = MappedVocabulary(each.model, listed, each.lowercase)
+        sides.append(own.knowing(each.spelling, each.names))
+        sides[-1].directions = sides[-1].whole = None
+    return Vocabularies(*sides)
 
 
 def leading_ids(vocabularies: Vocabularies, source_prefix: str) -> LeadingIds:
@@ -73,7 +88,7 @@ def _in_direction(general: Vocabularies, direction: Languages) -> Vocabularies:
         zip(general, entries, direction.codes(), strict=True)
     ):
         view = with_own_subwords(vocabulary, entry.subwords.get(SIDES[side]), directions.added)
-        spelling = entry.spelling or Spelling(None if code == UNDETERMINED else code)
+        spelling = entry.spelling or Spelling(code)
         view = view.knowing(
             spelling, None if side else directions.names.get(str(direction), vocabulary.names)
         )

@@ -51,8 +51,7 @@ def ids_to_keep(
 
 def trimmed(vocabulary: Vocabulary, kept: np.ndarray) -> Vocabulary:
     """Returns a vocabulary of the `kept` ids, which splits a lost piece into remaining ones."""
-    is_same = len(kept) == len(vocabulary.tokens) and not vocabulary.whole
-    if not isinstance(vocabulary, SubwordVocabulary) or is_same:
+    if not isinstance(vocabulary, SubwordVocabulary) or len(kept) == len(vocabulary.tokens):
         return vocabulary
     tokens = [vocabulary.tokens[index] for index in kept]
     tokens[: len(CONTROL_NAMES)] = CONTROL_NAMES
@@ -63,10 +62,7 @@ def trimmed(vocabulary: Vocabulary, kept: np.ndarray) -> Vocabulary:
             each.type = ModelProto.SentencePiece.UNUSED
     listed = vocabulary.listed if isinstance(vocabulary, MappedVocabulary) else None
     reserved = [token for token in listed.reserved if token in remaining] if listed else []
-    opening, rewrites = (
-        [vocabulary.tokens[i] for i in vocabulary.opening],
-        list(vocabulary.rewrites),
-    )
+    opening, rewrites = listed.opening if listed else [], list(vocabulary.rewrites)
     own = TokenList(tokens=tokens, reserved=reserved, opening=opening, rewrites=rewrites)
     smaller = MappedVocabulary(model.SerializeToString(), own, vocabulary.lowercase)
     return smaller.knowing(vocabulary.spelling, vocabulary.names)

@@ -22,10 +22,10 @@ from tfaf.storage.loading import read_weights
 from tfaf.storage.names import StoredModel
 from tfaf.storage.run import Role
 from tfaf.text.readers.languages import languages_of
-from tfaf.text.vocabulary.directed import LeadingIds, for_text
+from tfaf.text.vocabulary.directed import LeadingIds, for_text, pinned
 from tfaf.text.vocabulary.pair import Tokenizers, load_tokenizers
 from tfaf.text.vocabulary.trimming import count_ids, ids_to_keep, spelling_ids, trimmed
-from tfaf.text.vocabulary.vocabularies import SIDES, Vocabularies
+from tfaf.text.vocabulary.vocabularies import SIDES, SubwordVocabulary, Vocabularies
 from tfaf.training.planning.growing import VOCABULARY_AXES, grown
 from tfaf.training.planning.phases import Origin
 from tfaf.training.planning.plan import RunPlan
@@ -69,30 +69,30 @@ class GivenModel(NamedTuple):
 
     def _in_directions_of(self, config: Config) -> Self:
         """Makes a teacher of several directions read its sources as its student will."""
-        source, target = self.tokenizers.vocabularies.general()
-        wanted = directions_of(config)
-        if lacking := [
-            e for e in wanted if not source.directions or e not in source.directions.pairs
-        ]:
+        vocabularies, wanted = self.tokenizers.vocabularies, directions_of(config)
+        directions = vocabularies.source.directions
+        if lacking := [each for each in wanted if not directions or each not in directions.pairs]:
             raise UserError(f"the teacher does not translate {lacking[0]}; give one that does")
-        own = languages_of(config.text)
-        if not (source.directions and (wanted or all(own))):
+        if not directions:
             return self
+        is_open = not (wanted or vocabularies.source.whole)  # As T5 without a prefix.
+        trained = tuple(wanted or [languages_of(self.model.config.text)])
+        source, target = vocabularies.general()
         source = source.knowing(source.spelling, source.names)
-        assert source.directions
-        trained = wanted or [languages_of(self.model.config.text)]
-        source.directions = source.directions.model_copy(update={"trained": tuple(trained)})
+        source.directions = directions.model_copy(update={"trained": trained, "groups": ()})
         text = config.text if wanted else self.model.config.text
-        tokenizers = Tokenizers.of(for_text(Vocabularies(source, target), text))
-        theirs = self.model.config.model_copy(
-            update={"text": text, "model": ModelConfig.of_architecture(self.weights.architecture)}
+        vocabularies = for_text(Vocabularies(source, target), text)
+        tokenizers = Tokenizers.of(pinned(vocabularies) if is_open else vocabularies)
+        model = ModelConfig.of_architecture(self.weights.architecture)
+        own = architecture_for(config.model_copy(update={"text": text, "model": model}), tokenizers)
+        architecture = self.weights.architecture | {key: own[key] for key in LeadingIds._fields}
+        return self._replace(
+            weights=Weights(architecture, self.weights.arrays), tokenizers=tokenizers
         )
-        leading = {key: architecture_for(theirs, tokenizers)[key] for key in LeadingIds._fields}
-        weights = Weights(self.weights.architecture | leading, self.weights.arrays)
-        return self._replace(weights=weights, tokenizers=tokenizers)
 
     def _trimmed(self, config: Config, text: ParallelText) -> Self:
         old, size = self.tokenizers.vocabularies, config.student.vocab_size or 0
+        old = pinned(old) if isinstance(old.source, SubwordVocabulary) else old
         bare = BareText(text, config.data.protect, [each.spelling for each in old])
         counts = [count_ids(each, bare.side(side)) for side, each in enumerate(old)]
         architecture = dict(self.weights.architecture)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tfaf.data.directions import directions_of
 from tfaf.data.encoded import EncodedCorpus, encode_corpus, first_difference
+from tfaf.data.parallel import joined
 from tfaf.data.vocabularies import make_vocabularies
 from tfaf.errors import UserError
 from tfaf.files import name_for_tensorflow, written_aside
@@ -46,12 +47,12 @@ def prepare_run(inputs: Inputs) -> None:
 def _begin(plan: RunPlan, inputs: Inputs) -> None:
     run, config = plan.run, plan.config
     _require_checkpoints(run, plan.phases)
-    given = inputs.given and inputs.given.fitted_to(plan, inputs.text)
+    # Without the back-translations, every seed learns the same vocabularies, as ensembles need.
+    text = joined([corpus for corpus in inputs.text.corpora() if not corpus.is_synthetic])
+    given = inputs.given and inputs.given.fitted_to(plan, text)
     name = plan.model.full_name() if plan.model else None
     teacher, init_from = (name, None) if plan.role is Role.TEACHER else (None, name)
-    tokenizers = (
-        given.tokenizers if given else Tokenizers.of(make_vocabularies(config, inputs.text))
-    )
+    tokenizers = given.tokenizers if given else Tokenizers.of(make_vocabularies(config, text))
     inputs.check_lengths(tokenizers)
     with written_aside(run.cache) as cache:
         _encode(inputs, tokenizers, cache / run.encoded_pairs.name)
