@@ -191,6 +191,8 @@ class Pipeline:
             row: self._halves(part, self._cut_between_terms(part))
             for row, part in enumerate(parts)
             if halvings and self._can_be_repaired(part)
+            # Rewards have already weighed what is left out and what is made up.
+            if not self.options.rewards or self._faults(part).loops
         }
         chosen = [[part] for part in parts]
         if tried := [half for pair in halves.values() for half in pair]:
