@@ -1,4 +1,6 @@
 # For fine-tuning any imported model on your own text, with --init_from. See docs/fine-tuning.md.
+data:
+  max_length: 200  # A published model has learned from longer sentences than ours.
 train:
   pretrain_epochs: 1
   epochs: 0

@@ -19,7 +19,7 @@ import ctranslate2
 import pytest
 
 import tfaf as package
-from tests.helpers import DATA, DEMO, STORED, STORED_TRANSFORMER, write_lines
+from tests.helpers import DATA, DEMO, STORED, STORED_TRANSFORMER, in_cipher, write_lines
 from tests.serving.servers import running
 from tfaf.cli import main
 from tfaf.cli.train import run as really_train
@@ -32,6 +32,7 @@ pytestmark = pytest.mark.integration
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
+LITTLE_DATA = ROOT / "docs/little-data.md"
 BLOCK = re.compile(r"^(?P<indent> *)```(?P<kind>\w*)\n(?P<code>.*?)^ *```$", re.M | re.S)
 ONLY_CHECKED = ("train", "experiment", "distill", "serve")
 TINY_T5 = DATA / "t5" / "relu-tied"
@@ -148,7 +149,8 @@ def sandbox(tmp_path, monkeypatch, stand_ins):
     load = package.Translator.load
 
     def load_once(name, *device):
-        mark = Path(str(name).partition(":")[0], STANDS_FOR)
+        first = name[0] if isinstance(name, list) else name
+        mark = Path(str(first).partition(":")[0], STANDS_FOR)
         return stand_ins[mark.read_text()] if mark.exists() else load(name, *device)
 
     monkeypatch.setattr(package.Translator, "load", load_once)
@@ -158,7 +160,7 @@ def sandbox(tmp_path, monkeypatch, stand_ins):
     monkeypatch.setattr(
         package,
         "load_config",
-        lambda name, changes=(): load_config(name, {**dict(changes), **BRIEF_TRAINING}),
+        lambda name, changes=(): load_config(name, briefly(name, dict(changes))),
         raising=False,
     )
     for name in set(ONLY_CHECKED) & set(main.COMMANDS):
@@ -167,6 +169,12 @@ def sandbox(tmp_path, monkeypatch, stand_ins):
     yield
     for name in set(METHODS) - methods:  # An example defines one.
         del METHODS[name]
+
+
+def briefly(preset, changes):
+    if preset == "finetune":  # It has its parent's size, and its own text.
+        return {**changes, "train.max_steps": 1, "data.holdout": 0}
+    return {**changes, **BRIEF_TRAINING}
 
 
 def check_settings(values):
@@ -203,7 +211,9 @@ def follow(sandbox, tfaf, translators, monkeypatch):
     return run_examples
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p != TUTORIAL], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p not in (TUTORIAL, LITTLE_DATA)], ids=lambda page: page.stem
+)
 def test_the_examples_run(page, follow):
     follow(page)
 
@@ -221,6 +231,29 @@ def test_the_tutorial_trains_a_model_and_calls_its_export(follow, monkeypatch, c
     assert list(run.glob("tensorboard/pretrain/events.*"))
     assert Path("export/1/saved_model.pb").is_file()
     assert printed.count("\n") == 1  # The Python example's translation.
+
+
+def test_the_guide_to_little_data_trains_and_uses_its_models(follow, monkeypatch):
+    def train_briefly(values):
+        tiny = {**TINY_MODEL, "text.vocab_size": 400} if not values.init_from else {}
+        brief = {**tiny, "train.max_steps": 1, "train.lanes": 1, "search.beam_size": 1}
+        values.set = [*values.set, *(f"{key}={value}" for key, value in brief.items())]
+        really_train(values)
+
+    monkeypatch.setattr("tfaf.cli.train.run", train_briefly)
+    monkeypatch.setattr("tfaf.training.validation.Validator._examples", lambda *_: [])
+    for split, pairs in {"train": DEMO["train"][:30], "dev": DEMO["dev"][:2]}.items():
+        for code, side in {"es": 0, "bzd": 1, "shp": 1}.items():
+            write_lines(Path(f"{split}.{code}"), [pair[side] for pair in pairs])
+        table = Path("wixarika.tsv" if split == "train" else "wixarika-dev.tsv")
+        write_lines(table, [f"{source}\t{in_cipher(target)}" for source, target in pairs])
+    write_lines(Path("stories.hch"), [in_cipher(target) for _, target in DEMO["test"][:3]])
+    follow(LITTLE_DATA)
+
+    assert not list(Path("runs").glob(f"*/{STANDS_FOR}"))
+    assert "from `es` into `bzd`" in Path("bribri/1/README.md").read_text("utf-8")
+    assert Path("runs/back/back-translation/synthetic.es-hch.tsv").is_file()
+    assert len(package.Translator.load("runs/shipibo").directions) == 5
 
 
 def test_the_example_for_ctranslate2_gives_it_the_tokens_that_tfaf_does(sandbox, tfaf):

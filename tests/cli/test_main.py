@@ -12,7 +12,7 @@ pytestmark = pytest.mark.integration
 @pytest.mark.parametrize(
     ("command", "name"),
     [
-        ("translate --model=a --model=b", "model"),
+        ("align --model=a --model=b", "model"),
         ("translate --model a --sample --nosample", "sample"),
         ("train --set=seed=1 --set=seed=2 --run_dir=a --run_dir=b", "run_dir"),
     ],

@@ -4,7 +4,7 @@ import pytest
 
 from tfaf.serving.api import Settings, create_app
 from tfaf.serving.batching import Batcher
-from tfaf.serving.languages import is_same_language
+from tfaf.text.readers.languages import is_same_language
 from tfaf.translation.engines.results import DetailedHypothesis, LineResult, LineWarning
 
 LANGUAGES = {"source": "en", "target": "fr"}

@@ -54,7 +54,9 @@ def test_lines_of_like_length_and_kind_share_a_batch_and_each_client_gets_its_ow
     answers = [held.send(line) for line in lines]
     assert held.release() == [["a", "c", "e"], [long, long + "too"], ["b"], ["d"]]
     expected = [Line(line) if isinstance(line, str) else line for line in lines]
-    assert [a.result() for a in answers] == [[(e.text.upper(), *e[1:])] for e in expected]
+    assert [a.result() for a in answers] == [
+        [(e.text.upper(), e.escaped, e.alignments)] for e in expected
+    ]
 
 
 def test_batches_are_filled_in_the_order_of_arrival(held):

@@ -27,10 +27,10 @@ def first_phase(changes, run, monkeypatch):
     """Trains one epoch of the default recipe. Returns its model, first weights and batches."""
     seen, step = [], Trainer.step
 
-    def recording(trainer, batch):
+    def recording(trainer, batch, number):
         if tf.reduce_any(batch["target_ids"] > 0):  # Compiling steps on padding.
             seen.append((trainer.model, read_variables(named_variables(trainer.model)), batch))
-        return step(trainer, batch)
+        return step(trainer, batch, number)
 
     monkeypatch.setattr(Trainer, "step", recording)
     brief = {"data.holdout": 0, "train.pretrain_epochs": 1, "train.epochs": 0, "train.xla": False}

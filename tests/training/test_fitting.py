@@ -59,12 +59,13 @@ def test_training_ends_by_fitting_the_search(tmp_path, tfaf, without_examples):
     # The references say everything twice, so the model's own translations are too short.
     rows = [f"{source}\t{target} {target}" for source, target in DEMO["dev"][:100]]
     changes = {"data.dev.tsv": write_lines(tmp_path / "long.tsv", rows), "search.beam_size": 2}
-    config = override(tiny_config(tmp_path, train__epochs=0, train__pretrain_epochs=3), changes)
-    run = train(config, tmp_path / "run").run_dir
+    changes |= {"train.max_steps": 1, "train.learning_rate": 1e-6}
+    config = override(tiny_config(tmp_path, train__epochs=0), changes)
+    run = train(config, tmp_path / "run", init_from=STORED / "subwords").run_dir
     translator, dev = Translator.load(run), find_split(config, "dev").held_out()
     assert translator.rewards == Rewards(**json.loads((run / "search.json").read_text())[""])
 
-    scorer = Scorer(config, dev)
+    scorer = Scorer(translator.config, dev)
     fitted, unfitted = (translator.translate(dev.sources, **e) for e in ({}, {"rewards": None}))
     assert scorer.chrf(fitted) > scorer.chrf(unfitted)
     for search in (PLAIN, {"length_penalty": 1.0}):

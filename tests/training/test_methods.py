@@ -35,7 +35,7 @@ def column(run_dir, name):
 def test_a_preset_guides_both_phases_by_links_that_it_learns_once(preset, tmp_path, caplog):
     caplog.set_level("INFO", "tfaf")
     pairs = write_lines(tmp_path / "pairs.tsv", ["\t".join(pair) for pair in DEMO["train"][:60]])
-    changes = {"data.train.file": pairs, "data.holdout": 0, "train.max_steps": 1}
+    changes = {"data.train.file": pairs, "data.holdout": 0, "train.max_steps": 1, "train.epochs": 1}
     run = tfaf.train(tfaf.load_config(preset, changes), tmp_path / "run").run_dir
     assert [row["phase"] for row in log_rows(run) if row["link_kl"] > 0] == ["pretrain", "main"]
     assert caplog.text.count("Learning word links") == 1

@@ -78,5 +78,5 @@ def test_auto_epochs_follow_the_dev_scores_and_resume_exactly(tmp_path, monkeypa
         runs = [train(config, tmp_path / name).run_dir for name in ("whole", "resumed")]
     rates = [row["learning_rate"] for row in log_rows(runs[0]) if "learning_rate" in row]
     assert rates == [0.02] * 9 + [0.01] * 8
-    assert "stopped improving, so pretrain ends" in caplog.text
+    assert "stopped improving, so training ends" in caplog.text
     assert_same_arrays(*(latest(run, "pretrain").arrays for run in runs))

@@ -28,7 +28,9 @@ def test_compiling_does_not_count_in_the_time_left(
     now, progress = 0.0, Progress()
     monkeypatch.setattr(reporter, "time", SimpleNamespace(monotonic=lambda: now))
     method = SimpleNamespace(name="tf")
-    phase = SimpleNamespace(name="pretrain", method=method, config=load_config("demo"))
+    phase = SimpleNamespace(
+        name="pretrain", title="pretrain", method=method, config=load_config("demo")
+    )
     length = Length(1000, is_guess)
     own = Reporter(RunDirectory(tmp_path), SimpleNamespace(phase=phase), progress, length)
     with caplog.at_level(logging.INFO, "tfaf"):

@@ -32,8 +32,8 @@ pytestmark = pytest.mark.integration
 def after_each_step(monkeypatch, action):
     step = Trainer.step
 
-    def watched(trainer, batch):
-        totals = step(trainer, batch)
+    def watched(trainer, *given):
+        totals = step(trainer, *given)
         return action(trainer, totals) or totals if totals["tokens"] else totals
 
     monkeypatch.setattr(Trainer, "step", watched)

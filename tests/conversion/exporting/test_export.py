@@ -205,7 +205,7 @@ def test_the_check_is_without_tf32_and_a_failed_one_leaves_nothing(
     translators, tmp_path, monkeypatch
 ):
     uses_tf32, seen = tf.config.experimental.tensor_float_32_execution_enabled, []
-    monkeypatch.setattr(exporting, "write_saved_model", lambda *given: given[2].mkdir())
+    monkeypatch.setattr(exporting, "write_saved_model", lambda *given: given[2].mkdir() or {})
     monkeypatch.setattr(exporting, "saved_model_agrees", lambda *_: seen.append(uses_tf32()))
     with pytest.raises(UserError, match="did not reproduce"):
         translators["words"].export(tmp_path / "new/export")

@@ -1,6 +1,7 @@
 """Imported models keep all their directions, and a fine-tune adds a language to them."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -149,3 +150,28 @@ def test_a_network_that_is_taken_to_keras_keeps_its_direction(tmp_path):
     saved = Translator.load(in_keras.save(tmp_path / "saved"))
     assert saved.score(*pairs) == own.score(*pairs)
     assert [e.opening for e in saved.vocabularies] == [e.opening for e in own.vocabularies]
+
+
+def test_marian_and_t5_keep_their_targets(tmp_path):
+    marian = Translator.load(import_model(DATA / "published/marian", tmp_path / "marian"))
+    with pytest.raises(UserError, match="en → fra, en → ita"):
+        marian.translate(SOURCES[:1])
+    italian = marian.in_direction(target_language="it")
+    assert [italian.vocabularies.source.tokens[e] for e in italian.network.source_prefix_ids] == [
+        ">>ita<<"
+    ]
+
+    folder = shutil.copytree(DATA / "t5/relu-tied", tmp_path / "published")
+    tasks = {
+        f"translation_en_to_{code}": {"prefix": f"{word}: "}
+        for code, word in {"fr": "cat", "de": "key"}.items()
+    }
+    config = json.loads((folder / "config.json").read_text()) | {"task_specific_params": tasks}
+    (folder / "config.json").write_text(json.dumps(config))
+    french, german = (
+        Translator.load(import_model(folder, tmp_path / e, target_language=e)) for e in ("fr", "de")
+    )
+    pairs = SOURCES[:2], SOURCES[2:4]
+    assert (
+        french.score(*pairs, target_language="de") == german.score(*pairs) != french.score(*pairs)
+    )

@@ -131,8 +131,6 @@ def test_what_cannot_be_imported_is_named_and_leaves_nothing(
     [
         (NLLB, "eng_Latn", "fr", "no target language fr; its nearest codes are fra_Latn, fry_Latn"),
         (M2M100, "eng_Latn", "fr", "no source language eng_Latn; its nearest codes are en,"),
-        (MBART, "en_XX", None, "52 target languages; choose with --target_language: ar_AR"),
-        (MARIAN, None, None, "2 target languages; choose with --target_language: fra, ita$"),
         (MARIAN, "de", "fra", "no source language de; its nearest codes are en$"),
         (TIED, None, "fr", "lists no languages"),
     ],

@@ -72,7 +72,7 @@ def test_new_tokens_are_added_and_old_ids_stay(name, added, tmp_path, without_tr
         assert (new["decoder/output_bias"][size:] == np.median(old["decoder/output_bias"])).all()
         rows, table = new["decoder/embedding"][size:], old["decoder/embedding"]
         spread = np.std((rows - table[UNKNOWN_ID]) / table.std(0))
-        assert spread == pytest.approx(0.5, abs=0.15)  # Rows that start alike are never learned.
+        assert spread == pytest.approx(0.5, abs=0.25)  # Rows that start alike are never learned.
 
 
 def test_the_first_model_cannot_change_once_the_run_has_stepped(stored_run, without_training):

@@ -37,6 +37,8 @@ def test_stalls_halve_the_rate_and_end_only_a_phase_whose_epochs_are_auto():
 
 
 def test_without_a_dev_set_the_epochs_are_fixed():
-    for phase, epochs in zip(plan_phases(load_config("small")), (10, 5), strict=True):
+    for phase, epochs in zip(
+        plan_phases(load_config("small", ["train.method=aaf"])), (10, 5), strict=True
+    ):
         before, after = (progress_of([None] * count, 3) for count in (epochs - 1, epochs))
         assert (phase.is_finished(before), phase.is_finished(after)) == (False, True)

@@ -93,13 +93,10 @@ class RunPlan:
             return
         usual = flatten(load_config(self.preset).model_dump())
         own = [k for k, v in flatten(self.config.model_dump()).items() if v != usual.get(k)]
-        main = self.phases.main
-        if not main.epochs and (keys := self.phases.unread(own)):
-            yield (
-                f"With train.epochs={self.config.train.epochs} there is no main phase, so nothing "
-                f"reads {', '.join(keys)}."
-            )
-        if main.epochs and (keys := [key for key in own if not main.reads(key)]):
+        main, epochs = self.phases.main, self.config.train.epochs
+        if not epochs and (keys := self.phases.unread(own)):
+            yield f"With train.epochs=0 there is no main phase, so nothing reads {', '.join(keys)}."
+        if epochs and (keys := [key for key in own if not main.reads(key)]):
             yield (
                 f"train.method={main.method.name} does not read {', '.join(keys)}. "
                 "Check that it is the method that you mean."
