@@ -42,8 +42,9 @@ class Running(NamedTuple):
 
 
 @contextlib.contextmanager
-def running(search, max_characters=2000, max_requests=4, port=0, target="fr"):
-    settings, stop = Settings("en", target, max_characters, max_requests), threading.Event()
+def running(search, max_characters=2000, max_requests=4, port=0, target="fr", directions=()):
+    settings = Settings("en", target, max_characters, max_requests, directions=directions)
+    stop = threading.Event()
     with listen("127.0.0.1", port) as listener:
         arguments = (listener, Batcher(search, 64), settings, stop.is_set)
         thread = threading.Thread(target=serve, args=arguments, daemon=True)

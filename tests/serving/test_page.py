@@ -10,6 +10,7 @@ from tests.helpers import DATA
 from tests.serving.servers import running, wait_until
 from tfaf import Translator
 from tfaf.serving.turns import search_in_turns
+from tfaf.text.readers.languages import Languages
 from tfaf.translation.engines.results import DetailedHypothesis, LineResult
 
 CHROMIUM = shutil.which("chromium")
@@ -196,3 +197,22 @@ def test_the_bar_names_the_chosen_word_and_never_covers_it(page):
         scroll(word, "center")
         word.tap()
         check(word, f"{'x' * 200} → {'X' * 200}")
+
+
+def test_a_model_of_several_directions_lets_the_reader_choose(page):
+    def naming(texts, direction, **_):
+        return capitals([f"{direction} {text}" for text in texts])
+
+    directions = [Languages(*pair.split()) for pair in ("es hch", "en fr", "en es", "hch es")]
+    with running(naming, directions=directions) as server:
+        page.goto(server.url)
+        type_in(page, "a")
+        expect(page.locator(".target")).to_contain_text("EN-FR A")
+        page.locator("#into").select_option("es")
+        expect(page.locator("h1")).to_have_text("English to Spanish")
+        page.locator("#from").select_option("es")
+        expect(page.locator(".target")).to_contain_text("ES-HCH A")
+    with running(capitals) as server:
+        page.goto(server.url)
+        expect(page.locator("h1")).to_have_text("English to French")
+        expect(page.locator("#direction")).to_be_hidden()

@@ -23,8 +23,8 @@ from tests.helpers import (
     write_lines,
 )
 from tfaf import Translator, UserError, load_config, train
-from tfaf.config import override
-from tfaf.config.search_options import Rewards
+from tfaf.config import dump_config, override
+from tfaf.config.search_options import PLAIN, Rewards
 from tfaf.data.encoded import EncodedCorpus
 from tfaf.serving.api import Settings, create_app
 from tfaf.serving.batching import Batcher
@@ -256,6 +256,18 @@ def test_a_run_resumes_with_the_users_own_list_and_teaches(tmp_path, without_exa
     tag = student.vocabularies.source.tokens.index("⟦hch⟧")
     stored = latest(tmp_path / "student").architectures
     assert stored["teacher"]["source_prefix_ids"] == stored["student"]["source_prefix_ids"] == [tag]
+
+
+def test_an_experiment_scores_the_default_direction(tmp_path, tfaf, without_examples):
+    config = tiny_with_two_languages(tmp_path, experiment={"methods": ["tf"], "seeds": [1]})
+    (tmp_path / "study.yaml").write_text(dump_config(config), "utf-8")
+    command = "experiment", f"--config={tmp_path}/study.yaml", f"--run_dir={tmp_path}/study"
+    assert "en-fr, en-hch" in tfaf(*command, fails=True)
+    tfaf(*command, "--set=text.source_language=en", "--set=text.target_language=hch")
+    scored = (tmp_path / "study/translations/dev/seed-1/tf.txt").read_text("utf-8").splitlines()
+    sources = [source for source, _ in DEMO["dev"][:3]]
+    model = Translator.load(tmp_path / "study/seed-1/tf")
+    assert scored == model.translate(sources, target_language="hch", **PLAIN)
 
 
 def test_back_translation_is_one_command_that_resumes(tmp_path, monkeypatch, without_examples):

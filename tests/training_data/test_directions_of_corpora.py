@@ -55,6 +55,31 @@ def test_corpora_of_one_direction_give_an_ordinary_model(table):
     assert (config.text.source_language, config.text.target_language) == ("es", "hch")
 
 
+def test_two_codes_of_one_language_are_one_direction_but_two_regions_are_two(table):
+    def corpora(*codes):
+        return [table(e, "a|b", source_language="en", target_language=e) for e in codes]
+
+    assert not directions_of(planned(train=corpora("es", "spa")))
+    assert directions_of(planned(train=corpora("pt-BR", "pt-PT"))) == [
+        ("en", "pt-BR"),
+        ("en", "pt-PT"),
+    ]
+
+
+def test_a_table_follows_the_direction_of_the_settings(table):
+    given = {
+        "data.train": table("a", "es|hch", "uno|xewi"),
+        "data.dev": table("b", "es|hch", "dos|huta"),
+    }
+    config = with_languages(
+        load_config("small", given | {"text": {"source_language": "hch", "target_language": "es"}})
+    )
+    assert list(find_training_text(config).pairs()) == [("xewi", "uno")]
+    assert [list(each.pairs()) for each in find_scored(config, "dev").values()] == [
+        [("huta", "dos")]
+    ]
+
+
 def test_the_reverse_has_the_same_pairs_and_links(table, tmp_path):
     links = str(write_lines(tmp_path / "links", ["0-1 1-0 2-0"]))
     config = planned(

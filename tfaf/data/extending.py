@@ -1,5 +1,6 @@
 """Extends a trained model's vocabularies to a new text, and to its new languages."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 
@@ -38,16 +39,7 @@ def extend_vocabularies(old: Vocabularies, config: Config, pairs: Pairs) -> Voca
     if not (is_mixed or (config.text.source_language and config.text.target_language)):
         directions = None  # The text names none of them.
 
-    def is_new(side: int, code: str | None) -> bool:
-        sides = (0, 1) if config.text.shared_vocab else (side,)
-        if directions:
-            known = {pair[each] for pair in directions.pairs for each in sides}
-            return code not in known and UNDETERMINED not in {
-                pair[side] for pair in directions.pairs
-            }
-        own = Languages(code, None).codes()[0]
-        spoken = [old[each].spelling.language for each in sides]
-        return bool(own) and all(each and not is_same_language(str(own), each) for each in spoken)
+    is_new = functools.partial(_is_new, old, directions, config.text.shared_vocab)
 
     def earlier(side: int, code: str | None) -> Spelling:
         if directions:
@@ -90,11 +82,22 @@ def extend_vocabularies(old: Vocabularies, config: Config, pairs: Pairs) -> Voca
     return completed(vocabularies, config, text, names, None)
 
 
+def _is_new(
+    old: Vocabularies, directions: Directions | None, shared: bool, side: int, code: str | None
+) -> bool:
+    """Tells whether a model is known to lack a language on one side. A `shared` table has both."""
+    sides = (0, 1) if shared else (side,)
+    if directions:
+        by_side = [set(codes) for codes in zip(*directions.pairs, strict=True)]
+        return UNDETERMINED not in by_side[side] and all(code not in by_side[e] for e in sides)
+    own, spoken = Languages(code, None).codes()[0], [old[each].spelling.language for each in sides]
+    return bool(own) and all(each and not is_same_language(str(own), each) for each in spoken)
+
+
 def _settings_of_new_subwords(text: TextConfig, source: Vocabulary) -> TextConfig:
     """Asks for as many subwords as a new model has, and for marks only if the model knows them."""
-    size = (
-        min(text.vocab_size, TextConfig().vocab_size) if source.names else TextConfig().vocab_size
-    )
+    usual = TextConfig().vocab_size
+    size = min(text.vocab_size, usual) if source.names else usual
     return text.model_copy(update={"vocab_size": size, "carry_names": source.names is not None})
 
 

@@ -25,6 +25,11 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _MOST_DIRECTIONS = 24  # More are counted, and not listed.
+_LIMITS = (
+    "It is worse on long sentences, and on text that is unlike its training text. It can leave "
+    "words out or make them up and still read fluently, so have a speaker check whatever matters. "
+    "Its vocabulary files hold words and names of the training text."
+)
 _SAVED_MODEL_PROGRAM = """\
 import tensorflow as tf
 import tensorflow_text  # Registers the tokenizer's operations.
@@ -72,12 +77,7 @@ def write_card(
         "Use": f"Install {packages}. Run this in the model's folder.\n\n```python\n{program}\n```",
         "Data and origin": "\n".join(f"- {line}" for line in _origin(translator, provenance)),
         "Scores": _table(scores),
-        "Limits": (
-            f"It learned from sentences of at most {translator.config.data.max_length} tokens, and "
-            "is worse on text that is unlike its training text. It can leave words out or make "
-            "them up, and still read fluently, so have a speaker check whatever matters. Its "
-            "vocabulary holds words and names of the training text."
-        ),
+        "Limits": _LIMITS,
     }
     header = yaml.safe_dump(
         _metadata(translator, provenance, format, title, scores), sort_keys=False

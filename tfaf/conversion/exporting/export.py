@@ -98,6 +98,7 @@ def export(
                 translator = translator.with_engine(
                     CTranslate2Engine(folder, translator.vocabularies)
                 )
+                translator.fitted = {}  # As when the export is loaded.
             write_card(folder, translator, provenance, format, search)
     return destination
 

@@ -82,10 +82,8 @@ def import_model(
     _require_same_network(published, config)
     source = text.source.vocabulary.knowing(text.source.vocabulary.spelling)
     # A prefix of the user's own takes the place of the model's tasks.
-    has_own_prefix = text.prefixes and config.text.source_prefix not in (
-        "",
-        *text.prefixes[:1] * (len(text.prefixes) == 1),
-    )
+    prefix = config.text.source_prefix
+    has_own_prefix = prefix and text.prefixes and text.prefixes != (prefix,)
     source.directions = None if has_own_prefix else text.directions
     tokenizers = Tokenizers.of(Vocabularies(source, text.target.vocabulary))
     weights = Weights(architecture_for(config, tokenizers), arrays)

@@ -75,6 +75,12 @@ class GivenModel(NamedTuple):
             raise UserError(f"the teacher does not translate {lacking[0]}; give one that does")
         if not directions:
             return self
+        names_in_decoder = any(directions.of(each.target).decoder_start for each in wanted)
+        if names_in_decoder and config.model.type != "transformer":
+            raise UserError(
+                "this teacher's decoder reads the target language, so its student of several "
+                "directions must be a Transformer too"
+            )
         is_open = not (wanted or vocabularies.source.whole)  # As T5 without a prefix.
         trained = tuple(wanted or [languages_of(self.model.config.text)])
         source, target = vocabularies.general()

@@ -28,56 +28,28 @@ def with_languages(config: Config, parent: StoredModel | None = None) -> Config:
     With one direction they go into `text`. With several, each corpus gets its own, and `text`
     keeps only a default that the user has chosen.
     """
-    stated = Languages(config.text.source_language, config.text.target_language)
     usual = languages_of(parent.config.text) if parent else UNNAMED
     directions = parent.directions if parent else None
-    codes = [*(directions.languages if directions else ()), *filter(None, usual)]
-    stated = spelled_as(stated, dict.fromkeys(codes), usual)
-    codes += filter(None, stated)
-    found = _corpora(config, stated if all(stated) else usual)
-    for row, own in enumerate(found):
-        found[row] = spelled_as(own, dict.fromkeys(codes), [*usual, *stated])
-        codes += filter(None, found[row])
-    named = list(dict.fromkeys(own for own in found if all(own)))
-    if len(named) > 1 or config.data.both_directions:
+    known = dict.fromkeys([*(directions.languages if directions else ()), *filter(None, usual)])
+    first_spellings: dict[str | None, str | None] = {}
+
+    def spelled(direction: Languages) -> Languages:
+        own = spelled_as(direction, known, usual)
+        return Languages(*map(first_spellings.setdefault, own.standard(), own))
+
+    stated = spelled(Languages(config.text.source_language, config.text.target_language))
+    found = list(map(spelled, _corpora(config, stated if all(stated) else usual)))
+    if len(set(filter(all, found))) > 1 or config.data.both_directions:
         return _with_several(config, found, stated)
-    # The corpora's own settings are needed only to turn a table round.
-    splits = config.data.training_splits
-    typed = [languages_of_corpus(each, config.data.encoding) for each in splits]
-    if named and not all(fits(each, named[0]) for each in typed[:1]):
-        config = _with_corpus_languages(config, named * len(splits))
-    own = named[0] if named else next(iter(found), UNNAMED)
-    if not fits(stated, own) and any(any(stated_languages(each)) for each in splits):
-        raise UserError(
-            f"the corpus has the direction {own}, but text.source_language and "
-            f"text.target_language give {stated}; leave one of them out"
-        )
-    own = own if fits(stated, own) else UNNAMED
-    languages = Languages(*(a or b or c for a, b, c in zip(stated, own, usual, strict=True)))
-    text = config.text.model_copy(update=dict(zip(_KEYS, languages, strict=True)))
-    if parent and directions:
-        if not all(languages):
-            text = directions.chosen(text, UNNAMED)
-        if text.source_prefix == parent.config.text.source_prefix and text.target_language:
-            entry = directions.languages.get(text.target_language)
-            text = (
-                text.model_copy(update={"source_prefix": entry.prefix})
-                if entry and entry.prefix
-                else text
-            )
-    changes = text.model_dump(include={*_KEYS, "source_prefix"})
-    return override(config, {f"text.{key}": value for key, value in changes.items()})
+    config = _with_one(config, found, stated, usual)
+    return _in_parents_direction(config, parent) if parent else config
 
 
 def each_direction(config: Config) -> dict[Languages, Config]:
     """Returns the settings in each of a run's directions. A run of one has them under `UNNAMED`."""
-    directed = {
-        direction: config.model_copy(
-            update={"text": config.text.model_copy(update=dict(zip(_KEYS, direction, strict=True)))}
-        )
-        for direction in directions_of(config)
+    return {each: _with_text_languages(config, each) for each in directions_of(config)} or {
+        UNNAMED: config
     }
-    return directed or {UNNAMED: config}
 
 
 def _corpora(config: Config, usual: Languages) -> list[Languages]:
@@ -100,6 +72,41 @@ def _corpora(config: Config, usual: Languages) -> list[Languages]:
     return found
 
 
+def _with_one(
+    config: Config, found: list[Languages], stated: Languages, usual: Languages
+) -> Config:
+    """Takes each language from `text`, or else from the corpora, or else from the `usual` ones."""
+    splits, own = (
+        config.data.training_splits,
+        next(filter(all, found), found[0] if found else UNNAMED),
+    )
+    is_stated = any(any(stated_languages(each)) for each in splits)
+    if is_stated and not fits(stated, own):
+        raise UserError(
+            f"the corpus has the direction {own}, but text.source_language and "
+            f"text.target_language give {stated}; leave one of them out"
+        )
+    is_turned = splits and not fits(languages_of_corpus(splits[0], config.data.encoding), own)
+    if is_stated or is_turned:
+        config = _with_corpus_languages(config, [own] * len(splits))
+    sides = zip(stated, own if fits(stated, own) else UNNAMED, usual, strict=True)
+    return _with_text_languages(config, Languages(*(a or b or c for a, b, c in sides)))
+
+
+def _in_parents_direction(config: Config, parent: StoredModel) -> Config:
+    """Completes a direction among a parent's, and gives it the prefix that asks for it."""
+    directions, text = parent.directions, config.text
+    if not directions:
+        return config
+    if not (text.source_language and text.target_language):
+        text = directions.chosen(text, UNNAMED)
+    entry = directions.languages.get(text.target_language or "")
+    is_inherited = config.text.source_prefix == parent.config.text.source_prefix
+    if entry and entry.prefix and is_inherited:
+        config = override(config, {"text.source_prefix": entry.prefix})
+    return _with_text_languages(config, Languages(text.source_language, text.target_language))
+
+
 def _with_several(config: Config, found: list[Languages], stated: Languages) -> Config:
     found = [Languages(own.source or stated.source, own.target or stated.target) for own in found]
     for files, own in zip(config.data.training_splits, found, strict=False):
@@ -117,7 +124,11 @@ def _with_several(config: Config, found: list[Languages], stated: Languages) -> 
     directions = directions_of(config)
     if directions and not any(fits(stated, each) for each in directions):
         choose_direction(directions, stated, UNNAMED)  # Refuses it, and lists the directions.
-    return override(config, {f"text.{key}": code for key, code in zip(_KEYS, stated, strict=True)})
+    return _with_text_languages(config, stated)
+
+
+def _with_text_languages(config: Config, languages: Languages) -> Config:
+    return override(config, {"text": dict(zip(_KEYS, languages, strict=True))})
 
 
 def _with_corpus_languages(config: Config, found: list[Languages]) -> Config:
