@@ -354,19 +354,21 @@ class Translator:
         *,
         source_language: str | None = None,
         target_language: str | None = None,
+        card: bool = True,
         **options: Any,
     ) -> Path:
         """Writes the next numbered version under `output_dir`, and returns its folder.
 
         Args:
             source_language, target_language: The direction of a SavedModel's signatures.
+            card: Write a model card, for which the run's dev and test sets are translated.
             **options: The flags of `tfaf export`, such as `beam_size=5` or `format="ctranslate2"`.
         """
         from tfaf.conversion.exporting.export import export
+        from tfaf.training.card import write_card
 
-        return export(
-            self.in_direction(source_language, target_language), Path(output_dir), **options
-        )
+        own = self.in_direction(source_language, target_language)
+        return export(own, Path(output_dir), write_card if card else None, **options)
 
     def with_rewards(self, options: dict[str, Any]) -> dict[str, Any]:
         """Adds the fitted rewards to a search's `options`, unless these ask for plain ranks."""

@@ -1,7 +1,7 @@
 """Writes the next version of an export, and keeps it only if it translates as the model does."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,6 @@ import tensorflow as tf
 
 from tfaf.config import dump_config
 from tfaf.config.search_options import PLAIN, SearchOptions
-from tfaf.conversion.exporting.card import write_card
 from tfaf.conversion.exporting.ctranslate2_export import ctranslate2_agrees, write_ctranslate2
 from tfaf.conversion.exporting.saved_model import saved_model_agrees, write_saved_model
 from tfaf.errors import UserError
@@ -35,14 +34,14 @@ _TRIAL_TOKENS = 1000
 def export(
     translator: "Translator",
     output_dir: Path,
+    write_card: Callable[[Path, "Translator", Provenance, str, dict[str, Any]], None] | None,
     format: str = SAVED_MODEL,
     quantization: str | None = None,
-    card: bool = True,
     **search: Any,
 ) -> Path:
     """Returns the new version's folder. Without `n_best`, a SavedModel gives all its beams.
 
-    Only a temporary export goes without its model `card`.
+    `write_card` gets the folder, a translator like the export, its provenance, format and search.
     """
     graph, search_in_detail = translator.graph, translator.search_in_detail
     config = describing(graph.network, graph.tokenizers, translator.config)
@@ -93,7 +92,7 @@ def export(
                 "the export did not reproduce the model's translations, so it was not kept"
                 + ("; try it without --quantization" if quantization else "")
             )
-        if card:
+        if write_card:
             if format == CTRANSLATE2:
                 translator = translator.with_engine(
                     CTranslate2Engine(folder, translator.vocabularies)

@@ -7,7 +7,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -18,9 +18,7 @@ from tfaf.storage.exports import CTRANSLATE2
 from tfaf.storage.run import Provenance
 from tfaf.text.readers.languages import Languages, languages_of
 from tfaf.training.planning.splits import find_held_out
-
-if TYPE_CHECKING:
-    from tfaf.translation.translator import Translator
+from tfaf.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +51,7 @@ class Score(NamedTuple):
 
 def write_card(
     folder: Path,
-    translator: "Translator",
+    translator: Translator,
     provenance: Provenance,
     format: str,
     search: Mapping[str, Any],
@@ -86,7 +84,7 @@ def write_card(
     (folder / "README.md").write_text(f"---\n{header}---\n\n# {title}\n{body}", "utf-8")
 
 
-def _scores(translator: "Translator", search: Mapping[str, Any]) -> Iterator[Score]:
+def _scores(translator: Translator, search: Mapping[str, Any]) -> Iterator[Score]:
     stored, config = translator.stored, translator.config
     if not (stored and stored.phase and stored.has_trained(config.text)):
         return
@@ -107,7 +105,7 @@ def _scores(translator: "Translator", search: Mapping[str, Any]) -> Iterator[Sco
 
 
 def _metadata(
-    translator: "Translator", provenance: Provenance, format: str, title: str, scores: list[Score]
+    translator: Translator, provenance: Provenance, format: str, title: str, scores: list[Score]
 ) -> dict[str, Any]:
     spoken = dict.fromkeys(code for direction in translator.directions for code in direction)
     codes = (Languages(code, None).codes()[0] for code in spoken)
@@ -139,7 +137,7 @@ def _metadata(
     return {key: value for key, value in fields.items() if value}
 
 
-def _languages(translator: "Translator") -> str:
+def _languages(translator: Translator) -> str:
     own, directions = languages_of(translator.config.text), translator.directions
     first = f"It translates from {_name(own.source)} into {_name(own.target)}."
     if len(directions) == 1:
@@ -150,7 +148,7 @@ def _languages(translator: "Translator") -> str:
     return f"{first} {means} it has {len(directions):,} directions{listed}."
 
 
-def _origin(translator: "Translator", provenance: Provenance) -> Iterator[str]:
+def _origin(translator: Translator, provenance: Provenance) -> Iterator[str]:
     config = translator.config
     members = len(translator.graph.members) if translator.has_network else 1
     networks = (
