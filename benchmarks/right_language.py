@@ -100,7 +100,7 @@ def main(data: Path, run: str) -> None:
     translator = tfaf.Translator.load(run)
     every = (way for task in LITTLE_DATA for way in (task, task.reversed()))
     tasks = [each for each in every if (each.source, each.target) in translator.directions]
-    texts = collections.defaultdict(list)
+    texts = collections.defaultdict[str, list[str]](list)
     for task in tasks:
         texts[task.target] += task.read(data, "train").targets
     classifier = Classifier(texts)
