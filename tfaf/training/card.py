@@ -145,7 +145,11 @@ def _languages(translator: Translator) -> str:
     listed = ", ".join(f"{_code(source)} → {_code(target)}" for source, target in directions)
     listed = f": {listed}" if len(directions) <= _MOST_DIRECTIONS else ""
     means = "Through tfaf's `source_language` and `target_language`"
-    return f"{first} {means} it has {len(directions):,} directions{listed}."
+    text = f"{first} {means} it has {len(directions):,} directions{listed}."
+    record = translator.vocabularies.source.directions
+    if record and 0 < len(record.trained) < len(directions):
+        text += " It may have forgotten those that its last training text lacked."
+    return text
 
 
 def _origin(translator: Translator, provenance: Provenance) -> Iterator[str]:

@@ -61,15 +61,20 @@ def fit_rewards(translator: Translator, dev: HeldOut) -> Rewards | None:
         texts = [each.text for each in search(rewards, repair)]
         return scorer.bleu(texts) + scorer.chrf(texts)
 
+    def length(found: list[Hypothesis]) -> float:
+        """Returns the translations' characters as a share of the references'."""
+        return max(sum(len(each.text) for each in found), 1) / max(sum(map(len, dev.targets)), 1)
+
     # The model's tokens may be shorter than the references', so characters are compared.
     found = search(None, True)
-    characters = sum(map(len, dev.targets)) / max(sum(len(each.text) for each in found), 1)
     written = sum(len(each.ids) - each.ids.count(END_ID) for each in found)
     read = max(len(translator.vocabularies.source.encode(dev.sources).values), 1)
-    best = _FIRST._replace(ratio=round(characters * written / read, 2))
+    best = _FIRST._replace(ratio=round(written / read / length(found), 2))
     weights = ["length", "repetition", "coverage", *["opposite"] * bool(translator.graph.opposite)]
     for name in [*weights, "length"]:
         best = _climb(merit, best, name)
+    # Words beyond the references' length would raise chrF, and be made up.
+    best = best._replace(ratio=round(best.ratio / max(length(search(best, False)), 1), 2))
     return best if merit(best, True) > merit(None, True) else None
 
 
