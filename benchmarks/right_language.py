@@ -3,8 +3,8 @@
 python -m benchmarks.right_language DATA RUN
 
 A naive Bayes classifier of letter trigrams, learned from the training text, names each line's
-language. The test sentences are translated singly, and in paragraphs of four. A paragraph's
-translation is cut into four equal parts, and each is judged by itself.
+language. The test sentences are translated singly, and the first 200 also in paragraphs of four. A
+paragraph's translation is cut into four equal parts, and each is judged by itself.
 """
 
 import collections
@@ -26,7 +26,7 @@ from tfaf.cli.runtime import set_runtime_defaults
 from tfaf.text.readers.lines import chunks
 
 _TFAF = [sys.executable, "-m", "tfaf"]
-_SENTENCES_IN_A_PARAGRAPH, _PARAGRAPHS_IN_A_REQUEST = 4, 50
+_SENTENCES_IN_A_PARAGRAPH, _PARAGRAPHS = 4, 50
 
 
 class Classifier:
@@ -78,7 +78,7 @@ def _by_command(run: str, task: Task, lines: list[str]) -> list[str]:
 
 def _by_server(url: str, task: Task, lines: list[str]) -> Iterator[str]:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for texts in chunks(lines, _PARAGRAPHS_IN_A_REQUEST):
+    for texts in chunks(lines, _PARAGRAPHS):
         body = json.dumps({"q": texts, "source": task.source, "target": task.target}).encode()
         request = urllib.request.Request(
             f"{url}/translate", body, {"Content-Type": "application/json"}
@@ -92,7 +92,8 @@ def _by_saved_model(translator: tfaf.Translator, task: Task, lines: list[str]) -
 
     with tempfile.TemporaryDirectory() as folder:
         export = translator.in_direction(task.source, task.target).export(folder, card=False)
-        found = tf.saved_model.load(str(export)).translate(tf.constant(lines))
+        model = tf.saved_model.load(str(export))
+        found = model.translate(tf.constant(lines))
     return [line.decode() for line in found["translation"].numpy()]
 
 
@@ -112,7 +113,7 @@ def main(data: Path, run: str) -> None:
             url = server.stdout.readline().split()[-1]
             for task in tasks:
                 test = task.read(data, "test")
-                paragraphs, count = _paragraphs(test.sources), len(test.sources)
+                paragraphs, count = _paragraphs(test.sources)[:_PARAGRAPHS], len(test.sources)
                 both = _by_command(run, task, test.sources + paragraphs)
                 in_paragraphs = (
                     both[count:],
