@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from tfaf.config import Config
 from tfaf.config.data import Split
-from tfaf.data.parallel import ParallelText
+from tfaf.data.parallel import ParallelText, stated_languages
 from tfaf.errors import UserError
 from tfaf.text.readers.languages import Languages, find_language, language_by_code
 
@@ -28,15 +28,6 @@ def corpus_directions(config: Config) -> list[Languages]:
     if data.corpus and not data.train:  # Such as multi30k_ende.
         return [Languages("en", data.corpus.partition("_en")[2][:2] or "fr")]
     return list(map(stated_languages, data.training_splits))
-
-
-def stated_languages(files: Split) -> Languages:
-    return Languages(files.source_language, files.target_language)
-
-
-def with_stated_languages(files: Split, languages: Languages) -> Split:
-    source, target = languages
-    return files.model_copy(update={"source_language": source, "target_language": target})
 
 
 def named_languages(files: Split, encoding: str) -> Languages:

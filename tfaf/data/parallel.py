@@ -56,7 +56,7 @@ class ParallelText:
     @property
     def direction(self) -> Languages:
         """Returns the languages that the settings give this corpus."""
-        return Languages(self.files.source_language, self.files.target_language)
+        return stated_languages(self.files)
 
     @property
     def weight(self) -> float:
@@ -75,9 +75,10 @@ class ParallelText:
 
     def reversed(self) -> "ParallelText":
         """Returns this corpus with its sides exchanged."""
-        source, target = self.direction
-        changes = {"source_language": target, "target_language": source, "raw_reference": None}
-        return Reversed(self.files.model_copy(update=changes), self.encoding, original=self)
+        files = with_stated_languages(self.files, self.direction.reversed())
+        return Reversed(
+            files.model_copy(update={"raw_reference": None}), self.encoding, original=self
+        )
 
     def removed(self) -> Removed:
         return Removed()
@@ -218,6 +219,15 @@ class MixedText(ParallelText):
         raw = [line for part in parts for line in part.raw_references or part.targets]
         sides = ([line for part in parts for line in part[side] or ()] for side in (0, 1))
         return HeldOut(next(sides), next(sides), raw if has_raw else None)
+
+
+def stated_languages(files: Split) -> Languages:
+    return Languages(files.source_language, files.target_language)
+
+
+def with_stated_languages(files: Split, languages: Languages) -> Split:
+    source, target = languages
+    return files.model_copy(update={"source_language": source, "target_language": target})
 
 
 def joined(texts: Sequence[ParallelText]) -> ParallelText:

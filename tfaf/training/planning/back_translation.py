@@ -11,8 +11,7 @@ from pathlib import Path
 from tfaf.config import Config
 from tfaf.config.data import DataConfig, Split
 from tfaf.config.student import StudentConfig
-from tfaf.data.directions import with_stated_languages
-from tfaf.data.parallel import ParallelText
+from tfaf.data.parallel import ParallelText, with_stated_languages
 from tfaf.data.selection import folded
 from tfaf.errors import UserError
 from tfaf.files import write_text

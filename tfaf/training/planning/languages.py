@@ -9,10 +9,8 @@ from tfaf.data.directions import (
     fits,
     languages_of_corpus,
     spelled_as,
-    stated_languages,
-    with_stated_languages,
 )
-from tfaf.data.parallel import ParallelText
+from tfaf.data.parallel import ParallelText, stated_languages, with_stated_languages
 from tfaf.errors import UserError
 from tfaf.storage.names import StoredModel
 from tfaf.text.directions import choose_direction

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tfaf.config import Config, flatten, load_config, override
 from tfaf.config.loading import Overrides
-from tfaf.data.directions import directions_of, stated_languages
+from tfaf.data.directions import directions_of
+from tfaf.data.parallel import stated_languages
 from tfaf.errors import UserError
 from tfaf.machine import usual_lanes
 from tfaf.storage.checkpoints import Architecture, Weights

@@ -72,12 +72,12 @@ def _begin(plan: RunPlan, inputs: Inputs) -> None:
 
 def _provenance(inputs: Inputs) -> Provenance:
     plan, pairs, synthetic = inputs.plan, collections.Counter[str](), 0
+    is_mixed = bool(directions_of(plan.config))
     for corpus in inputs.text.corpora():
         count = sum(map(all, corpus.pairs()))
         if corpus.is_synthetic:
             synthetic += count
         else:
-            is_mixed = directions_of(plan.config)
             pairs[str(corpus.direction if is_mixed else languages_of(plan.config.text))] += count
     parent = plan.model.provenance() if plan.model else Provenance()
     return parent.model_copy(update={"pairs": dict(pairs), "synthetic_pairs": synthetic})

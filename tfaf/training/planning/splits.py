@@ -23,10 +23,8 @@ from tfaf.data.directions import (
     fits,
     languages_of_corpus,
     spelled_as,
-    stated_languages,
-    with_stated_languages,
 )
-from tfaf.data.parallel import ParallelText, joined
+from tfaf.data.parallel import ParallelText, joined, stated_languages, with_stated_languages
 from tfaf.data.published import CORPORA, cache_folder
 from tfaf.data.selection import Rules, TrainingText, folded
 from tfaf.data.statistics import overlap
@@ -104,9 +102,9 @@ def find_taught_text(config: Config, run: Path, resumes: bool) -> ParallelText:
     return joined([*filter(None, parts), *_back_translations(config, run)])
 
 
-def scored_sentences(config: Config, run: Path | None = None) -> set[str]:
+def scored_sentences(config: Config) -> set[str]:
     """Returns both sides of all dev and test sets, folded."""
-    texts = [*find_scored(config, "dev", run).values(), *_tests(config)]
+    texts = [*find_scored(config, "dev").values(), *_tests(config)]
     return {folded(sentence) for text in texts for pair in text.pairs() for sentence in pair}
 
 

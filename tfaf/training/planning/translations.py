@@ -34,7 +34,7 @@ def translate_sources(plan: RunPlan) -> None:
     """Translates on from the last whole chunk, unless the teacher, search or text has changed."""
     assert plan.model
     run, config, teacher = plan.run, plan.config, plan.model
-    sources = short_enough(sources_to_translate(config), teacher, config.data.max_length)
+    sources = _short_enough(sources_to_translate(config), teacher, config.data.max_length)
     fingerprint = read_weights(teacher).fingerprint()
     manifest = RunManifest({Role.TEACHER: fingerprint}, plan.preset, teacher.full_name())
     run.describe(config, manifest)
@@ -45,7 +45,7 @@ def translate_sources(plan: RunPlan) -> None:
     translate_on(teacher, sources, path, config.search)
 
 
-def short_enough(sources: Iterable[str], model: StoredModel, max_length: int) -> list[str]:
+def _short_enough(sources: Iterable[str], model: StoredModel, max_length: int) -> list[str]:
     vocabulary = load_vocabularies(model.vocabulary, model.config.text).source
     kept: list[str] = []
     for chunk in chunks(sources, CHUNK):
