@@ -13,7 +13,9 @@ model:
   embedding_init: unit_normal
   bridge: zeros
   tie_embeddings: false
+  outer_dropout: false
 train:
+  optimizer: adam
   method: aaf
   pretrain_epochs: 8
   epochs: 3
@@ -21,6 +23,7 @@ train:
   log_steps: 40
   label_smoothing: 0.0
   subword_sampling: 0.0
+  join_pairs: false
   guided_alignment: 0.0
   teacher_checkpoint: best
   keep: last

@@ -2,6 +2,7 @@
 data:
   max_length: 200  # A published model has learned from longer sentences than ours.
 train:
+  optimizer: adam
   pretrain_epochs: 1
   epochs: 0
   batch_tokens: 1024
@@ -11,6 +12,7 @@ train:
   validate_steps: 500
   label_smoothing: 0.0
   subword_sampling: 0.0
+  join_pairs: false
   guided_alignment: 0.0
   teacher_checkpoint: best
   moving_average: false

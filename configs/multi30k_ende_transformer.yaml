@@ -16,6 +16,7 @@ model:
   decoder_layers: 4
   feed_forward_size: 256
 train:
+  optimizer: adam
   method: aaf
   pretrain_epochs: 30
   epochs: 0
@@ -28,6 +29,7 @@ train:
   average_epochs: 10
   log_steps: 100
   subword_sampling: 0.0
+  join_pairs: false
   guided_alignment: 0.0
   keep: last
   moving_average: false

@@ -16,7 +16,9 @@ model:
   embedding_init: unit_normal
   bridge: zeros
   tie_embeddings: false
+  outer_dropout: false
 train:
+  optimizer: adam
   method: aaf
   pretrain_epochs: 10
   epochs: 2
@@ -27,6 +29,7 @@ train:
   log_steps: 100
   label_smoothing: 0.0
   subword_sampling: 0.0
+  join_pairs: false
   guided_alignment: 0.0
   keep: last
   moving_average: false

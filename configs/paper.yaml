@@ -17,12 +17,15 @@ model:
   context_dropout: 0.2
   embedding_init: unit_normal
   tie_embeddings: false
+  outer_dropout: false
 train:
+  optimizer: adam
   method: aaf
   pretrain_epochs: 30
   epochs: 30
   label_smoothing: 0.0
   subword_sampling: 0.0
+  join_pairs: false
   guided_alignment: 0.0
   teacher_checkpoint: best
   keep: last

@@ -6,6 +6,7 @@ model:
   decoder_layers: 2
   dropout: 0.1
 train:
+  optimizer: adam
   pretrain_epochs: 0
   validate_steps: 250  # A large corpus has few ends of epochs.
   max_steps: 6000
@@ -17,6 +18,7 @@ train:
   after_warmup: linear
   label_smoothing: 0.0
   subword_sampling: 0.0
+  join_pairs: false
   guided_alignment: 0.0
   teacher_checkpoint: best
   keep: last

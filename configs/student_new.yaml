@@ -9,6 +9,7 @@ model:
   decoder_layers: 2
   dropout: 0.1
 train:
+  optimizer: adam
   pretrain_epochs: 0
   validate_steps: 250  # A large corpus has few ends of epochs.
   max_steps: 10000
@@ -19,6 +20,7 @@ train:
   after_warmup: linear
   log_steps: 100
   subword_sampling: 0.0
+  join_pairs: false
   teacher_checkpoint: best
   keep: last
   moving_average: false

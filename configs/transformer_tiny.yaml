@@ -10,6 +10,7 @@ model:
   decoder_layers: 4
   feed_forward_size: 256
 train:
+  optimizer: adam
   pretrain_epochs: 30
   epochs: 2
   batch_tokens: 2048
@@ -22,6 +23,7 @@ train:
   moving_average: false
   log_steps: 100
   subword_sampling: 0.0
+  join_pairs: false
 forcing:  # For train.method=aaf and for experiments.
   rounds: 1
   max_share: null

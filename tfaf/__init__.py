@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tfaf.layers import Decoder as Decoder
     from tfaf.layers import Encoder as Encoder
     from tfaf.models import AttentionForcingModel as AttentionForcingModel
+    from tfaf.models import Muon as Muon
     from tfaf.models import Seq2Seq as Seq2Seq
     from tfaf.models.objectives import Batch as Batch
     from tfaf.models.objectives import Losses as Losses
@@ -35,7 +36,7 @@ _HOMES = {
     "tfaf.conversion.importing.run": ["import_model"],
     "tfaf.translation.translator": ["Translator"],
     "tfaf.layers": ["Attention", "Decoder", "Encoder"],
-    "tfaf.models": ["AttentionForcingModel", "Seq2Seq"],
+    "tfaf.models": ["AttentionForcingModel", "Muon", "Seq2Seq"],
     "tfaf.models.objectives": ["Batch", "Losses", "Metric", "Objective"],
     "tfaf.training.planning.references": ["Reference"],
     "tfaf.text.vocabulary.pair": ["Tokenizers"],

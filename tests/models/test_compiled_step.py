@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tests.helpers import random_batch, small_transformer
-from tfaf.models.adam import FusedAdam
+from tfaf.models.optimizers import FusedAdam
 
 
 def operations_outside_xla(graph):

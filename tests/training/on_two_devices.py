@@ -17,7 +17,7 @@ from tests.helpers import (  # noqa: E402
 )
 from tests.models import test_published_step as published  # noqa: E402
 from tfaf import AttentionForcingModel  # noqa: E402
-from tfaf.models.adam import FusedAdam  # noqa: E402
+from tfaf.models.optimizers import FusedAdam, Muon  # noqa: E402
 from tfaf.models.seq2seq import PAIR_SPECS  # noqa: E402
 from tfaf.training.cluster import Cluster  # noqa: E402
 
@@ -71,6 +71,24 @@ def check_xla_and_float16():
         assert error < tolerance, (options, error)
 
 
+def check_muon():
+    batch, tokens = [tf.constant(ids) for ids in random_batch()], list(map(bin, range(12)))
+
+    def model():
+        network = small_model(bidirectional=False)
+        network.compile(Muon(0.01, tokens=[tokens] * 2), jit_compile=False)
+        return network
+
+    alone = model()
+    tf.function(alone.train_step, autograph=False)(batch)
+    with STRATEGY.scope():
+        shared = model()
+        on_halves(shared, batch)()
+    for own, mirrored in zip(alone.trainable_variables, shared.trainable_variables, strict=True):
+        for copy in STRATEGY.experimental_local_results(mirrored.value):
+            np.testing.assert_allclose(copy, own, atol=1e-4)
+
+
 def check_that_each_has_its_own_dropout():
     """Both get the same sentence. The sums of their losses and squares tell the two apart."""
     pair = [tf.constant(ids[:1]) for ids in random_batch()]
@@ -115,4 +133,5 @@ if __name__ == "__main__":
     check_the_published_step()
     check_fit()
     check_xla_and_float16()
+    check_muon()
     check_that_each_has_its_own_dropout()

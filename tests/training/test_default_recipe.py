@@ -1,6 +1,5 @@
 """The commands and `fit` have one set of defaults, and train the same model."""
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -34,6 +33,7 @@ def first_phase(changes, run, monkeypatch):
 
     monkeypatch.setattr(Trainer, "step", recording)
     brief = {"data.holdout": 0, "train.pretrain_epochs": 1, "train.epochs": 0, "train.xla": False}
+    brief |= {"train.precision": "float32", "train.moving_average": False}
     tfaf.train(tfaf.load_config("small", changes | brief), run)
     return *seen[0][:2], [batch for *_, batch in seen]
 
@@ -58,7 +58,8 @@ def test_fit_ends_with_the_weights_of_train(files, tmp_path, monkeypatch):
         lanes=trained.lanes,
     )
     assign_variables(named_variables(model), first_weights)
-    model.compile(keras.optimizers.Adam(train.learning_rate, epsilon=1e-8), jit_compile=False)
+    tokens = [each.tokens for each in tokenizers.vocabularies]
+    model.compile(tfaf.Muon(weight_decay=0.2, tokens=tokens), jit_compile=False)
     specs = tfaf.make_dataset(SOURCES[:2], TARGETS[:2], tokenizers, links=True).element_spec
     dataset = tf.data.Dataset.from_generator(lambda: batches, output_signature=specs)
     model.fit(dataset, steps_per_epoch=len(batches), shuffle=False, verbose=0)
@@ -87,6 +88,6 @@ def test_make_dataset_has_the_pairs_and_links_of_train(files, tmp_path, monkeypa
 
     *_, batches = first_phase(files | {"train.subword_sampling": 0}, tmp_path / "run", monkeypatch)
     tokenizers = tfaf.learn_tokenizers(SOURCES, TARGETS)
-    found = pairs(tfaf.make_dataset(SOURCES, TARGETS, tokenizers, links=True))
-    assert len(found) == len(SOURCES)
+    found = pairs(tfaf.make_dataset(SOURCES, TARGETS, tokenizers, links=True, join_pairs=True))
+    assert len(SOURCES) / 2 < len(found) < len(SOURCES)
     assert found == pairs(batches)

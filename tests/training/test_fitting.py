@@ -1,21 +1,36 @@
 """The moving average, the one phase, and the search that is fitted when training ends."""
 
+import itertools
 import json
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from tests.helpers import DEMO, STORED, latest, small_model, tiny_config, write_lines
-from tfaf import Translator, UserError, train
+from tfaf import Tokenizers, Translator, UserError, train
 from tfaf.config import load_config, override
 from tfaf.config.search_options import PLAIN, Rewards
+from tfaf.data.parallel import HeldOut
 from tfaf.evaluation.bleu import Scorer
 from tfaf.storage.run import Role, RunDirectory
+from tfaf.text.markup.names import Names
+from tfaf.training.fitting import fit_rewards
 from tfaf.training.moving_average import MovingAverage
 from tfaf.training.planning.phases import plan_phases
 from tfaf.training.planning.splits import find_split
 
 pytestmark = pytest.mark.integration
+
+
+@pytest.fixture
+def carrying():
+    """A trained model that has learnt to carry numbers alone."""
+    stored = Translator.load(STORED / "subwords")
+    names = Names.learn(DEMO["train"], *(each.spelling for each in stored.vocabularies))
+    stored.vocabularies.source.names = names.model_copy(update={"kinds": ("number",)})
+    tokenizers = Tokenizers.of(stored.vocabularies)
+    return Translator(stored.network, tokenizers, override(stored.config, {"search.beam_size": 2}))
 
 
 def test_the_average_weighs_later_updates_more():
@@ -77,6 +92,24 @@ def test_training_ends_by_fitting_the_search(tmp_path, tfaf, without_examples):
     RunDirectory(run).rewards_path.unlink()  # As if the fit had been killed.
     assert not train(config, run).trained
     assert Translator.load(run).rewards == translator.rewards
+
+
+@pytest.mark.parametrize("borrows", [True, False])
+def test_unseen_words_are_copied_if_the_dev_set_borrows_them(borrows, carrying):
+    words = ["".join(letters) for letters in itertools.permutations("bcdru")][:30]
+    pairs = zip(DEMO["dev"], words, strict=False)
+    rows = [(f"{word} {s}", f"{word} {t}" if borrows else t) for (s, t), word in pairs]
+    rewards = fit_rewards(carrying, HeldOut(*map(list, zip(*rows, strict=True))))
+    assert bool(rewards and rewards.copies_words) == borrows
+
+
+def test_a_saved_model_copies_what_was_fitted_and_the_plain_search_does_not(carrying, tmp_path):
+    line = "the cat finds the durcb."
+    carrying.fitted = {"": Rewards(copies_words=True)}
+    model = tf.saved_model.load(str(carrying.export(tmp_path, card=False)))
+    assert b"durcb" in model.translate(tf.constant([line]))["translation"][0].numpy()
+    assert "durcb" in carrying.translate([line])[0]
+    assert "durcb" not in carrying.translate([line], **PLAIN)[0]
 
 
 def test_the_commands_take_an_ensemble_that_shares_its_vocabularies(tfaf, tmp_path):

@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from tfaf.config.section import Section, setting
 
+DROPOUT_KEYS = {"dropout", "outer_dropout", "context_dropout"}
 _SHARED_KEYS = {
     "type",
     "embedding_size",
@@ -65,17 +66,17 @@ class ModelConfig(Section):
     )
     cell: Literal["lstm", "gru"] = setting("lstm", "The recurrent cell.")
     embedding_size: int = setting(
-        192, "Width of both embeddings, and of a whole Transformer.", ge=1
+        256, "Width of both embeddings, and of a whole Transformer.", ge=1
     )
     embedding_init: Literal["unit_normal", "unit_length"] = setting(
         "unit_length", "Embeddings start with variance 1, or smaller, with a length of about 1."
     )
     encoder_layers: int = setting(1, "Depth of the encoder.", ge=1)
-    encoder_size: int = setting(192, "Width of a recurrent encoder in each direction.", ge=1)
+    encoder_size: int = setting(256, "Width of a recurrent encoder in each direction.", ge=1)
     bidirectional: bool = setting(True, "A recurrent encoder also reads from right to left.")
     decoder_layers: int = setting(1, "Depth of the decoder.", ge=1)
     decoder_size: int = setting(
-        192, "Width of a recurrent decoder and its attentional state.", ge=1
+        256, "Width of a recurrent decoder and its attentional state.", ge=1
     )
     attention: Literal["general", "dot", "concat"] = setting(
         "general", "A recurrent decoder's attention score."
@@ -100,6 +101,9 @@ class ModelConfig(Section):
     )
     dropout: float = setting(
         0.2, "Dropout after each recurrent layer or Transformer sublayer.", ge=0, lt=1
+    )
+    outer_dropout: bool = setting(
+        True, "A recurrent model also has `dropout` on its embeddings and its attentional state."
     )
     context_dropout: float = setting(
         0.0, "Dropout on a recurrent decoder's context vector.", ge=0, lt=1
@@ -158,7 +162,7 @@ class ModelConfig(Section):
         if self.type == "transformer":
             keys = _SHARED_KEYS | _TRANSFORMER_KEYS
             return self.model_dump(include=keys) | {"head_size": self.size_of_head}
-        return self.model_dump(exclude={*_TRANSFORMER_KEYS, "dropout", "context_dropout"})
+        return self.model_dump(exclude={*_TRANSFORMER_KEYS, *DROPOUT_KEYS})
 
     @model_validator(mode="before")
     @classmethod

@@ -16,13 +16,16 @@ PLAIN: dict[str, Any] = {"split_sentences": False, "repair": False}
 
 
 class Rewards(NamedTuple):
-    """Holds what a beam search adds to a hypothesis's rank. Training fits these on the dev set."""
+    """Holds what training fits on the dev set: what a beam adds to a rank, and what is copied."""
 
     ratio: float = 1.0  # A translation's expected tokens for each source token.
     length: float = 0.0  # For each token up to the expected length.
     coverage: float = 0.0  # For each source token that it has attended to in full.
     repetition: float = 0.0  # Taken off for each pair of tokens that it has written before.
     opposite: float = 0.0  # Times the source's score, given the hypothesis, in the other direction.
+    # A language may borrow more than its training text shows, so these unseen words are copied.
+    copies_names: bool = False  # Those with a capital
+    copies_words: bool = False  # All
 
 
 class SearchOptions(SearchConfig):

@@ -32,7 +32,12 @@ class TrainConfig(Section):
     accumulation_steps: int = setting(
         1, "Work through each batch in this many micro-batches, to save memory.", ge=1
     )
-    learning_rate: float = setting(0.002, "Adam's learning rate, at its highest.", gt=0)
+    optimizer: Literal["muon", "adam"] = setting(
+        "muon",
+        "`muon` takes orthogonal steps for the inner matrices, and lets tokens that are spelled "
+        "alike learn from each other.",
+    )
+    learning_rate: float = setting(0.002, "The learning rate, at its highest.", gt=0)
     main_learning_rate: float | None = setting(
         None, "For the main phase. By default half, if it starts from trained weights.", gt=0
     )
@@ -49,15 +54,21 @@ class TrainConfig(Section):
     )
     decay: float = setting(1.0, "Multiplies the learning rate after each epoch.", gt=0, le=1)
     decay_after: int = setting(1, "Epochs of each phase that run before the first decay.", ge=1)
-    weight_decay: float = setting(
-        0.0, "AdamW's decay: an update shrinks each matrix by this times the rate.", ge=0
+    weight_decay: Annotated[float, Field(ge=0)] | Literal["auto"] = setting(
+        "auto",
+        "An update shrinks each matrix by this times the rate. `auto` is 0 under `adam`, and else "
+        "16 over the updates of an epoch, up to 0.2.",
     )
     clip_norm: float | None = setting(1.0, "The largest global gradient norm.", gt=0)
     label_smoothing: float = setting(0.1, "Probability spread over all tokens.", ge=0, lt=1)
     subword_sampling: Annotated[float, Field(ge=0, lt=1)] | Literal["auto"] = setting(
         "auto",
-        "The chance that training splits a subword in two. `auto` is 0.2 if a direction has "
-        "under 10,000 pairs.",
+        "The chance that training splits a subword in two. If a direction has under 10,000 "
+        "pairs, `auto` is 0.1, or 0.2 under `adam`.",
+    )
+    join_pairs: bool = setting(
+        True,
+        "In a corpus of up to 100,000 pairs, an epoch reads up to half of the short ones joined.",
     )
     guided_alignment: float = setting(
         0.3, "Weight of the KL from word links to the attention.", ge=0
@@ -94,5 +105,5 @@ class TrainConfig(Section):
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16", "auto"] = setting(
         "auto",
         "Weights, softmaxes and losses stay in float32 under mixed precision. `auto` takes "
-        "bfloat16 if the device has it, but on a CPU only for a model that is at least 512 wide.",
+        "bfloat16 if the device has it, but on a CPU only for a model that is at least 256 wide.",
     )

@@ -17,7 +17,8 @@ class Batcher:
     """Plans each epoch as a function of the seed and the epoch's number alone.
 
     With `max_shapes`, batches come in that many fixed shapes at most, for XLA to compile.
-    With `weights`, an epoch has each pair that many times on average.
+    With `weights`, an epoch has each pair that many times on average. Epochs take the rows of
+    `[versions, pairs]` weights in turn.
     """
 
     def __init__(
@@ -43,7 +44,9 @@ class Batcher:
         generator = np.random.default_rng([self._seed, number])
         rows = generator.permutation(len(self._lengths))
         if self._weights is not None:
-            rows = generator.permutation(np.repeat(rows, _draw_counts(self._weights[rows])))
+            versions = np.atleast_2d(self._weights)
+            weights = versions[number % len(versions), rows]
+            rows = generator.permutation(np.repeat(rows, _draw_counts(weights)))
         buckets = self._buckets
         batches = self._tight(rows) if buckets is None else self._bucketed(rows, buckets)
         return [batches[index] for index in generator.permutation(len(batches))]

@@ -146,6 +146,15 @@ class EncodedCorpus(PairIds):
         """Returns the number of pairs in the smallest direction."""
         return int(min((count for count, _ in self.directions), default=len(self.lengths)))
 
+    def openings(self, tokens: Sequence[str]) -> list[int]:
+        """Counts the ids that open each source: its direction's, and any synthetic pair's tag."""
+        counts, sizes = zip(*self.directions or [[len(self.lengths), 0]], strict=True)
+        openings, sources = np.repeat(sizes, counts), self.sides[0]
+        if SYNTHETIC_TAG in tokens:
+            following = sources.values[sources.offsets[:-1] + openings]
+            openings += following == tokens.index(SYNTHETIC_TAG)
+        return list(map(int, openings))
+
     @staticmethod
     def is_whole(folder: Path) -> bool:
         """Tells whether every file is there, with the size that the others imply."""

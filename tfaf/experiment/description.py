@@ -107,7 +107,9 @@ def _common_ground(study: Study) -> Iterator[str]:
     )
     yield f"**Tokens:** {_in_use(config.text.model_dump())}."
     model = config.model.weight_settings() | {"dropout": config.model.dropout}
-    model["context_dropout"] = config.model.context_dropout or None
+    if config.model.type == "recurrent":
+        model["outer_dropout"] = config.model.outer_dropout or None
+        model["context_dropout"] = config.model.context_dropout or None
     yield f"**Model:** {control.parameters:,} parameters; {_in_use(model)}."
     yield f"**Training:** {_in_use(_training_settings(study))}."
     yield f"**Search:** {_search(study.config)}."

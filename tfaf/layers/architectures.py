@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tfaf.config.model import ModelConfig
+from tfaf.config.model import DROPOUT_KEYS, ModelConfig
 from tfaf.layers.base import Layer
 from tfaf.layers.custom import CustomLayers
 from tfaf.layers.network import BaseDecoder
@@ -13,7 +13,7 @@ from tfaf.layers.recurrent.plain_decoder import PlainDecoder
 from tfaf.layers.transformer.decoder import TransformerDecoder
 from tfaf.layers.transformer.encoder import TransformerEncoder
 
-_FOR_RECURRENT_ENCODER = {"cell", "bidirectional", "dropout", "embedding_init"}
+_FOR_RECURRENT_ENCODER = {"cell", "bidirectional", "dropout", "outer_dropout", "embedding_init"}
 _FOR_RECURRENT_DECODER = {
     "embedding_size",
     "embedding_init",
@@ -26,8 +26,7 @@ _FOR_RECURRENT_DECODER = {
     "input_feeding",
     "bridge",
     "tie_embeddings",
-    "dropout",
-    "context_dropout",
+    *DROPOUT_KEYS,
 }
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfaf.models.adam import FusedAdam
 from tfaf.models.batches import split_batch
 from tfaf.models.objectives.records import Batch, Totals
+from tfaf.models.optimizers import FusedAdam
 
 Sums = tuple[list[tf.Tensor], Totals]  # Gradients, and the totals of the metrics.
 Differentiate = Callable[[Batch, tf.Tensor], Sums]  # Takes a batch and the weight of its loss.

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import keras
 import numpy as np
@@ -246,6 +246,10 @@ class Seq2Seq(TrainableModel):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self.architecture}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return super().from_config({"outer_dropout": False, **config})  # Older files lack it.
 
     def _custom_layer(self, role: str) -> keras.layers.Layer:
         if role == "encoder":

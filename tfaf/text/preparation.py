@@ -16,7 +16,7 @@ from tfaf.text.markup.masking import (
     partners,
     without_markup,
 )
-from tfaf.text.markup.names import FOR_A_NUMBER, is_number
+from tfaf.text.markup.names import FOR_A_NUMBER, Kind, Names, is_number
 from tfaf.text.markup.patterns import OWN_MARK
 from tfaf.text.markup.spans import LINE_BREAKS, find_spans, markup_pattern
 from tfaf.text.spelling import in_ascii_digits
@@ -36,10 +36,17 @@ class Preparation:
     carries_unspellable: bool = True
     keep: Sequence[re.Pattern[str]] = ()  # A project's own placeholders.
     carries_all_numbers: bool = False  # Also the long ones that the model has learnt to read.
+    further_kinds: tuple[Kind, ...] = ()  # Of unseen words to carry, beside the learnt kinds.
 
     @classmethod
     def for_training(cls, vocabularies: Vocabularies, protects: bool) -> "Preparation":
         return cls(vocabularies, protects, carries_unspellable=protects)
+
+    @functools.cached_property
+    def names(self) -> Names | None:
+        if not (self.carries_names and (names := self.vocabularies.source.names)):
+            return None
+        return names.model_copy(update={"kinds": (*names.kinds, *self.further_kinds)})
 
     @functools.cached_property
     def alphabet(self) -> Alphabet | None:
@@ -62,16 +69,15 @@ class Preparation:
         if self.alphabet:
             masked = masked._replace(text=self.alphabet.rewritten(masked.text))
             masked = with_signs_for(self.alphabet.find(masked.text))
-        if self.carries_names and source.names:
-            found = source.names.find(masked.text, source.spelling, self.carries_all_numbers)
+        if self.names:
+            found = self.names.find(masked.text, source.spelling, self.carries_all_numbers)
             masked = with_signs_for(found)
         return masked
 
     def numbers(self, placeholders: Sequence[Placeholder], first: int = 1) -> Iterator[int]:
         """Yields the numbers of the marks of one sentence's placeholders."""
-        has_number_marks = self.carries_names and self.vocabularies.source.names is not None
         for place, each in enumerate(placeholders, first):
-            yield place + FOR_A_NUMBER * (has_number_marks and is_number(each.text))
+            yield place + FOR_A_NUMBER * (self.names is not None and is_number(each.text))
 
     def cased(self, text: str) -> Cased:
         """Returns a masked source in the letter case in which the model reads it."""
@@ -90,7 +96,7 @@ class Preparation:
 
         A word is carried only if the target has it too. The first mark has the number `first`.
         """
-        if not (self.protects or (self.carries_names and self.vocabularies.source.names)):
+        if not (self.protects or self.names):
             return source, target
         vocabulary = self.vocabularies.target
         written = without_markup(target, find_spans(target, self._markup(vocabulary)))
@@ -110,8 +116,7 @@ class Preparation:
     def _markup(self, vocabulary: Vocabulary) -> str:
         if self.protects:
             return markup_pattern(vocabulary.spelling)
-        has_marks = self.carries_names and self.vocabularies.source.names
-        return f"{LINE_BREAKS}|{OWN_MARK}" if has_marks else LINE_BREAKS
+        return f"{LINE_BREAKS}|{OWN_MARK}" if self.names else LINE_BREAKS
 
     def _target_marks(self, read: Masked, written: Masked, marks: list[str]) -> list[str]:
         """Returns the mark of each of the target's placeholders, or its text if it has none."""

@@ -26,6 +26,7 @@ _MOST_DIRECTIONS = 24  # More are counted, and not listed.
 _LIMITS = (
     "It is worse on long sentences, and on text that is unlike its training text. It can leave "
     "words out or make them up and still read fluently, so have a speaker check whatever matters. "
+    "Words that it has never seen may stay untranslated. "
     "Its vocabulary files hold words and names of the training text."
 )
 _SAVED_MODEL_PROGRAM = """\

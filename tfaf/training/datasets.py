@@ -12,6 +12,7 @@ from tfaf.config import parse_config
 from tfaf.data.aligner import Aligner
 from tfaf.data.batching import XLA_SHAPES, Batcher, PlannedBatch, choose_buckets
 from tfaf.data.encoded import PairIds, Ragged
+from tfaf.data.joining import Examples, with_joined_pairs
 from tfaf.data.pipeline import BatchPipeline
 from tfaf.data.sampling import SubwordSampler
 from tfaf.data.vocabularies import make_vocabularies
@@ -56,6 +57,7 @@ def make_dataset(
     max_shapes: int | None = None,
     links: bool = False,
     subword_sampling: float = 0.0,
+    join_pairs: bool = False,
 ) -> tf.data.Dataset:
     """Makes batches of `(source_ids, target_ids)`, each int32 `[batch, length]`.
 
@@ -74,6 +76,7 @@ def make_dataset(
         links: Learns word links. A batch is then a dictionary that also has `links`, as
             `guided_alignment` needs.
         subword_sampling: The chance that a subword is split in two, anew in each epoch.
+        join_pairs: Joins up to half of the short pairs into longer ones. It needs a `seed`.
     """
     pairs = _Pairs(sources, targets)
     if not len(pairs.sources) or batch_size < 1:
@@ -84,9 +87,18 @@ def make_dataset(
         raise UserError(f"max_shapes cannot be {max_shapes}; it should be 1 or more")
     if not 0 <= subword_sampling < 1:
         raise UserError(f"subword_sampling cannot be {subword_sampling}; it should be in [0, 1)")
+    if join_pairs and seed is None:
+        raise UserError("join_pairs changes the pairs' order; give a seed")
     preparation = Preparation.for_training(tokenizers.vocabularies, protects=True)
     sides = zip(*itertools.starmap(preparation.training_pair, pairs.pairs()), strict=True)
     corpus = PairIds([Ragged.of(ids) for ids in map(encode_lines, tokenizers, sides)])
+    examples = Examples(corpus)
+    if links:
+        aligner = Aligner(corpus, [each.size for each in tokenizers])
+        examples = Examples(corpus, Ragged.of([own.ravel() for own in aligner.all_links()]))
+    if join_pairs:
+        examples = with_joined_pairs(examples, [0] * len(corpus.lengths), versions=1)
+    corpus, found, weights = examples
     sampler = (
         SubwordSampler(tokenizers.vocabularies, subword_sampling) if subword_sampling else None
     )
@@ -94,13 +106,9 @@ def make_dataset(
     if seed is None:
         plan = _in_order(lengths, batch_size, max_shapes)
     else:
-        plan = Batcher(lengths, seed, batch_size, max_shapes=max_shapes).epoch(0)
+        plan = Batcher(lengths, seed, batch_size, max_shapes=max_shapes, weights=weights).epoch(0)
     if max_shapes is None:  # Nothing needs a short batch to be filled with rows of padding.
         plan = [batch._replace(shape=(len(batch.rows), *batch.shape[1:])) for batch in plan]
-    found = None
-    if links:
-        aligner = Aligner(corpus, [each.size for each in tokenizers])
-        found = Ragged.of([own.ravel() for own in aligner.all_links()])
     pipeline = BatchPipeline(corpus.sides, found, sampler, keeps_shapes=bool(max_shapes))
     batches = pipeline.batches(plan, seed or 0, reshuffles=seed is not None)
     pair = tf.autograph.experimental.do_not_convert(lambda b: (b["source_ids"], b["target_ids"]))

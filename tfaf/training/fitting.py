@@ -3,6 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from tfaf.config.search_options import Rewards
 from tfaf.data.parallel import HeldOut
@@ -21,6 +22,8 @@ FEWEST_SENTENCES = 100  # On fewer, the fit would follow chance.
 _MOST_SENTENCES = 1000  # Of one direction. Three or more directions share twice as many.
 _WEIGHTS = (0.0, 0.1, 0.2, 0.4, 0.8, 1.6)
 _FIRST = Rewards(length=0.1, coverage=0.1, repetition=0.1)
+# What copying must gain. A word that is left untranslated costs a reader more than these scores.
+_GAIN_OF_COPYING = 1.0
 
 
 def fit_search(plan: RunPlan, dev: Mapping[Languages, HeldOut]) -> None:
@@ -40,6 +43,11 @@ def fit_search(plan: RunPlan, dev: Mapping[Languages, HeldOut]) -> None:
         own = translator.in_direction(*direction)
         if rewards := fit_rewards(own, _sample(whole, size)):
             fitted[own.direction_key] = rewards
+            if rewards.copies_words:
+                logger.info(
+                    "The dev set borrows many words, so %s copies those that training never saw.",
+                    own.direction_key or "the search",
+                )
     write_rewards(run.rewards_path, fitted)
 
 
@@ -70,6 +78,10 @@ def fit_rewards(translator: Translator, dev: HeldOut) -> Rewards | None:
     written = sum(len(each.ids) - each.ids.count(END_ID) for each in found)
     read = max(len(translator.vocabularies.source.encode(dev.sources).values), 1)
     best = _FIRST._replace(ratio=round(written / read / length(found), 2))
+    unseen = ("copies_names", "copies_words") if translator.vocabularies.source.names else ()
+    for name in unseen:
+        if merit(tried := _with(best, name, True)) > merit(best) + _GAIN_OF_COPYING:
+            best = tried
     weights = ["length", "repetition", "coverage", *["opposite"] * bool(translator.graph.opposite)]
     for name in [*weights, "length"]:
         best = _climb(merit, best, name)
@@ -83,12 +95,16 @@ def _climb(merit: Callable[[Rewards], float], best: Rewards, name: str) -> Rewar
     place = _WEIGHTS.index(getattr(best, name))
     for values in (_WEIGHTS[place + 1 :], _WEIGHTS[:place][::-1]):
         for value in values:
-            if merit(tried := best._replace(**{name: value})) <= merit(best):
+            if merit(tried := _with(best, name, value)) <= merit(best):
                 break
             best = tried
         if getattr(best, name) != _WEIGHTS[place]:
             break
     return best
+
+
+def _with(rewards: Rewards, name: str, value: Any) -> Rewards:
+    return rewards._replace(**{name: value})
 
 
 def _sample(dev: HeldOut, size: int) -> HeldOut:

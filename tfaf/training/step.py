@@ -14,15 +14,15 @@ from tfaf.data.pipeline import Tensors
 from tfaf.errors import UserError
 from tfaf.machine import usable_cores
 from tfaf.models import AttentionForcingModel
-from tfaf.models.adam import FusedAdam
 from tfaf.models.base import TOTAL
 from tfaf.models.batches import read_batch, split_rows
 from tfaf.models.objectives.records import Totals
+from tfaf.models.optimizers import FusedAdam
 from tfaf.models.weights import named_variables
 
 logger = logging.getLogger(__name__)
 
-_MOST_KEPT = 6  # Each kept step holds its model's weights and Adam's state on the device.
+_MOST_KEPT = 6  # Each kept step holds its model's weights and optimizer state on the device.
 _kept: collections.OrderedDict[Hashable, "Step"] = collections.OrderedDict()
 
 
@@ -32,11 +32,11 @@ class Step:
     def __init__(
         self,
         model: AttentionForcingModel,
-        adam: FusedAdam,
+        optimizer: FusedAdam,
         strategy: tf.distribute.Strategy,
         specs: Mapping[str, tf.TensorSpec],
     ) -> None:
-        self.model, self.adam, self._strategy = model, adam, strategy
+        self.model, self.optimizer, self._strategy = model, optimizer, strategy
         self._update = tf.function(self._update_everywhere, [specs], autograph=False)
         self._total_shapes: dict[str, list[int]] = {}
         self._compiled: set[object] = set()
@@ -65,7 +65,7 @@ class Step:
         own = self.variables()
         for name, variable in step.variables().items():
             variable.assign(own[name].numpy())
-        step.adam.learning_rate.assign(self.adam.learning_rate.numpy())
+        step.optimizer.learning_rate.assign(self.optimizer.learning_rate.numpy())
         step.model.seed.assign(seed)
         step.model.k, step.model.gamma = self.model.k, self.model.gamma
         return step
@@ -100,10 +100,10 @@ class Step:
         variables = named_variables(self.model)
         names = {id(variable): name for name, variable in variables.items()}
         for owner in self.model.trainable_variables:
-            for slot, variable in self.adam.slots(owner).items():
+            for slot, variable in self.optimizer.slots(owner).items():
                 variables[f"adam/{slot}/{names[id(owner)]}"] = variable
-        variables["adam/iterations"] = self.adam.iterations
-        if self.model.optimizer is not self.adam:
+        variables["adam/iterations"] = self.optimizer.iterations
+        if self.model.optimizer is not self.optimizer:
             for name in ("dynamic_scale", "step_counter"):
                 variables[f"loss_scale/{name}"] = getattr(self.model.optimizer, name)
         if adversary := self.model.adversary():

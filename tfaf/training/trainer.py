@@ -11,14 +11,16 @@ from tfaf.config import flatten
 from tfaf.config.keys import is_among
 from tfaf.config.methods import BUILT_IN, method_sections
 from tfaf.config.model import ModelConfig
+from tfaf.config.training import TrainConfig
 from tfaf.data.batching import Batcher, PlannedBatch
+from tfaf.data.joining import Examples, with_joined_pairs
 from tfaf.data.pipeline import BatchPipeline, Tensors
 from tfaf.data.sampling import SubwordSampler
 from tfaf.data.stored_links import ensure_links, stored_links
 from tfaf.models import AttentionForcingModel, Seq2Seq
-from tfaf.models.adam import FusedAdam
 from tfaf.models.first_bias import unset_biases
 from tfaf.models.for_text import architecture_for
+from tfaf.models.optimizers import FusedAdam, Muon
 from tfaf.models.weights import assign_variables, copy_weights, named_variables, read_variables
 from tfaf.storage.checkpoints import Arrays, Checkpoint, Progress, Weights
 from tfaf.storage.loading import build_network
@@ -28,7 +30,7 @@ from tfaf.training.cluster import Cluster
 from tfaf.training.moving_average import MovingAverage
 from tfaf.training.planning.inputs import TrainingData
 from tfaf.training.planning.phases import Origin, Phase
-from tfaf.training.planning.schedule import planned_updates, shape_count
+from tfaf.training.planning.schedule import planned_updates, shape_count, weight_decay
 from tfaf.training.step import Step
 
 _NOT_IN_THE_GRAPH = ("forcing.k", "forcing.gamma", "forcing.student_init")
@@ -70,14 +72,8 @@ class Trainer:
             )
             model.shares_encoder = phase.first_weights is Origin.CUT
             model.logs_totals = True
-            scaled = model.trainable_variables if train.relative_rate else ()
-            adam = FusedAdam(
-                train.learning_rate,
-                train.adam_betas,
-                train.weight_decay,
-                tuple(map(_size_of, scaled)),
-            )
-            model.compile(adam, jit_compile=False)
+            optimizer = _optimizer(model, train, data)
+            model.compile(optimizer, jit_compile=False)
         self.learning_rate = train.learning_rate
         self._reference = None
         if phase.reference:
@@ -92,10 +88,10 @@ class Trainer:
             specs["links"] = tf.TensorSpec([rows, 1, None, None])
         if self._reference:
             specs["reference"] = tf.TensorSpec([rows, self._reference.heads, None, None])
-        self._step = Step(model, adam, cluster.strategy, specs)
+        self._step = Step(model, optimizer, cluster.strategy, specs)
         # A user's own step or method may build anything into its graph.
         if self.xla and model_class is AttentionForcingModel and phase.method in BUILT_IN:
-            self._step = self._step.shared(_graph_key(phase, model, adam, specs))
+            self._step = self._step.shared(_graph_key(phase, model, optimizer, specs))
         self.model = self._step.model
         self._average = MovingAverage(self.model.student) if train.moving_average else None
 
@@ -107,9 +103,17 @@ class Trainer:
             self._reference.prepare(teacher)
 
     @functools.cached_property
+    def _examples(self) -> Examples:
+        corpus, source = self._data.corpus, self._data.tokenizers.vocabularies.source
+        links = stored_links(corpus) if self.phase.reads_links else None
+        given = Examples(corpus, links, corpus.weights)
+        if not self.phase.joins(len(corpus.lengths)):
+            return given
+        return with_joined_pairs(given, corpus.openings(source.tokens))
+
+    @functools.cached_property
     def batcher(self) -> Batcher:
-        corpus, tokens = self._data.corpus, self.phase.config.train.batch_tokens
-        lengths = corpus.lengths
+        lengths, tokens = self._examples.pairs.lengths, self.phase.config.train.batch_tokens
         if self._sampler and self.xla:
             lengths = self._sampler.with_room(lengths)
         return Batcher(
@@ -118,14 +122,13 @@ class Trainer:
             self._batch_size,
             tokens and min(tokens, len(lengths) * int(lengths[:, 1].max())),
             shape_count(self._updates) if self.xla else None,
-            weights=corpus.weights,
+            weights=self._examples.weights,
         )
 
     @functools.cached_property
     def _pipeline(self) -> BatchPipeline:
-        corpus, load = self._data.corpus, self._reference.load if self._reference else None
-        links = stored_links(corpus) if self.phase.reads_links else None
-        return BatchPipeline(corpus.sides, links, self._sampler, self.xla, load)
+        (pairs, links, _), load = self._examples, self._reference.load if self._reference else None
+        return BatchPipeline(pairs.sides, links, self._sampler, self.xla, load)
 
     def batches(self, planned: list[PlannedBatch]) -> tf.data.Dataset:
         return self._pipeline.batches(planned, self.seed)
@@ -134,7 +137,7 @@ class Trainer:
         """Sets the learning rate for the next step."""
         rate = self.phase.learning_rate(progress.epoch, progress.step, progress.stalls)
         if rate != self.learning_rate:
-            self._step.adam.learning_rate.assign(rate)
+            self._step.optimizer.learning_rate.assign(rate)
             self.learning_rate = rate
 
     def compile_for(self, batch: Tensors) -> bool:
@@ -184,7 +187,10 @@ def _resized(
 
 
 def _graph_key(
-    phase: Phase, model: AttentionForcingModel, adam: FusedAdam, specs: dict[str, tf.TensorSpec]
+    phase: Phase,
+    model: AttentionForcingModel,
+    optimizer: FusedAdam,
+    specs: dict[str, tf.TensorSpec],
 ) -> str:
     """Describes all that decides the graph of a phase's step."""
     settings = flatten(phase.config.model_dump(include={*method_sections(), "train"}))
@@ -198,9 +204,20 @@ def _graph_key(
             model.governor and model.governor.may_take_pass_a,
             len(unset_biases(model.trained_networks())),
         ),
-        (adam.betas, adam.matrix_decay, adam.rate_factors, specs),
+        (optimizer.get_config() | {"learning_rate": None}, specs),
     )
     return repr(parts)
+
+
+def _optimizer(model: AttentionForcingModel, train: TrainConfig, data: TrainingData) -> FusedAdam:
+    factors = tuple(map(_size_of, model.trainable_variables if train.relative_rate else ()))
+    decay = weight_decay(train, data.corpus.lengths)
+    arguments = train.learning_rate, train.adam_betas, decay, factors
+    if train.optimizer == "adam":
+        return FusedAdam(*arguments)
+    tokens = [each.tokens for each in data.tokenizers.vocabularies]
+    dtype = "bfloat16" if train.precision == "mixed_bfloat16" else "float32"
+    return Muon(*arguments, tokens=tokens, dtype=dtype)
 
 
 def _student(phase: Phase, data: TrainingData, trained: Weights | None) -> Seq2Seq:

@@ -6,12 +6,14 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
-from tfaf.config.search_options import SearchOptions
+from tfaf.config.search_options import Rewards, SearchOptions
 from tfaf.errors import UserError
 from tfaf.text.capitals import Cased
 from tfaf.text.markup.glossary import Glossary
 from tfaf.text.markup.masking import Masked, Placeholder, escape, numbered
+from tfaf.text.markup.names import Kind
 from tfaf.text.markup.sentences import sentences_of
 from tfaf.text.markup.spans import find_spans
 from tfaf.text.preparation import Preparation
@@ -31,7 +33,11 @@ def preparation_for(
     """Returns how a search with these options prepares its sources."""
     if keep and not options.protect:
         raise UserError("--keep needs the protection that --noprotect ends; drop one of them")
-    return Preparation(vocabularies, options.protect, options.protect, options.steps_in, keep)
+    fitted = options.rewards or Rewards()
+    kinds: tuple[Kind, ...] = ("capitalised", "first") if fitted.copies_names else ()
+    kinds = get_args(Kind) if fitted.copies_words else kinds
+    protect = options.protect
+    return Preparation(vocabularies, protect, protect, options.steps_in, keep, further_kinds=kinds)
 
 
 @dataclass(frozen=True)

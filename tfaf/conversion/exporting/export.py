@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.config import dump_config
-from tfaf.config.search_options import PLAIN, SearchOptions
+from tfaf.config.search_options import PLAIN, Rewards, SearchOptions
 from tfaf.conversion.exporting.ctranslate2_export import ctranslate2_agrees, write_ctranslate2
 from tfaf.conversion.exporting.saved_model import saved_model_agrees, write_saved_model
 from tfaf.errors import UserError
@@ -20,10 +20,10 @@ from tfaf.storage.names import EXPORT_EXTRAS, EXPORT_MANIFEST, export_versions
 from tfaf.storage.portable import describing, portable
 from tfaf.storage.run import REWARDS, Provenance
 from tfaf.storage.storing import write_rewards
-from tfaf.text.preparation import Preparation
 from tfaf.text.tokens import CONTROL_NAMES
 from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
+from tfaf.translation.reading import preparation_for
 
 if TYPE_CHECKING:
     from tfaf.translation.translator import Translator
@@ -55,7 +55,7 @@ def export(
         raise UserError("CTranslate2 runs no ensemble; export with --format=savedmodel")
     options = SearchOptions.resolve(config.search, **search)
     name_for_saved_model(output_dir.resolve())  # Refuses a path before anything is written.
-    lines = _trial_lines(graph.tokenizers.vocabularies)
+    lines = _trial_lines(graph.tokenizers.vocabularies, options.rewards)
     destination = output_dir / str(max(export_versions(output_dir), default=0) + 1)
     with written_aside(destination) as folder, _without_tf32():
 
@@ -113,12 +113,12 @@ def _without_tf32() -> Iterator[None]:
         tf.config.experimental.enable_tensor_float_32_execution(before)
 
 
-def _trial_lines(vocabularies: Vocabularies) -> list[str]:
+def _trial_lines(vocabularies: Vocabularies, rewards: Rewards | None) -> list[str]:
     """Returns a blank, and lines of the model's own tokens that it reads as they are typed."""
     generator, source = np.random.default_rng(0), vocabularies.source
     ids = generator.permutation(np.arange(len(CONTROL_NAMES), len(source.tokens)))[:_TRIAL_TOKENS]
     known = (source.decode([index]) for index in ids)
     words = [word for word in known if word.isalpha() and not word.isupper() and len(word) > 1]
-    prepared = Preparation(vocabularies).source
+    prepared = preparation_for(vocabularies, SearchOptions(rewards=rewards)).source
     words = [word for word in words if prepared(f"{word} {word}") == f"{word} {word}"]
     return ["", *(" ".join(generator.choice(words or ["a"], size)) for size in range(1, 9))]

@@ -91,8 +91,9 @@ class GraphReader:
         self._source, self._options = tokenizers.source, options
         source, target = tokenizers.vocabularies
         self._spelling, self._quotes = source.spelling, target.spelling.quotes
-        self._alphabet = preparation_for(tokenizers.vocabularies, options).alphabet
-        self.names = options.protect and source.names and GraphNames(source.names, self._spelling)
+        preparation = preparation_for(tokenizers.vocabularies, options)
+        self._alphabet = preparation.alphabet
+        self.names = preparation.names and GraphNames(preparation.names, self._spelling)
         breaks = [patterns.LINE_BREAK, *([_BLOCK_TAG] if options.protect else [])]
         if options.protect and "|" not in "".join(self._spelling.own_signs):
             breaks.append(patterns.ALTERNATIVES)

@@ -45,9 +45,11 @@ class RecurrentDecoding(NamedTuple):
 class StepInputs(NamedTuple):
     """Holds a step's inputs. Over a whole history each tensor is `[target, batch, ...]`."""
 
-    token: tf.Tensor | None = None  # The embedding's share of the first cell's input product.
+    token: tf.Tensor | None = None  # The embedding. When fused, its share of the first product.
     layer_masks: tuple[tf.Tensor, ...] = ()
+    token_mask: tf.Tensor | None = None
     context_mask: tf.Tensor | None = None
+    attentional_mask: tf.Tensor | None = None
     # Forced attention comes in the first of these forms that can be computed before the loop.
     forced_combined: tf.Tensor | None = None  # The context's share of the attentional state.
     forced_context: tf.Tensor | None = None  # In Bahdanau's order the cell reads it too.
@@ -79,6 +81,7 @@ class RecurrentDecoder(BaseDecoder):
         context_dropout: float = 0.0,
         embedding_init: str = "unit_normal",
         shared_embedding: keras.Variable | None = None,
+        outer_dropout: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -87,7 +90,7 @@ class RecurrentDecoder(BaseDecoder):
         self.bridged = {"zeros": False, "encoder": True}[bridge]
         self.input_feeding, self.tie_embeddings = input_feeding, tie_embeddings
         self.dropout, self.context_dropout = dropout, context_dropout
-        self.embedding_init = embedding_init
+        self.embedding_init, self.outer_dropout = embedding_init, outer_dropout
         self.activation = keras.activations.get(attentional_activation)
         self.embedding = self.add_embedding(
             vocab_size, embedding_size, embedding_init, shared_embedding
@@ -133,6 +136,11 @@ class RecurrentDecoder(BaseDecoder):
         widths = self.size, self.memory_size
         return Attention(*widths, score, window, radius, name="attention", dtype=self.dtype_policy)
 
+    def _with_tokens(self, given: StepInputs, ids: tf.Tensor) -> StepInputs:
+        """Gives one step's inputs, or those of all steps, the embeddings of their `ids`."""
+        token = masked(self.embed(self.embedding, ids), given.token_mask)
+        return given._replace(token=token, token_mask=None)
+
     def _bridge(self, encoding: Any, cells: Any, copies: int) -> Any:
         """Returns first states in the form of `cells`, computed from the encoder's summary."""
         summary = tf.repeat(encoding.summary, copies, axis=0)
@@ -159,6 +167,11 @@ class RecurrentDecoder(BaseDecoder):
         if seed is not None and self.dropout > 0:
             masks = tuple(mask(layer, self.size, self.dropout) for layer in range(depth))
             inputs = inputs._replace(layer_masks=masks)
+            if self.outer_dropout:  # The numbers above `depth` are a plain decoder's.
+                inputs = inputs._replace(
+                    token_mask=mask(-1, self.embedding_size, self.dropout),
+                    attentional_mask=mask(-2, self.size, self.dropout),
+                )
         if seed is not None and self.context_dropout > 0:
             inputs = inputs._replace(
                 context_mask=mask(depth, self.memory_size, self.context_dropout)
@@ -168,6 +181,10 @@ class RecurrentDecoder(BaseDecoder):
     def _force(self, inputs: StepInputs, scores: tf.Tensor, memory: Any) -> StepInputs:
         """Lets the reference attention, not the decoder's own, make each context (equation 20)."""
         return inputs._replace(forced_scores=swap_batch_and_time(scores))
+
+
+def masked(values: tf.Tensor, dropout_mask: tf.Tensor | None) -> tf.Tensor:
+    return values if dropout_mask is None else values * dropout_mask
 
 
 def shaped_like(value: tf.Tensor, model: tf.Tensor) -> tf.Tensor:

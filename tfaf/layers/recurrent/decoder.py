@@ -18,6 +18,7 @@ from tfaf.layers.recurrent.base import (
     RecurrentDecoder,
     RecurrentDecoding,
     StepInputs,
+    masked,
     shaped_like,
 )
 from tfaf.layers.recurrent.cells import CellState
@@ -68,7 +69,7 @@ class Decoder(RecurrentDecoder):
         position: tf.Tensor,
         heads: tuple[int, ...],
     ) -> tuple[DecoderState, tf.Tensor]:
-        product, given = product_with(self._kernels(memory)), StepInputs(self._project(ids))
+        product, given = product_with(self._kernels(memory)), self._with_tokens(StepInputs(), ids)
         state, query = self._advance(product, position, state, given, memory)
         queries = tf.reshape(query, [sizes(memory.mask)[0], -1, self.size])
         scores = self.attention.scores(queries, memory)
@@ -83,7 +84,7 @@ class Decoder(RecurrentDecoder):
     ) -> RecurrentDecoding:
         memory, state = self.start(encoding)
         inputs = self._known_inputs(history, memory, seed, forced)
-        inputs = inputs._replace(token=self._project(tf.transpose(history)))
+        inputs = self._with_tokens(inputs, tf.transpose(history))
 
         weights = self._weights_in_a_step()
 
@@ -150,7 +151,7 @@ class Decoder(RecurrentDecoder):
         def step(position: tf.Tensor, carried: Any, current: Any) -> Any:
             ids, state = carried
             given_ids, given = map_present(lambda each: tf.gather(each, sentences), current)
-            given = given._replace(token=self._project(ids))
+            given = self._with_tokens(given, ids)
             state, query = self._advance(product, position, state, given, memory)
             chosen = feedback(position, by_copy(state.attentional), by_copy(given_ids))
             outputs = by_copy(state.attentional), by_copy(query), by_copy(ids)
@@ -203,7 +204,7 @@ class Decoder(RecurrentDecoder):
                 context = self._context(product, position, query, given, memory)
                 from_context = product("combine_context", context)
         attentional = self.activation(from_context + product("combine_output", output))
-        new_state = DecoderState(cells, output, attentional)
+        new_state = DecoderState(cells, output, masked(attentional, given.attentional_mask))
         return tf.nest.map_structure(shaped_like, new_state, state), query
 
     def _recur(
@@ -249,7 +250,7 @@ class Decoder(RecurrentDecoder):
             scores = self.attention.mask_scores(scores, memory.mask)
         weights = self.attention.weigh(scores, queries, position, memory.mask)
         context = product("states", tf.cast(tf.reshape(weights, [rows, source]), query.dtype))
-        return context if given.context_mask is None else context * given.context_mask
+        return masked(context, given.context_mask)
 
     def _force(self, inputs: StepInputs, scores: tf.Tensor, memory: AttentionKeys) -> StepInputs:
         """Computes the forced contexts before the loop, unless a window must shape them."""
@@ -257,8 +258,7 @@ class Decoder(RecurrentDecoder):
             return super()._force(inputs, scores, memory)
         weights = tf.cast(tf.nn.softmax(scores), self.compute_dtype)
         context = swap_batch_and_time(tf.matmul(weights, memory.states))
-        if inputs.context_mask is not None:
-            context *= inputs.context_mask
+        context = masked(context, inputs.context_mask)
         if self.attends_first:
             return inputs._replace(context_mask=None, forced_context=context)
         combined = multiply(context, self.read(self.combine_kernel)[: self.memory_size])
@@ -273,11 +273,11 @@ class Decoder(RecurrentDecoder):
 
         return feedback
 
-    def _project(self, ids: tf.Tensor) -> tf.Tensor:
-        """Returns the embedding's share of the first cell's input product."""
-        first = self.cells[0]
+    def _with_tokens(self, given: StepInputs, ids: tf.Tensor) -> StepInputs:
+        """Gives the inputs the embeddings' share of the first cell's input product."""
+        given, first = super()._with_tokens(given, ids), self.cells[0]
         kernel = self.read(first.kernel)[: self.embedding_size]
-        return multiply(self.embed(self.embedding, ids), kernel) + self.read(first.bias)
+        return given._replace(token=multiply(given.token, kernel) + self.read(first.bias))
 
     def _weights_in_a_step(self) -> list[keras.Variable]:
         """Returns the weights that a step reads by itself, and not through `product`."""

@@ -25,7 +25,7 @@ class Encoder(Layer):
         embedding_size: Its width.
         size: Width of each layer in each direction.
         layers: Depth.
-        cell, bidirectional, dropout, embedding_init: As the `model.*` settings.
+        cell, bidirectional, dropout, embedding_init, outer_dropout: As the `model.*` settings.
 
     Example:
 
@@ -43,10 +43,11 @@ class Encoder(Layer):
         bidirectional: bool = True,
         dropout: float = 0.0,
         embedding_init: str = "unit_normal",
+        outer_dropout: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.dropout = dropout
+        self.dropout, self.outer_dropout = dropout, outer_dropout
         self.directions = ("forward", "backward") if bidirectional else ("forward",)
         self.width = size * len(self.directions)
         self.embedding = self.add_embedding(vocab_size, embedding_size, embedding_init)
@@ -67,14 +68,18 @@ class Encoder(Layer):
         seed = dropout_seed(training and self.dropout > 0, seed)
         ids = tf.transpose(source_ids)  # [source, batch]
         real = tf.cast(tf.not_equal(ids, PAD_ID), self.compute_dtype)[..., None]
+
+        def dropped(values: tf.Tensor, draw: int) -> tf.Tensor:
+            if seed is None:
+                return values
+            shape, dtype = sizes(values), self.compute_dtype
+            return values * dropout_mask(shape, self.dropout, fold(seed, draw), dtype)
+
         states = self.embed(self.embedding, ids)
+        states = dropped(states, len(self.cells)) if self.outer_dropout else states
         for first in range(0, len(self.cells), len(self.directions)):
             outputs = run_cells(self.cells[first : first + len(self.directions)], states, real)
-            states = tf.concat(outputs, axis=-1)
-            if seed is not None:
-                states *= dropout_mask(
-                    sizes(states), self.dropout, fold(seed, first), self.compute_dtype
-                )
+            states = dropped(tf.concat(outputs, axis=-1), first)
         is_last = real - tf.pad(real[1:], [[0, 1], [0, 0], [0, 0]])
         ends = [tf.reduce_sum(outputs[0] * is_last, axis=0), *(back[0] for back in outputs[1:])]
         return RecurrentEncoding(

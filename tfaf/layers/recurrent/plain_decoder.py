@@ -14,6 +14,7 @@ from tfaf.layers.recurrent.base import (
     RecurrentDecoder,
     RecurrentDecoding,
     StepInputs,
+    masked,
     shaped_like,
 )
 from tfaf.layers.recurrent.scan import loop
@@ -62,7 +63,7 @@ class PlainDecoder(RecurrentDecoder):
         position: tf.Tensor,
         heads: tuple[int, ...],
     ) -> tuple[DecoderState, tf.Tensor]:
-        given = StepInputs(self.embed(self.embedding, ids))
+        given = self._with_tokens(StepInputs(), ids)
         state, attended = self._read_token(position, state, given, memory, None)
         batch, source = sizes(memory.mask)
         return state, tf.reshape(attended.weights, [batch, -1, source])
@@ -76,7 +77,7 @@ class PlainDecoder(RecurrentDecoder):
     ) -> RecurrentDecoding:
         source, state = self.start(encoding)
         inputs = self._known_inputs(history, source, seed, forced)
-        inputs = inputs._replace(token=self.embed(self.embedding, tf.transpose(history)))
+        inputs = self._with_tokens(inputs, tf.transpose(history))
 
         def step(position: tf.Tensor, state: DecoderState, given: StepInputs) -> Any:
             state, attended = self._read_token(position, state, given, source, seed)
@@ -100,7 +101,7 @@ class PlainDecoder(RecurrentDecoder):
 
         def step(position: tf.Tensor, carried: Any, current: Any) -> Any:
             (ids, state), (given_ids, inputs) = carried, current
-            inputs = inputs._replace(token=self.embed(self.embedding, ids))
+            inputs = self._with_tokens(inputs, ids)
             state = self._read_token(position, state, inputs, source, seed)[0]
             chosen = choose(position, self.next_logits(state), given_ids)
             return (shaped_like(chosen, ids), state), ids
@@ -156,7 +157,8 @@ class PlainDecoder(RecurrentDecoder):
             cells, output, losses = self._call_cells(inputs, state, given, seeds)
             context, attended = self._attend(position, output, given, source, seeds[-1])
         combined = multiply(tf.concat([context, output], -1), self.read(self.combine_kernel))
-        new_state = DecoderState(cells, output, self.activation(combined))
+        attentional = masked(self.activation(combined), given.attentional_mask)
+        new_state = DecoderState(cells, output, attentional)
         attended = attended._replace(losses=attended.losses + losses)
         return tf.nest.map_structure(shaped_like, new_state, state), attended
 
@@ -194,9 +196,7 @@ class PlainDecoder(RecurrentDecoder):
         used = scores if given.forced_scores is None else given.forced_scores[:, None]
         weights = self.window.weigh(used, queries, position, source.mask)
         context = tf.matmul(tf.cast(weights, states.dtype), states)
-        context = tf.reshape(context, [rows, self.memory_size])
-        if given.context_mask is not None:
-            context *= given.context_mask
+        context = masked(tf.reshape(context, [rows, self.memory_size]), given.context_mask)
         scores, weights = (tf.reshape(each, [rows, length]) for each in (scores, weights))
         return context, Attended(query, scores, weights, losses)
 

@@ -12,6 +12,7 @@ from tfaf.config.keys import is_among
 from tfaf.config.methods import LOSS_TERMS, Method, find_method, method_sections
 from tfaf.config.student import StudentConfig
 from tfaf.config.training import Epochs
+from tfaf.data.joining import MOST_PAIRS
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Architecture, Progress
 from tfaf.storage.run import Role
@@ -26,7 +27,8 @@ _MAIN_PHASE_KEYS = (
     "train.guided_methods",
 )
 _TEACHER_KEYS = ("forcing.teacher", "forcing.cache_attention")
-_SAMPLING_RATE, _SMALL_CORPUS = 0.2, 10_000  # For `subword_sampling: auto`.
+# For `subword_sampling: auto`. Muon's shared n-grams do a part of its work.
+_SAMPLING_RATES, _SMALL_CORPUS = {"adam": 0.2, "muon": 0.1}, 10_000
 
 
 class Origin(enum.Enum):
@@ -82,7 +84,12 @@ class Phase:
         if (rate := self.config.train.subword_sampling) != "auto":
             return rate
         is_cached = self.reference is CachedAttention  # For whole subwords.
-        return _SAMPLING_RATE if pairs < _SMALL_CORPUS and not is_cached else 0.0
+        usual = _SAMPLING_RATES[self.config.train.optimizer]
+        return usual if pairs < _SMALL_CORPUS and not is_cached else 0.0
+
+    def joins(self, pairs: int) -> bool:
+        """Tells whether short pairs are joined. A loaded reference is for each pair by itself."""
+        return self.config.train.join_pairs and pairs <= MOST_PAIRS and not self.reference
 
     def gains_from_cache(self, pairs: int, tokens: int, fewest_pairs: int | None = None) -> bool:
         """Tells whether its teacher would attend more than once to a corpus of this size.
@@ -91,7 +98,8 @@ class Phase:
         """
         train, forcing = self.config.train, self.config.forcing
         updates = updates_per_epoch(train, pairs, tokens)
-        is_fixed = forcing.teacher == "frozen" and not self.sampling_rate(fewest_pairs or pairs)
+        varies = self.sampling_rate(fewest_pairs or pairs) or self.joins(pairs)
+        is_fixed = forcing.teacher == "frozen" and not varies
         repeats = self.epochs != 1 and (train.max_steps or math.inf) > updates
         return self.method.forces_teacher(forcing) and is_fixed and repeats
 

@@ -20,7 +20,7 @@ from tfaf.training.planning.settings import completed, config_for, has_begun, pr
 
 Name = str | os.PathLike[str]
 # On a CPU, narrower models gain little from bfloat16: see docs/performance.md.
-_BFLOAT16_WIDTH = 512
+_BFLOAT16_WIDTH = 256
 
 
 @dataclass(frozen=True)

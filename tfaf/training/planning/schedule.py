@@ -14,6 +14,7 @@ PLATEAUS = 2  # Each plateau halves the learning rate, and this many end the pha
 _WAITS = ((8, 0), (2, 250), (1, 2000))
 _SCORE_GAIN, _LOSS_GAIN = 0.1, 0.01  # Less than this is no progress.
 EPOCHS_WITHOUT_DEV = {"pretrain": 10, "main": 5}
+_DECAY_IN_AN_EPOCH, _MOST_DECAY = 16, 0.2
 # An estimate of how many compiled updates on a GPU take as long as compiling one shape.
 UPDATES_IN_A_COMPILE = 1000
 # How much longer an epoch's loops run with so many shapes of batch than with eight.
@@ -56,6 +57,14 @@ def updates_per_epoch(train: TrainConfig, pairs: int, target_tokens: int) -> int
     if train.batch_tokens:
         return math.ceil(target_tokens / train.batch_tokens)
     return math.ceil(pairs / train.batch_size)
+
+
+def weight_decay(train: TrainConfig, lengths: np.ndarray) -> float:
+    """Settles `auto`, so a weight lasts as many epochs on any corpus (Wang and Aitchison 2024)."""
+    if train.weight_decay != "auto":
+        return train.weight_decay
+    per_epoch = updates_per_epoch(train, len(lengths), int(lengths[:, 1].sum()))
+    return min(_DECAY_IN_AN_EPOCH / per_epoch, _MOST_DECAY) if train.optimizer == "muon" else 0.0
 
 
 def planned_updates(config: Config, lengths: np.ndarray) -> int:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from tfaf.config import Config, flatten, load_config, override
 from tfaf.config.keys import is_among
 from tfaf.config.loading import Overrides, load_config_over, presets, settings_files
-from tfaf.config.model import ModelConfig
+from tfaf.config.model import DROPOUT_KEYS, ModelConfig
 from tfaf.errors import UserError
 from tfaf.storage.checkpoints import Architecture
 from tfaf.storage.migrations import (
@@ -181,7 +181,7 @@ def _inheritance(config: Config, parent: Parent) -> dict[str, Any]:
     if kind == "fine-tune" and config.text.source_prefix:
         del text["source_prefix"]
     settings = ModelConfig.of_architecture(parent.architecture)
-    model = {key: value for key, value in settings.model_dump().items() if "dropout" not in key}
+    model = settings.model_dump(exclude=DROPOUT_KEYS)
     if kind == "cut" and settings.type != "transformer":
         raise UserError(f"only a Transformer can be cut; start from --config={NEW_STUDENT}")
     if kind == "cut" and config.model.decoder_layers < settings.decoder_layers:

@@ -90,7 +90,7 @@ class GraphEngine:
 def _search(traced: Any, options: SearchOptions, batch: list[Sentence]) -> list[list[Candidate]]:
     candidates: list[list[Candidate]] = [[] for _ in batch]
     source_ids = pad_ids([each.ids for each in batch])
-    rewards = Rewards(*(tf.constant(each, tf.float32) for each in options.rewards or Rewards()))
+    rewards = Rewards(*(tf.constant(float(each)) for each in options.rewards or Rewards()))
     for draw in range(options.n_best if options.sample else 1):  # Each sample is a call of its own.
         seeds = tf.constant([[options.seed + (draw << 32), each.seed] for each in batch], tf.int64)
         found = traced(source_ids, seeds, tf.constant(options.max_output_length or 0), rewards)
