@@ -46,13 +46,14 @@ def main(run_dir: str, steps: str, preset: str, *settings: str) -> None:
     compiling: list[float] = []  # Seconds for each batch, which are 0 for a shape that it knows.
 
     def tokens_per_second(count: int) -> float:
-        start, tokens = time.perf_counter(), 0.0
+        start, unread = time.perf_counter(), []
         for batch in itertools.islice(stream, count):
             before = time.perf_counter()
             trainer.compile_for(batch)
             compiling.append(time.perf_counter() - before)
             start += compiling[-1]
-            tokens += float(trainer.step(batch, len(compiling))["tokens"])
+            unread.append(trainer.step(batch, len(compiling)))
+        tokens = sum(float(read()["tokens"]) for read in unread)
         return tokens / (time.perf_counter() - start)
 
     tokens_per_second(1)

@@ -20,11 +20,11 @@ def test_a_runaway_share_is_reported_once(settings, figures, warning, caplog):
     objective = AttentionForcingModel(small_model(0), small_model(1), **settings).objective
     alarms = Alarms(Progress(), 12, objective.alarm())
     for _ in range(200):
-        alarms.watch_step({"applied": 1, "nll": 900, "tokens": 400, "sentences": 50, **figures})
+        alarms.watch_step(1, {"applied": 1, "nll": 900, "tokens": 400, "sentences": 50, **figures})
     assert [warning in message for message in caplog.messages] == [True] * bool(warning)
 
 
 def test_failures_under_float16_are_blamed_on_it():
     alarms = Alarms(Progress(failures_in_a_row=9), 12, precision="mixed_float16")
     with pytest.raises(UserError, match=r"float16 overflows.*train\.precision=mixed_bfloat16"):
-        alarms.watch_step({"applied": 0})
+        alarms.watch_step(10, {"applied": 0})

@@ -13,7 +13,7 @@ from tfaf.cli.runtime import import_tensorflow_quietly
 from tfaf.config.data import text_encoding
 from tfaf.config.loading import presets
 from tfaf.config.search import SearchConfig
-from tfaf.config.search_options import DEFAULT_BATCH_SIZE, SearchOptions
+from tfaf.config.search_options import SearchOptions
 from tfaf.errors import UserError
 from tfaf.files import text_output
 from tfaf.storage import exports
@@ -74,8 +74,8 @@ def define_model_flags(
         define_text(values, f"{side}_language", text)
     if reads_text:
         define_text(values, "encoding", "The encoding of the input. Output is UTF-8.", "utf-8")
-        limits = 1, MAX_BATCH_SIZE
-        flags.DEFINE_integer("batch_size", DEFAULT_BATCH_SIZE, "Lines at a time.", *limits, values)
+        text = "Lines at a time. By default 64, or 512 on a GPU."
+        flags.DEFINE_integer("batch_size", None, text, 1, MAX_BATCH_SIZE, values)
 
 
 def model_names(values: flags.FlagValues) -> list[str]:

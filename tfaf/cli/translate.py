@@ -170,7 +170,7 @@ class _Job:
     def _results(
         self, lines: Iterable[str], typed: bool = False, **options: Any
     ) -> Iterator[LineResult]:
-        batch_size = self._values.batch_size
+        batch_size = self._values.batch_size or self._translator.engine.batch_size
         window = 1 if typed or batch_size == 1 else WINDOW_BATCHES * batch_size
 
         def search(rest: Iterable[str], first_line: int) -> Iterator[LineResult]:

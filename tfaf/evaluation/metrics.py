@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from tfaf.config.search_options import DEFAULT_BATCH_SIZE, PLAIN, SearchOptions
+from tfaf.config.search_options import PLAIN, SearchOptions
 from tfaf.data.parallel import HeldOut
 from tfaf.evaluation import diagnostics
 from tfaf.evaluation.bleu import Scorer
@@ -22,7 +22,7 @@ _SAMPLING_KEYS = ("temperature", "top_k", "top_p")
 class Evaluator:
     """Scores a translator, and traces its graphs once for all sets and all changes of weights."""
 
-    def __init__(self, translator: Translator, batch_size: int = DEFAULT_BATCH_SIZE) -> None:
+    def __init__(self, translator: Translator, batch_size: int | None = None) -> None:
         self.translator, self._batch_size = translator, batch_size
         self._exposure_bias = None
         if translator.has_network:
@@ -79,7 +79,7 @@ def evaluate(
     translator: Translator,
     held_out: HeldOut,
     samples: int = 0,
-    batch_size: int = DEFAULT_BATCH_SIZE,
+    batch_size: int | None = None,
     **options: Any,
 ) -> Evaluation:
     """Scores one set as `translate` writes it, under the model's own `evaluation` settings."""

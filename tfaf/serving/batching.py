@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tfaf.serving.turns import PATIENCE_SECONDS, Turns
 from tfaf.text.readers.languages import Languages
-from tfaf.translation.engines.lines import CONCURRENT_BATCHES
+from tfaf.translation.engines.limits import CONCURRENT_BATCHES
 from tfaf.translation.engines.results import LineResult
 
 SHORT_CHARACTERS = 1000  # A longer request fills batches by itself.

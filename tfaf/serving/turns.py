@@ -133,6 +133,7 @@ class _TakingTurns:
     def __init__(self, engine: Engine, turn: Turn) -> None:
         self._engine, self._turn = engine, turn
         self.max_tokens, self.lanes = engine.max_tokens, engine.lanes
+        self.batch_size = engine.batch_size
 
     def searcher(self, options: SearchOptions) -> Search:
         search = self._engine.searcher(options)

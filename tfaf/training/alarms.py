@@ -24,21 +24,21 @@ class Alarms:
     of_objective: Alarm | None = None
     precision: str = "float32"
 
-    def watch_step(self, totals: Mapping[str, np.ndarray]) -> None:
+    def watch_step(self, step: int, totals: Mapping[str, np.ndarray]) -> None:
         if not totals["applied"]:
-            self._count_failure()
+            self._count_failure(step)
             return
         self.progress.failures_in_a_row = 0
-        self.watch_loss("NLL", float(totals["nll"] / totals["tokens"]))
+        self.watch_loss(step, "NLL", float(totals["nll"] / totals["tokens"]))
         if (alarm := self.of_objective) and alarm.metric in totals:
-            self._watch_share(alarm, float(totals[alarm.metric] / totals["sentences"]))
+            self._watch_share(step, alarm, float(totals[alarm.metric] / totals["sentences"]))
 
-    def watch_loss(self, name: str, per_token: float) -> None:
+    def watch_loss(self, step: int, name: str, per_token: float) -> None:
         """Stops training at a loss far above what an untrained model or a batch of noise gives."""
         guessing = math.log(self.vocab_size)
         if not per_token < 5 * guessing + 10:
             raise UserError(
-                f"training diverged at step {self.progress.step}: the {name} is {per_token:,.0f} a "
+                f"training diverged at step {step}: the {name} is {per_token:,.0f} a "
                 f"token, where guessing gives {guessing:.1f}; {self._remedy()}"
             )
 
@@ -56,21 +56,19 @@ class Alarms:
             )
         return "train with a lower train.learning_rate or train.main_learning_rate"
 
-    def _watch_share(self, alarm: Alarm, share: float) -> None:
+    def _watch_share(self, step: int, alarm: Alarm, share: float) -> None:
         progress = self.progress
         progress.recent_share = MEMORY * progress.recent_share + (1 - MEMORY) * share
         if progress.recent_share > alarm.limit and "share" not in progress.warned:
             progress.warned.append("share")
-            logger.warning("At step %d %s", progress.step, alarm.message)
+            logger.warning("At step %d %s", step, alarm.message)
 
-    def _count_failure(self) -> None:
+    def _count_failure(self, step: int) -> None:
         progress = self.progress
         progress.failures_in_a_row += 1
-        logger.warning(
-            "Step %d had a non-finite loss or gradient, and was not applied.", progress.step
-        )
+        logger.warning("Step %d had a non-finite loss or gradient, and was not applied.", step)
         if progress.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
             raise UserError(
                 f"the loss or gradient was not finite {MAX_FAILURES_IN_A_ROW} times in a row, "
-                f"up to step {progress.step}; {self._remedy()}"
+                f"up to step {step}; {self._remedy()}"
             )

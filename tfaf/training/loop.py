@@ -10,16 +10,22 @@ from tfaf.evaluation.scores import DECIDING
 from tfaf.storage.checkpoints import Progress
 from tfaf.storage.run import RunDirectory
 from tfaf.training.alarms import Alarms
+from tfaf.training.background import Background
 from tfaf.training.cluster import Cluster
 from tfaf.training.log_interval import LogInterval
 from tfaf.training.planning.inputs import TrainingData
 from tfaf.training.planning.phases import Origin
 from tfaf.training.planning.schedule import count_plateaus, usual_updates
 from tfaf.training.reporter import Length, Reporter
+from tfaf.training.step import ReadTotals
 from tfaf.training.trainer import Trainer
 from tfaf.training.validation import Validator
 
 logger = logging.getLogger(__name__)
+
+
+# Reading a step's totals waits for all the work of a GPU, so several steps are read at once.
+_MOST_UNREAD = 16
 
 
 class Chief:
@@ -30,32 +36,44 @@ class Chief:
         self._checkpoints, self._initial = loop.run.checkpoints(phase.name), loop.run.initial
         self._validator, self._saved = validator, copy.deepcopy(loop.progress)
         self.reporter = Reporter(loop.run, loop.trainer, loop.progress, length)
+        # On a CPU, writing would only take a core and memory from training.
+        self._background = Background(overlaps=loop.cluster.on_gpu)
 
     def validate(self, alarms: Alarms) -> None:
         """Scores the student on the dev set, and stores its weights."""
         progress, weights = self._progress, self._trainer.weights_to_keep()
         scores, examples = self._validator.validate(self._trainer.model, weights)
         if scores:
-            alarms.watch_loss("dev loss", scores.loss)
+            alarms.watch_loss(progress.step, "dev loss", scores.loss)
             progress.dev_losses.append((progress.step, scores.loss))
-        self._checkpoints.save_weights(progress.step, weights)
+        self._background.wait()  # So at most one earlier checkpoint is held in memory.
+        self._background.run(self._checkpoints.save_weights, progress.step, weights)
+        self._background.run(self.reporter.log_examples, progress.step, examples)
         progress.milestones.append((progress.step, scores.score if scores else None))
         recent = [*progress.averaged_steps, progress.step]
         progress.averaged_steps = recent[-self._trainer.phase.config.train.average_epochs :]
-        self.reporter.log_validation(scores, examples)
         if scores:
+            self.reporter.log_validation(scores)
             alarms.watch_score(DECIDING[scores.metric].label, scores.score)
 
     def save(self) -> None:
         self._progress.log_bytes = self.reporter.log.size()
-        checkpoint = self._trainer.checkpoint(self._progress)
+        if self._progress.step not in self._progress.averaged_steps:  # `validate` has not waited.
+            self._background.wait()
+        previous, self._saved = self._saved, copy.deepcopy(self._progress)
+        checkpoint = self._trainer.checkpoint(self._saved)
         if self._trainer.phase.is_finished(self._progress):
             # A finished phase needs neither a spare state nor the weights of `--init_from`.
-            self._checkpoints.save(checkpoint)
-            self._initial.delete()
+            self._background.run(self._checkpoints.save, checkpoint)
+            self._background.run(self._initial.delete)
         else:
-            self._checkpoints.save(checkpoint, self._saved)
-        self._saved = copy.deepcopy(self._progress)
+            self._background.run(self._checkpoints.save, checkpoint, previous)
+        if not previous.step:  # A log that goes on without any checkpoint looks like a lost one.
+            self._background.wait()
+
+    def close(self) -> None:
+        with contextlib.closing(self.reporter):
+            self._background.wait()
 
 
 @dataclass
@@ -71,7 +89,7 @@ class Loop:
         phase, progress = self.trainer.phase, self.progress
         train = phase.config.train
         chief = Chief(self, self.validator, self._length()) if self.validator else None
-        reporting = contextlib.closing(chief.reporter) if chief else contextlib.nullcontext()
+        reporting = contextlib.closing(chief) if chief else contextlib.nullcontext()
         with deferred_signals() as stop, reporting:
             interval = LogInterval(progress.unlogged)
             while not self._is_finished():
@@ -92,23 +110,31 @@ class Loop:
         plan = trainer.batcher.epoch(progress.epoch)
         # The plan is a few batches shorter if the run was resumed without XLA.
         progress.batch = min(progress.batch, len(plan) - 1)
+        unread: dict[int, ReadTotals] = {}
+
+        def read_totals() -> None:
+            for step, read in unread.items():
+                interval.add_step(totals := read())
+                alarms.watch_step(step, totals)
+            unread.clear()
+
         for batch in trainer.batches(plan[progress.batch :]):
             with interval.timed_apart("compile"):
                 compiled = trainer.compile_for(batch)
             trainer.schedule(progress)
-            totals = trainer.step(batch, progress.step + 1)
             progress.step += 1
             progress.batch += 1
-            interval.add_step(totals)
-            alarms.watch_step(totals)
-
+            unread[progress.step] = trainer.step(batch, progress.step)
             ends_epoch = progress.batch == len(plan)
             validates = (
                 ends_epoch or progress.step == train.max_steps or self._every(train.validate_steps)
             )
+            logs = validates or self._every(train.log_steps)
+            if logs or len(unread) == _MOST_UNREAD:
+                read_totals()
             if chief:
                 chief.reporter.stepped(compiled)
-                if validates or self._every(train.log_steps):
+                if logs:
                     chief.reporter.log_training(interval)
                 if validates:
                     with interval.timed_apart("validation"):
@@ -119,6 +145,7 @@ class Loop:
                 progress.epoch, progress.batch = progress.epoch + 1, 0
             signal_number = self.cluster.largest(stop.signal_number)
             if chief and (validates or signal_number or self._every(train.checkpoint_steps)):
+                read_totals()
                 with interval.timed_apart("save"):
                     chief.save()
             if signal_number:

@@ -91,14 +91,15 @@ class Reporter:
         self._bar.set_postfix_str(", ".join(shown), refresh=False)
         self._show(*shown)
 
-    def log_validation(self, scores: DevScores | None, examples: list[Example]) -> None:
-        progress = self._progress
+    def log_examples(self, step: int, examples: list[Example]) -> None:
         for number, example in enumerate(examples, 1):
-            self._summaries.example(progress.step, number, example.lines, example.alignment)
-        if scores:
-            self._record(scores.row, {e: e.replace("_", "/", 1) for e in scores.row if "/" in e})
-            place = f"{self._title} epoch {progress.epoch + 1}, step {progress.step}"
-            logger.info("%s: %s", place, scores)
+            self._summaries.example(step, number, example.lines, example.alignment)
+
+    def log_validation(self, scores: DevScores) -> None:
+        progress = self._progress
+        self._record(scores.row, {e: e.replace("_", "/", 1) for e in scores.row if "/" in e})
+        place = f"{self._title} epoch {progress.epoch + 1}, step {progress.step}"
+        logger.info("%s: %s", place, scores)
 
     def close(self) -> None:
         self._bar.close()

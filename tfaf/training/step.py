@@ -1,8 +1,9 @@
 """The traced training step of a model on all devices, which XLA compiles once in a process."""
 
 import collections
+import functools
 import logging
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -21,6 +22,8 @@ from tfaf.models.optimizers import FusedAdam
 from tfaf.models.weights import named_variables
 
 logger = logging.getLogger(__name__)
+
+ReadTotals = Callable[[], dict[str, np.ndarray]]  # Waits for a step, and gives its batch's totals.
 
 _MOST_KEPT = 6  # Each kept step holds its model's weights and optimizer state on the device.
 _kept: collections.OrderedDict[Hashable, "Step"] = collections.OrderedDict()
@@ -41,13 +44,9 @@ class Step:
         self._total_shapes: dict[str, list[int]] = {}
         self._compiled: set[object] = set()
 
-    def __call__(self, batch: Tensors) -> dict[str, np.ndarray]:
-        """Updates the model, and returns the batch's totals."""
-        packed, totals = self._update(batch).numpy(), {}
-        for name, shape in self._total_shapes.items():
-            values, packed = np.split(packed, [int(np.prod(shape))])
-            totals[name] = values.reshape(shape)
-        return totals
+    def __call__(self, batch: Tensors) -> ReadTotals:
+        """Starts an update. A GPU goes on with it until the result is called."""
+        return functools.partial(self._unpacked, self._update(batch))
 
     def shared(self, key: Hashable) -> "Step":
         """Returns the process's step for `key`, which takes over this one's weights and seed.
@@ -110,6 +109,13 @@ class Step:
             for place, variable in enumerate(adversary.optimizer.variables):
                 variables[f"adversary_optimizer/{place}"] = variable
         return variables
+
+    def _unpacked(self, vector: tf.Tensor) -> dict[str, np.ndarray]:
+        packed, totals = vector.numpy(), {}
+        for name, shape in self._total_shapes.items():
+            values, packed = np.split(packed, [int(np.prod(shape))])
+            totals[name] = values.reshape(shape)
+        return totals
 
     def _update_everywhere(self, batch: Tensors) -> tf.Tensor:
         """Steps all replicas, and returns the totals as one vector, as each GPU copy is a wait."""

@@ -31,7 +31,7 @@ from tfaf.training.moving_average import MovingAverage
 from tfaf.training.planning.inputs import TrainingData
 from tfaf.training.planning.phases import Origin, Phase
 from tfaf.training.planning.schedule import planned_updates, shape_count, weight_decay
-from tfaf.training.step import Step
+from tfaf.training.step import ReadTotals, Step
 
 _NOT_IN_THE_GRAPH = ("forcing.k", "forcing.gamma", "forcing.student_init")
 
@@ -148,8 +148,8 @@ class Trainer:
             shapes = [_resized(shapes[0], sources, *each) for each in self.batcher.shapes]
         return self._step.compile(shapes)
 
-    def step(self, batch: Tensors, number: int) -> dict[str, np.ndarray]:
-        """Takes update `number`, counted from 1, and returns the batch's totals."""
+    def step(self, batch: Tensors, number: int) -> ReadTotals:
+        """Starts update `number`, counted from 1."""
         totals = self._step(batch)
         if self._average:
             self._average.sample(number)

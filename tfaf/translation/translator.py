@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 
 from tfaf.config import Config
-from tfaf.config.search_options import DEFAULT_BATCH_SIZE, Rewards, SearchOptions
+from tfaf.config.search_options import Rewards, SearchOptions
 from tfaf.config.text import TextConfig
 from tfaf.errors import UserError
 from tfaf.storage.exports import has_no_network
@@ -190,7 +190,7 @@ class Translator:
     def search(
         self,
         lines: Iterable[str],
-        batch_size: int = DEFAULT_BATCH_SIZE,
+        batch_size: int | None = None,
         window: int | None = None,
         **options: Any,
     ) -> Iterator[list[Hypothesis]]:
@@ -198,7 +198,7 @@ class Translator:
 
         Args:
             lines: Strings, or any iterable of them.
-            batch_size: The most lines that are searched at a time.
+            batch_size: The most lines that are searched at a time; by default 64, or 512 on a GPU.
             window: The most lines that are read ahead; by default 16 batches.
             **options: The flags of `tfaf translate`, such as `beam_size=5`, `protect=False` or
                 `glossary={"thread": "fil"}`. Missing terms and unknown characters are logged.
@@ -212,7 +212,7 @@ class Translator:
     def search_in_detail(
         self,
         lines: Iterable[str],
-        batch_size: int = DEFAULT_BATCH_SIZE,
+        batch_size: int | None = None,
         window: int | None = None,
         *,
         token_scores: bool = False,
@@ -243,6 +243,7 @@ class Translator:
             first_line: The number of the first line, which decides its samples.
         """
         own = self.in_direction(source_language, target_language)
+        batch_size = self._rows(batch_size)
         search = SearchOptions.resolve(self.config.search, **own.with_rewards(options))
         languages = languages_of(own.config.text, source_language, target_language)
         vocabularies = own.vocabularies.in_languages(languages)
@@ -270,7 +271,7 @@ class Translator:
         self,
         sources: Iterable[str],
         targets: Iterable[str],
-        batch_size: int = DEFAULT_BATCH_SIZE,
+        batch_size: int | None = None,
         protect: bool = True,
         **direction: str | None,
     ) -> list[float]:
@@ -290,7 +291,7 @@ class Translator:
     def likelihoods(
         self,
         pairs: Iterable[tuple[str, str | Hypothesis | DetailedHypothesis]],
-        batch_size: int = DEFAULT_BATCH_SIZE,
+        batch_size: int | None = None,
         protect: bool = True,
     ) -> Iterator[Likelihood]:
         """Yields the log-probability, entropy and token count of each of `pairs`.
@@ -298,17 +299,17 @@ class Translator:
         A hypothesis of one sentence is scored by its own ids, since its text may have others.
         `batch_size` and `protect` are as in `score`.
         """
-        own = self.in_direction()
+        own, batch_size = self.in_direction(), self._rows(batch_size)
         for first, window in windows(pairs, batch_size):
             scored = [(source, _unless_joined(target)) for source, target in window]
             encoded = own._encode_pairs(scored, first, protect)
-            yield from for_each_pair(own.engine.scorer(), encoded, batch_size)
+            yield from for_each_pair(own.engine.scorer(), encoded, batch_size, own.engine.lanes)
 
     def align(
         self,
         sources: Iterable[str],
         targets: Iterable[str] | Iterable[Hypothesis | DetailedHypothesis],
-        batch_size: int = DEFAULT_BATCH_SIZE,
+        batch_size: int | None = None,
         posterior: bool = False,
         **direction: str | None,
     ) -> Iterator[tuple[Link, ...]]:
@@ -326,10 +327,10 @@ class Translator:
         given: list[tuple[str, Any]] = paired(sources, targets)
         pairs = [(source, self._as_written(target)) for source, target in given]
         attend = self._graph_engine.attender(posterior) if posterior else self.engine.attender()
-        tokens = SCORING_TOKENS if posterior else BATCH_TOKENS
+        batch_size, tokens = self._rows(batch_size), SCORING_TOKENS if posterior else BATCH_TOKENS
         for first, window in windows(pairs, batch_size):
             encoded = self._encode_pairs(window, first, protect=False)
-            weights = for_each_pair(attend, encoded, batch_size, tokens)
+            weights = for_each_pair(attend, encoded, batch_size, self.engine.lanes, tokens)
             yield from map(self._links, *zip(*window, strict=True), weights)
 
     def save(self, run_dir: str | os.PathLike[str]) -> Path:
@@ -375,6 +376,9 @@ class Translator:
         repairs = self.config.search.repair if options.get("repair") is None else options["repair"]
         is_wanted = repairs and options.get("length_penalty") is None
         return {"rewards": self.rewards, **options} if is_wanted else options
+
+    def _rows(self, batch_size: int | None) -> int:
+        return self.engine.batch_size if batch_size is None else batch_size
 
     def _take_direction(self, text: TextConfig) -> None:
         self.config = self.config.model_copy(update={"text": text})

@@ -25,7 +25,7 @@ def problem(tables=TABLES, limits=LIMITS):
         return log_probs - bonus, ids, tf.one_hot(ids, SIZE)  # It attends to what it has read.
 
     return SearchProblem(
-        step, tf.zeros(len(limits), tf.int32), tf.constant(tables), tf.constant(limits)
+        step, tf.zeros(len(limits), tf.int64), tf.constant(tables), tf.constant(limits)
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfaf.config.search_options import DEFAULT_BATCH_SIZE, SearchOptions
+from tfaf.config.search_options import SearchOptions
 from tfaf.conversion.exporting.check import has_gaps
 from tfaf.conversion.exporting.lanes import in_two_lanes
 from tfaf.conversion.exporting.links import (
@@ -14,12 +14,13 @@ from tfaf.conversion.exporting.links import (
     word_numbers_of_text,
 )
 from tfaf.conversion.exporting.reading import Sentences
+from tfaf.layers.base import has_gpu
 from tfaf.models.search import Found
 from tfaf.models.searching import max_output_lengths
 from tfaf.text.tokens import is_text
 from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer, close_and_pad, split_words
 from tfaf.translation.engines.graph import TextGraph
-from tfaf.translation.engines.limits import BatchLimit
+from tfaf.translation.engines.limits import BatchLimit, usual_batch_size
 
 
 class Searched(NamedTuple):
@@ -92,7 +93,7 @@ def _search_sentences(
     shape = [tf.size(text), options.n_best]
     blank = [tf.fill(shape, ""), tf.zeros(shape), tf.zeros(shape, tf.bool)]
     blank += [tf.zeros([*shape, 1], kind) for kind in (tf.int32, tf.float32, tf.int32)]
-    limit = BatchLimit.for_search(DEFAULT_BATCH_SIZE, options.beam_size)
+    limit = BatchLimit.for_search(usual_batch_size(has_gpu()), options.beam_size)
     return Searched(*_in_batches(search, lengths + 1, limit, blank))
 
 

@@ -6,12 +6,14 @@ import logging
 import math
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.image import AxesImage
@@ -20,7 +22,7 @@ from tfaf.evaluation.pictures.alignment import Alignment, Panel
 
 logger = logging.getLogger(__name__)
 
-CELL_INCHES = 0.24
+CELL_INCHES, TITLE_INCHES, POINTS = 0.24, 3.2, 10
 MAX_LABELS = 80  # A longer sentence has only every n-th word named, to bound the picture.
 MAX_LABEL_LENGTH = 24
 # The room in TensorBoard's usual card. It scales a larger picture without smoothing its letters.
@@ -37,16 +39,31 @@ _in_no_font: set[str] = set()
 
 def heatmap_figure(alignment: Alignment) -> Figure:
     """Draws the panels side by side: target words down, source words across."""
-    panels = alignment.panels
-    columns = min(len(alignment.source), MAX_LABELS)
-    rows = min(max(len(panel.target) for panel in panels), MAX_LABELS)
-    width = max(columns * CELL_INCHES, 2.8) + 1.3
-    size = (len(panels) * width + 0.8, rows * CELL_INCHES + 1.7)
-    figure = Figure(size, dpi=100, layout="constrained")
-    for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-        image = _draw(axes, alignment.source, panel, 10, MAX_LABEL_LENGTH)
-    figure.colorbar(image, ax=figure.axes, label="attention weight", aspect=30, pad=0.02)
+    source, panels = alignment
+    # The margins are measured here, since Matplotlib's layout takes longer than the drawing.
+    lefts = [_room_for(panel.target) for panel in panels]
+    bottom, width = _room_for(source), max(min(len(source), MAX_LABELS) * CELL_INCHES, TITLE_INCHES)
+    height = max(min(max(len(panel.target) for panel in panels), MAX_LABELS) * CELL_INCHES, 1.2)
+    edges = np.cumsum([left + width for left in lefts])  # The right one of each panel.
+    size = edges[-1] + 1.0, bottom + height + 0.5
+    figure = Figure(size, dpi=100)
+
+    def add_axes(left: float, inches: float) -> Axes:
+        return figure.add_axes(tuple(np.divide([left, bottom, inches, height], size * 2)))
+
+    for edge, panel in zip(edges, panels, strict=True):
+        image = _draw(add_axes(edge - width, width), source, panel, POINTS, MAX_LABEL_LENGTH)
+    figure.colorbar(image, add_axes(edges[-1] + 0.15, 0.15), label="attention weight")
     return figure
+
+
+def _room_for(words: Sequence[str]) -> float:
+    """Returns the inches that the longest label takes, with its tick and a margin."""
+    labels = _labels(words, MAX_LABEL_LENGTH)[1]
+    font = font_manager.FontProperties(families_for("".join(labels)), size=POINTS)
+    measure = RendererAgg(1, 1, dpi=72).get_text_width_height_descent
+    with _without_glyph_warnings():
+        return max(measure(label, font, False)[0] for label in labels) / 72 + 0.3
 
 
 def card_figure(source: Sequence[str], panel: Panel) -> Figure:
@@ -69,11 +86,17 @@ def card_figure(source: Sequence[str], panel: Panel) -> Figure:
 def to_png(figure: Figure, title: str | None = None) -> bytes:
     """Renders a figure as PNG, with `title` in the file's metadata."""
     buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        # `families_for` says once what Matplotlib would say for each letter.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+    with _without_glyph_warnings():
         figure.savefig(buffer, format="png", metadata={"Title": title})
     return buffer.getvalue()
+
+
+@contextlib.contextmanager
+def _without_glyph_warnings() -> Iterator[None]:
+    """Hides what Matplotlib would say for each letter, since `families_for` says it once."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        yield
 
 
 def _draw(
@@ -87,10 +110,13 @@ def _draw(
     axes.set_yticks(*_labels(panel.target, label_length), **style)
     axes.set_title(
         f"{panel.title}\n{'selected' if panel.selected else ''}".rstrip(),
-        fontsize=10,
+        fontsize=POINTS,
+        y=1,  # Without it, Matplotlib measures all labels to place the title.
         color=SELECTED_COLOUR if panel.selected else "black",
         weight="bold" if panel.selected else "normal",
     )
+    for axis in (axes.xaxis, axes.yaxis):  # And again to place the axes' own, empty labels.
+        axis.set_label_coords(0, 0)
     if panel.selected:
         axes.spines[:].set(color=SELECTED_COLOUR, linewidth=2.5)
     return image

@@ -186,7 +186,7 @@ class TransformerDecoder(Stack, BaseDecoder):
             start = self.start_ids[-1]
             if start == FROM_SOURCE:
                 start = tf.repeat(memory.start_ids, sizes(ids)[0] // sizes(memory.bias)[0])[:, None]
-            read = tf.where(positions == self._lead, start, ids)
+            read = tf.where(positions == self._lead, tf.cast(start, ids.dtype), ids)
         bias = self.self_attention_bias(positions, key_count)
         states, cache, source_scores = drop(self.embedded(read, positions)), [], []
         for layer, block in enumerate(self.blocks):

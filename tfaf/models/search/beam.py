@@ -13,6 +13,7 @@ from tfaf.models.search.common import (
     Hypotheses,
     Prediction,
     SearchProblem,
+    best_places,
     run_search,
     with_attention,
 )
@@ -90,8 +91,7 @@ def beam_search(
                 _take(earned, order), _take(earnings.covered, _take(parents, order))
             )
         best_open = tf.reduce_max(tf.where(ends, IMPOSSIBLE, ranks), axis=1) + to_come
-        at_limit = position + 1 >= tf.gather(problem.max_lengths, sentences)
-        done = (best_open <= finished_ranks[:, -1]) | at_limit
+        done = (best_open <= finished_ranks[:, -1]) | problem.is_at_limit(sentences, position)
         beams = _Beams(still_open, finished, finished_ranks, earnings)
         return Choice(_take(ids, order), _take(parents, order), beams, done)
 
@@ -115,18 +115,17 @@ def _best_candidates(
     The vocabulary is cut into blocks, and the best continuations must lie in the `count` blocks
     with the highest maxima. A maximum is far cheaper than `top_k`, which sees only those blocks.
     """
-    batch, _, size = tf.unstack(tf.shape(log_probs))
+    batch, beam, size = tf.unstack(tf.shape(log_probs))
     padded = tf.pad(log_probs, [[0, 0], [0, 0], [0, -size % _BLOCK]], constant_values=IMPOSSIBLE)
-    per_beam = tf.shape(padded)[2] // _BLOCK
-    blocks = tf.reshape(padded, [batch, -1, _BLOCK])  # [batch, beam * per_beam, block]
-    so_far = tf.repeat(scores, per_beam, axis=1)
-    maxima = so_far + tf.reduce_max(blocks, axis=2)
-    chosen = tf.math.top_k(maxima, tf.minimum(count, tf.shape(maxima)[1])).indices
-    totals = _take(so_far, chosen)[..., None] + _take(blocks, chosen)
-    best, places = tf.math.top_k(tf.reshape(totals, [batch, -1]), count)
+    blocks = tf.reshape(padded, [batch, beam, -1, _BLOCK])
+    maxima = tf.reshape(scores[..., None] + tf.reduce_max(blocks, axis=3), [batch, -1])
+    _, chosen = best_places(maxima, tf.minimum(count, tf.shape(maxima)[1]))
+    per_beam, blocks = tf.shape(blocks, tf.int64)[2], tf.reshape(blocks, [batch, -1, _BLOCK])
+    totals = _take(scores, chosen // per_beam)[..., None] + _take(blocks, chosen)
+    best, places = best_places(tf.reshape(totals, [batch, -1]), count)
     block = _take(chosen, places // _BLOCK)
     ids = block % per_beam * _BLOCK + places % _BLOCK
-    return best, block // per_beam, tf.where(ids < size, ids, PAD_ID)
+    return best, block // per_beam, tf.where(ids < tf.cast(size, tf.int64), ids, PAD_ID)
 
 
 def _chosen(hypotheses: Hypotheses, places: tf.Tensor) -> Hypotheses:

@@ -1,4 +1,8 @@
-"""What every search takes and returns, and the loop that they share."""
+"""What every search takes and returns, and the loop that they share.
+
+Inside the loop, ids and places are int64. TensorFlow computes on int32 on the host, for which a GPU
+would have to wait.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -30,6 +34,11 @@ class SearchProblem(NamedTuple):
     never_produced: Sequence[int] = (PAD_ID, START_ID)
     to_cover: tf.Tensor | None = None  # [batch, source]: 1 at the tokens that are to be translated
 
+    def is_at_limit(self, sentences: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+        """Tells for each of `sentences` whether its token at `position` must be the last."""
+        limits = tf.gather(tf.cast(self.max_lengths, tf.int64), sentences)
+        return tf.cast(position + 1, tf.int64) >= limits
+
 
 class Hypotheses(NamedTuple):
     """Holds hypotheses, best first. Where too few exist, the rest score minus infinity."""
@@ -42,7 +51,7 @@ class Hypotheses(NamedTuple):
     @classmethod
     def empty(cls, problem: SearchProblem, count: int, score: float) -> "Hypotheses":
         shape = [tf.size(problem.max_lengths), count, tf.reduce_max(problem.max_lengths)]
-        none = tf.zeros(shape, tf.int32)
+        none = tf.zeros(shape, tf.int64)
         return cls(none, tf.fill(shape[:2], score), tf.zeros(shape), none)
 
     def extended(
@@ -101,14 +110,14 @@ def run_search(
     """
     batch = tf.size(problem.max_lengths)
     state = tf.nest.map_structure(lambda part: tf.repeat(part[:, None], copies, 1), problem.state)
-    ids = tf.fill([batch, copies], START_ID)
+    ids = tf.fill([batch, copies], tf.constant(START_ID, tf.int64))
     first = _Unfinished(tf.range(batch), ids, state, problem.memory, record)
 
     def advance(position: tf.Tensor, steps: tf.TensorArray, left: _Unfinished, results: Any) -> Any:
         log_probs, state, weights = problem.step(left.ids, left.state, left.memory, position)
         whole_batch = [batch, copies, tf.shape(weights)[-1]]
         steps = steps.write(position, tf.scatter_nd(left.sentences[:, None], weights, whole_batch))
-        must_end = position + 1 >= tf.gather(problem.max_lengths, left.sentences)
+        must_end = problem.is_at_limit(left.sentences, position)
         log_probs += _bans(problem.never_produced, must_end, tf.shape(log_probs)[-1])[:, None]
         prediction = Prediction(log_probs, state, weights)
         ids, parents, record, done = choose(prediction, position, left.sentences, left.record)
@@ -140,7 +149,14 @@ def with_attention(hypotheses: Hypotheses, steps: tf.Tensor) -> Found:
     by_step = tf.gather(steps, tf.transpose(copies, [0, 2, 1]), batch_dims=2)
     written = (ids != PAD_ID) & tf.math.is_finite(hypotheses.scores)[..., None]
     attention = tf.where(written[..., None], tf.transpose(by_step, [0, 2, 1, 3]), 0.0)
-    return Found(ids, hypotheses.scores, tf.where(written, token_scores, 0.0), attention)
+    token_scores = tf.where(written, token_scores, 0.0)
+    return Found(tf.cast(ids, tf.int32), hypotheses.scores, token_scores, attention)
+
+
+def best_places(values: tf.Tensor, count: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the `count` highest values along the last axis, and their places."""
+    best, places = tf.math.top_k(values, count)  # A GPU has no kernel that gives int64.
+    return best, tf.cast(places, tf.int64)
 
 
 def _bans(never_produced: Sequence[int], must_end: tf.Tensor, size: tf.Tensor) -> tf.Tensor:

@@ -40,6 +40,7 @@ def tokens_due(rewards: Rewards, to_cover: tf.Tensor, written: tf.Tensor) -> tf.
 
 def ends_in_a_repeat(ids: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
     """Returns 1 for each hypothesis whose last two tokens, up to `position`, came before."""
-    written = tf.pad(ids[..., : position + 1], [[0, 0], [0, 0], [1, 0]])
+    # A GPU cannot pad int64.
+    written = tf.concat([tf.zeros_like(ids[..., :1]), ids[..., : position + 1]], axis=-1)
     is_same = (written[..., 1:-1] == written[..., -1:]) & (written[..., :-2] == written[..., -2:-1])
     return tf.cast(tf.reduce_any(is_same, axis=-1), tf.float32)

@@ -11,6 +11,7 @@ from tfaf.models.search.common import (
     Hypotheses,
     Prediction,
     SearchProblem,
+    best_places,
     run_search,
     with_attention,
 )
@@ -63,10 +64,9 @@ def _follow_best(
         prediction: Prediction, position: tf.Tensor, sentences: tf.Tensor, so_far: Hypotheses
     ) -> Choice:
         log_probs = prediction.log_probs
-        ids = tf.math.top_k(preference(log_probs, position, sentences)).indices[..., 0]
+        ids = best_places(preference(log_probs, position, sentences), 1)[1][..., 0]
         scores = so_far.scores + tf.gather(log_probs, ids, batch_dims=2)
-        at_limit = position + 1 >= tf.gather(problem.max_lengths, sentences)
-        done = (ids[:, 0] == END_ID) | at_limit
+        done = (ids[:, 0] == END_ID) | problem.is_at_limit(sentences, position)
         return Choice(ids, None, so_far.extended(position, ids, scores, tf.zeros_like(ids)), done)
 
     return with_attention(*run_search(problem, 1, Hypotheses.empty(problem, 1, 0.0), choose))

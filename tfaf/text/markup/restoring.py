@@ -30,7 +30,8 @@ def correct_marks(
 ) -> StrayMarks:
     """Gives each stray mark in `words` the number of a dropped mark, or else takes it out."""
     due = {each.mark for each in placeholders}
-    dropped = [each for each in placeholders if not _marks_of(each, words, source)]
+    written = _marks_by_number(words, source)
+    dropped = [each for each in placeholders if each.number not in written]
     strays, place = StrayMarks([], []), 0
     while place < len(words):
         mark = "".join(word.text for word in words[place : place + 3])
@@ -58,7 +59,7 @@ def restore_placeholders(
     `words` translate the sentence `source`, which starts at `offset` in its line.
     """
     sentence = offset, offset + len(source)
-    dropped = [each for each in placeholders if not _replace_mark(words, each, source, sentence)]
+    dropped = _replace_marks(words, placeholders, source, sentence)
     for each in dropped:
         _insert(words, each, source, sentence)
     by_place = {each.at: each for each in placeholders if re.fullmatch(UNNUMBERED, each.text)}
@@ -95,38 +96,39 @@ def write(masked: Masked, words: Sequence[Word]) -> tuple[str, list[int]]:
     return text.strip(), [start - lead for start in starts]
 
 
-def _marks_of(
-    placeholder: Placeholder, words: Sequence[Word], source: str
-) -> list[tuple[int, int]]:
-    """Finds the runs of words that are its mark, or the bare number if the source lacks that."""
-    is_in_source = placeholder.number in re.findall("[0-9]+", _MARK.sub(" ", source))
-    marks, texts = [], [*(word.text for word in words), " "]  # The space is also `texts[-1]`.
-    for place in (place for place, text in enumerate(texts) if text == placeholder.number):
-        before, after = texts[place - 1], texts[place + 1]
+def _marks_by_number(words: Sequence[Word], source: str) -> dict[str, list[tuple[int, int]]]:
+    """Finds the runs of words that are a mark, or a bare number that the source lacks."""
+    in_source = set(re.findall("[0-9]+", _MARK.sub(" ", source)))
+    marks: dict[str, list[tuple[int, int]]] = {}
+    texts = [*(word.text for word in words), " "]  # The space is also `texts[-1]`.
+    for place in (place for place, text in enumerate(texts) if text.isdecimal()):
+        before, number, after = texts[place - 1], texts[place], texts[place + 1]
         in_round_brackets = before + after == "()"
         left = place - (before == "[" or in_round_brackets)
         right = place + 1 + (after == "]" or in_round_brackets)
         alone = (words[place].gap or not place) and not (
             after.isalnum() and not words[place + 1].gap
         )
-        if before + after == "[]" or (not is_in_source and (right - left > 1 or alone)):
-            marks.append((left, right))
+        if before + after == "[]" or (number not in in_source and (right - left > 1 or alone)):
+            marks.setdefault(number, []).append((left, right))
     return marks
 
 
-def _replace_mark(
-    words: list[Word], placeholder: Placeholder, source: str, sentence: tuple[int, int]
-) -> bool:
-    """Puts a placeholder over its mark, and tells whether there was one."""
-    if not (marks := _marks_of(placeholder, words, source)):
-        return False
-    best = max(marks, key=lambda mark: (words[mark[0]].text == "[", mark[1] - mark[0]))
-    for left, right in reversed(marks):
-        if (left, right) == best:
-            words[left:right] = [_word(placeholder, words[left].gap, sentence)]
-        elif words[left].text == "[":  # A second copy.
-            del words[left:right]
-    return True
+def _replace_marks(
+    words: list[Word], placeholders: Sequence[Placeholder], source: str, sentence: tuple[int, int]
+) -> list[Placeholder]:
+    """Puts each placeholder over its mark, and returns those that have none."""
+    written, dropped, edits = _marks_by_number(words, source), [], {}
+    for each in placeholders:
+        if not (marks := written.pop(each.number, None)):
+            dropped.append(each)
+            continue
+        best = max(marks, key=lambda mark: (words[mark[0]].text == "[", mark[1] - mark[0]))
+        edits |= {mark: list[Word]() for mark in marks if words[mark[0]].text == "["}  # Copies go.
+        edits[best] = [_word(each, words[best[0]].gap, sentence)]
+    for left, right in sorted(edits, reverse=True):
+        words[left:right] = edits[left, right]
+    return dropped
 
 
 def _insert(

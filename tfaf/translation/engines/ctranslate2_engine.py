@@ -21,8 +21,12 @@ from tfaf.text.tokens import CONTROL_NAMES, END_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.directed import LeadingIds
 from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
 from tfaf.translation.engines.engine import Candidate, Likelihood, Pair, PairWork, Search, Sentence
-from tfaf.translation.engines.limits import SCORING_TOKENS, max_output_length
-from tfaf.translation.engines.lines import CONCURRENT_BATCHES
+from tfaf.translation.engines.limits import (
+    CONCURRENT_BATCHES,
+    SCORING_TOKENS,
+    max_output_length,
+    usual_batch_size,
+)
 
 Ids = Sequence[int]
 _LANE_THREADS = usable_cores() // CONCURRENT_BATCHES
@@ -53,6 +57,7 @@ class CTranslate2Engine:
         self._target_ids = {name: index for index, name in enumerate(self._target_names)}
         # One more than the lanes, so that a server's short request need not wait.
         self._model = self._load(ctranslate2_device(device), CONCURRENT_BATCHES + 1, _LANE_THREADS)
+        self.batch_size = usual_batch_size(self._model.device != "cpu")
 
     def in_direction(
         self, vocabularies: Vocabularies, leading: LeadingIds, opposite: LeadingIds | None

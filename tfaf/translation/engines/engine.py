@@ -51,6 +51,7 @@ class Engine(Protocol):
     """Prepares functions of one batch, which several threads may then call."""
 
     max_tokens: int  # Of a source, without the end token.
+    batch_size: int  # The most lines at a time, unless the user says otherwise.
     lanes: int  # How many batches it works on side by side.
 
     def searcher(self, options: SearchOptions) -> Search:

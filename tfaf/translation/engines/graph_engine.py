@@ -15,8 +15,8 @@ from tfaf.text.vocabulary.directed import LeadingIds
 from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.engines.engine import Candidate, Likelihood, Pair, PairWork, Search, Sentence
 from tfaf.translation.engines.graph import TextGraph
-from tfaf.translation.engines.limits import MAX_TOKENS
-from tfaf.translation.engines.lines import CONCURRENT_BATCHES, pad_ids
+from tfaf.translation.engines.limits import CONCURRENT_BATCHES, MAX_TOKENS, usual_batch_size
+from tfaf.translation.engines.lines import pad_ids
 
 # Only these options change the traced search.
 _TRACED = ("beam_size", "length_penalty", "sample", "temperature", "top_k", "top_p")
@@ -35,6 +35,7 @@ class GraphEngine:
 
     def __init__(self, graph: TextGraph) -> None:
         self.graph, self.lanes = graph, 1 if has_gpu() else CONCURRENT_BATCHES
+        self.batch_size = usual_batch_size(has_gpu())
         self._traces: dict[object, Any] = {}
 
     def in_direction(

@@ -4,9 +4,11 @@ import math
 import numbers
 from typing import NamedTuple
 
-from tfaf.config.search_options import LENGTH_FACTOR, LENGTH_MARGIN
+from tfaf.config.search_options import DEFAULT_BATCH_SIZE, LENGTH_FACTOR, LENGTH_MARGIN
 from tfaf.errors import UserError
+from tfaf.machine import usual_lanes
 
+CONCURRENT_BATCHES = usual_lanes()  # One search leaves cores idle between its matrix products.
 MAX_TOKENS = 4096  # Of one line.
 MAX_BEAM_TOKENS = 16 * MAX_TOKENS  # Of one line, times the beam size.
 MAX_BATCH_SIZE = 10_000
@@ -23,6 +25,7 @@ class BatchLimit(NamedTuple):
     rows: int
     tokens: int  # With padding. A longer line is a batch by itself.
     share: float = math.inf  # Tokens without padding. The line that passes it ends the batch.
+    lanes: int = CONCURRENT_BATCHES  # The batches that run side by side.
 
     @classmethod
     def for_search(cls, batch_size: int, beam_size: int) -> "BatchLimit":
@@ -32,7 +35,12 @@ class BatchLimit(NamedTuple):
     def spread(self, lanes: int, source_tokens: int, beam_size: int) -> "BatchLimit":
         """Returns a limit under which a search of a few batches still gives all lanes work."""
         useful = max(1, min(lanes, source_tokens * beam_size // LEAST_LANE_TOKENS))
-        return self._replace(share=source_tokens / useful)
+        return self._replace(share=source_tokens / useful, lanes=lanes)
+
+
+def usual_batch_size(on_gpu: bool) -> int:
+    """Returns the most lines of a batch. A few would leave most of a GPU idle."""
+    return 8 * DEFAULT_BATCH_SIZE if on_gpu else DEFAULT_BATCH_SIZE
 
 
 def max_source_tokens(beam_size: int) -> int:

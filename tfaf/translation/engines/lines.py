@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from tfaf.errors import UserError
-from tfaf.machine import usual_lanes
 from tfaf.text.readers.lines import MAX_LINE_CHARACTERS, SURROGATE, chunks, clean
 from tfaf.text.tokens import END_ID, PAD_ID
 from tfaf.text.vocabulary.vocabularies import Vocabulary
@@ -30,7 +29,6 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 WINDOW_BATCHES = 16  # Lines are sorted by length within windows of this many batches.
-CONCURRENT_BATCHES = usual_lanes()  # One search leaves cores idle between its matrix products.
 
 
 def checked_text(lines: Sequence[str], first: int) -> list[str]:
@@ -119,7 +117,7 @@ def in_batches(
         batches.append(waiting[:count])
         del waiting[:count]
     results: dict[int, U] = {}
-    with ThreadPoolExecutor(CONCURRENT_BATCHES) as pool:
+    with ThreadPoolExecutor(limit.lanes) as pool:
         apply: Any = pool.map if len(batches) > 1 else map
         answers = apply(lambda rows: work([items[row] for row in rows]), batches)
         for rows, found in zip(batches, answers, strict=True):
@@ -128,9 +126,10 @@ def in_batches(
 
 
 def for_each_pair(
-    work: PairWork[U], pairs: Sequence[Pair], batch_size: int, tokens: int = SCORING_TOKENS
+    work: PairWork[U], pairs: Sequence[Pair], rows: int, lanes: int, tokens: int = SCORING_TOKENS
 ) -> list[U]:
-    return in_batches(work, pairs, [pair.length for pair in pairs], BatchLimit(batch_size, tokens))
+    limit = BatchLimit(rows, tokens, lanes=lanes)
+    return in_batches(work, pairs, [pair.length for pair in pairs], limit)
 
 
 def _not_one_string(lines: Iterable[T]) -> Iterable[T]:
