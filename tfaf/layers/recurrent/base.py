@@ -46,6 +46,7 @@ class StepInputs(NamedTuple):
     """Holds a step's inputs. Over a whole history each tensor is `[target, batch, ...]`."""
 
     token: tf.Tensor | None = None  # The embedding. When fused, its share of the first product.
+    biases: tuple[tf.Tensor, ...] = ()  # Of the upper layers. The same at every step.
     layer_masks: tuple[tf.Tensor, ...] = ()
     token_mask: tf.Tensor | None = None
     context_mask: tf.Tensor | None = None

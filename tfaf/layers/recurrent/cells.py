@@ -105,30 +105,34 @@ class GRUCell(Cell):
 CELLS: dict[str, type[Cell]] = {"lstm": LSTMCell, "gru": GRUCell}
 
 
-def run_cells(cells: Sequence[Cell], inputs: tf.Tensor, real: tf.Tensor) -> list[tf.Tensor]:
+def run_cells(cells: Sequence[Cell], inputs: tf.Tensor, lengths: tf.Tensor) -> list[tf.Tensor]:
     """Runs one cell forwards over inputs `[time, batch, in]`, and any second one backwards.
 
-    Both share one loop, whose tensors have an axis of directions before the batch. `real`,
-    `[time, batch, 1]`, is 0 at padding. Each cell's outputs are `[time, batch, size]`.
+    Both share one loop, whose tensors have an axis of directions before the batch. Each cell's
+    outputs are `[time, batch, size]`, and mean nothing beyond the sentences' `lengths`.
     """
+    steps, batch, _ = sizes(inputs)
+    # Each sentence is reversed within its own length, so no step needs to mask the padding.
+    positions = tf.range(steps)[:, None]
+    mirrored = tf.where(positions < lengths, lengths - 1 - positions, positions)
+    rows = mirrored * batch + tf.range(batch)
 
     def in_own_order(sequence: tf.Tensor, direction: int) -> tf.Tensor:
-        return tf.reverse(sequence, [0]) if direction else sequence
+        if not direction:
+            return sequence
+        reversed_ = tf.gather(tf.reshape(sequence, [-1, sequence.shape[-1]]), rows)
+        return tf.ensure_shape(reversed_, sequence.shape)
 
-    def step(product: Product, _: tf.Tensor, state: CellState, current: Any, bias: Any) -> Any:
-        from_input, is_real = current
+    def step(product: Product, _: tf.Tensor, state: CellState, from_input: Any, bias: Any) -> Any:
         state = cells[0].advance(from_input, product("recurrent", state[0]), state, *bias or [None])
-        if cells[1:]:  # Only the backward direction meets padding before the sentence.
-            state = tuple(part * is_real for part in state)
         return state, state[0]
 
     projected = [cell.project(in_own_order(inputs, n)) for n, cell in enumerate(cells)]
-    masks = [in_own_order(real, direction) for direction in range(len(cells))]
     biases = [bias[None] for cell in cells if (bias := cell.state_bias()) is not None]
     outputs = scan(
         step,
-        tuple(tf.stack([part] * len(cells)) for part in cells[0].zero_state(sizes(inputs)[1])),
-        (tf.stack(projected, axis=1), tf.stack(masks, axis=1)),
+        tuple(tf.stack([part] * len(cells)) for part in cells[0].zero_state(batch)),
+        tf.stack(projected, axis=1),
         {"recurrent": tf.stack([cell.read(cell.recurrent_kernel) for cell in cells])},
         [tf.stack(biases)] if biases else [],
     )

@@ -21,7 +21,7 @@ from tfaf.layers.recurrent.base import (
     masked,
     shaped_like,
 )
-from tfaf.layers.recurrent.cells import CellState
+from tfaf.layers.recurrent.cells import CellState, GRUCell
 from tfaf.layers.recurrent.scan import Product, loop, map_present, product_with, scan
 
 # (position, attentional states, the given next history) -> the next history, each `[batch, copies]`
@@ -69,7 +69,8 @@ class Decoder(RecurrentDecoder):
         position: tf.Tensor,
         heads: tuple[int, ...],
     ) -> tuple[DecoderState, tf.Tensor]:
-        product, given = product_with(self._kernels(memory)), self._with_tokens(StepInputs(), ids)
+        given = self._with_tokens(StepInputs(biases=self._biases(rows=1)), ids)
+        product = product_with(self._kernels(memory))
         state, query = self._advance(product, position, state, given, memory)
         queries = tf.reshape(query, [sizes(memory.mask)[0], -1, self.size])
         scores = self.attention.scores(queries, memory)
@@ -89,7 +90,8 @@ class Decoder(RecurrentDecoder):
         weights = self._weights_in_a_step()
 
         def step(product: Product, position: tf.Tensor, state: Any, given: Any, shared: Any) -> Any:
-            values, keys = shared
+            values, keys, biases = shared
+            given = given._replace(biases=biases)
             own_memory = memory if keys is None else memory._replace(keys=keys)
             with keras.StatelessScope(list(zip(weights, values, strict=True)), False, False):
                 state, query = self._advance(product, position, state, given, own_memory)
@@ -97,7 +99,8 @@ class Decoder(RecurrentDecoder):
 
         # The other scores read the keys through `product`.
         keys = memory.keys if self.attention.score == "concat" else None
-        shared = [tf.convert_to_tensor(weight.value) for weight in weights], keys
+        values = [tf.convert_to_tensor(weight.value) for weight in weights]
+        shared = values, keys, self._biases(sizes(history)[0])
         outputs = scan(step, state, inputs, self._kernels(memory), shared)
         attentional, queries = map(swap_batch_and_time, outputs)
         scores = self.attention.scores(queries, memory)
@@ -144,6 +147,7 @@ class Decoder(RecurrentDecoder):
         next_ids = tf.transpose(tf.roll(history, -1, axis=1))
         product = product_with(self._kernels(memory))
         sentences = tf.range(sizes(history)[0] * copies) // copies
+        biases = self._biases(sizes(history)[0] * copies)
 
         def by_copy(rows: tf.Tensor) -> tf.Tensor:
             return tf.reshape(rows, [-1, copies, *rows.shape[1:]])
@@ -151,7 +155,7 @@ class Decoder(RecurrentDecoder):
         def step(position: tf.Tensor, carried: Any, current: Any) -> Any:
             ids, state = carried
             given_ids, given = map_present(lambda each: tf.gather(each, sentences), current)
-            given = self._with_tokens(given, ids)
+            given = self._with_tokens(given, ids)._replace(biases=biases)
             state, query = self._advance(product, position, state, given, memory)
             chosen = feedback(position, by_copy(state.attentional), by_copy(given_ids))
             outputs = by_copy(state.attentional), by_copy(query), by_copy(ids)
@@ -218,7 +222,7 @@ class Decoder(RecurrentDecoder):
         new_states, output = [], None
         for depth, (cell, state) in enumerate(zip(self.cells, states, strict=True)):
             if depth:
-                from_input = product(f"input_{depth}", output) + self.read(cell.bias)
+                from_input = product(f"input_{depth}", output) + given.biases[depth - 1]
             from_state = product(f"recurrent_{depth}", state[0])
             state = cell.advance(from_input, from_state, state, cell.state_bias())
             output = state[0] + output if 0 < depth < len(self.cells) - 1 else state[0]
@@ -261,7 +265,7 @@ class Decoder(RecurrentDecoder):
         context = masked(context, inputs.context_mask)
         if self.attends_first:
             return inputs._replace(context_mask=None, forced_context=context)
-        combined = multiply(context, self.read(self.combine_kernel)[: self.memory_size])
+        combined = multiply(context, self._halves(self.combine_kernel, self.memory_size)[0])
         return inputs._replace(context_mask=None, forced_combined=combined)
 
     def _first_copy(self, choose: ChooseToken) -> Feedback:
@@ -276,26 +280,34 @@ class Decoder(RecurrentDecoder):
     def _with_tokens(self, given: StepInputs, ids: tf.Tensor) -> StepInputs:
         """Gives the inputs the embeddings' share of the first cell's input product."""
         given, first = super()._with_tokens(given, ids), self.cells[0]
-        kernel = self.read(first.kernel)[: self.embedding_size]
+        kernel = self._halves(first.kernel, self.embedding_size)[0]
         return given._replace(token=multiply(given.token, kernel) + self.read(first.bias))
 
     def _weights_in_a_step(self) -> list[keras.Variable]:
         """Returns the weights that a step reads by itself, and not through `product`."""
-        biases = [each for cell in self.cells for each in cell.weights if each.ndim == 1]
-        before_the_loop = self.cells[0].bias, getattr(self.attention, "key_kernel", None)
-        weights = [*biases, *self.attention.weights]
-        return [each for each in weights if all(each is not other for other in before_the_loop)]
+        biases = [cell.recurrent_bias for cell in self.cells if isinstance(cell, GRUCell)]
+        before_the_loop = getattr(self.attention, "key_kernel", None)
+        return [*biases, *(each for each in self.attention.weights if each is not before_the_loop)]
+
+    def _biases(self, rows: tf.Tensor | int) -> tuple[tf.Tensor, ...]:
+        """Repeats the upper layers' biases for each row, since a CPU is slow to broadcast them."""
+        return tuple(tf.tile(self.read(cell.bias)[None], [rows, 1]) for cell in self.cells[1:])
 
     def _kernels(self, memory: AttentionKeys) -> dict[str, tf.Tensor]:
-        combine = self.read(self.combine_kernel)
+        of_context, of_output = self._halves(self.combine_kernel, self.memory_size)
         kernels = {
             "keys": memory.keys,
             "states": memory.states,
-            "combine_context": combine[: self.memory_size],
-            "combine_output": combine[self.memory_size :],
+            "combine_context": of_context,
+            "combine_output": of_output,
+            "input_0": self._halves(self.cells[0].kernel, self.embedding_size)[1],
         }
         for depth, cell in enumerate(self.cells):
-            kernel = self.read(cell.kernel)
-            kernels[f"input_{depth}"] = kernel if depth else kernel[self.embedding_size :]
             kernels[f"recurrent_{depth}"] = self.read(cell.recurrent_kernel)
+            if depth:
+                kernels[f"input_{depth}"] = self.read(cell.kernel)
         return kernels
+
+    def _halves(self, kernel: keras.Variable, rows: int) -> list[tf.Tensor]:
+        """Returns a kernel's first `rows`, and the rest. A slice would have a slow gradient."""
+        return list(tf.split(self.read(kernel), [rows, kernel.shape[0] - rows]))

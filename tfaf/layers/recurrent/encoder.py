@@ -68,6 +68,7 @@ class Encoder(Layer):
         seed = dropout_seed(training and self.dropout > 0, seed)
         ids = tf.transpose(source_ids)  # [source, batch]
         real = tf.cast(tf.not_equal(ids, PAD_ID), self.compute_dtype)[..., None]
+        lengths = tf.math.count_nonzero(ids, axis=0, dtype=tf.int32)
 
         def dropped(values: tf.Tensor, draw: int) -> tf.Tensor:
             if seed is None:
@@ -78,7 +79,7 @@ class Encoder(Layer):
         states = self.embed(self.embedding, ids)
         states = dropped(states, len(self.cells)) if self.outer_dropout else states
         for first in range(0, len(self.cells), len(self.directions)):
-            outputs = run_cells(self.cells[first : first + len(self.directions)], states, real)
+            outputs = run_cells(self.cells[first : first + len(self.directions)], states, lengths)
             states = dropped(tf.concat(outputs, axis=-1), first)
         is_last = real - tf.pad(real[1:], [[0, 1], [0, 0], [0, 0]])
         ends = [tf.reduce_sum(outputs[0] * is_last, axis=0), *(back[0] for back in outputs[1:])]

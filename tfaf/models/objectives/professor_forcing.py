@@ -42,9 +42,9 @@ class Discriminator(Layer):
     def logits(self, states: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
         """Maps states `[batch, target, size]` to log-odds of teacher forcing, `[batch, target]`."""
         inputs = swap_batch_and_time(tf.cast(states, tf.float32))
-        real = tf.cast(tf.transpose(mask), tf.float32)[..., None]
+        lengths = tf.math.count_nonzero(mask, axis=1, dtype=tf.int32)
         forward, backward = self.cells
-        outputs = tf.concat(run_cells([forward, backward], inputs, real), axis=-1)
+        outputs = tf.concat(run_cells([forward, backward], inputs, lengths), axis=-1)
         hidden = tf.nn.relu(
             multiply(outputs, self.read(self.hidden_kernel)) + self.read(self.hidden_bias)
         )
