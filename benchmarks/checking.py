@@ -91,7 +91,8 @@ def _count_flagged(translator: Translator, pairs: list[tuple[str, str]]) -> int:
     """The model is made to write each translation, which shows what it attends to."""
     sides = map(encode_lines, translator.vocabularies, zip(*pairs, strict=True))
     encoded = list(map(Pair, *sides))
-    weights = for_each_pair(translator.engine.attender(), encoded, batch_size=64, tokens=4096)
+    engine = translator.engine
+    weights = for_each_pair(engine.attender(), encoded, engine.batch_size, engine.lanes, 4096)
     return sum(
         check(
             translator.vocabularies,

@@ -1,16 +1,20 @@
-"""Reads from TensorFlow's registry of kernels where a GPU would keep a search's tensors."""
+"""How a search would run on a GPU, checked without one. The registry of kernels tells placement."""
 
 import functools
+import threading
 
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
 from tensorflow.python.ops.control_flow_util_v2 import get_func_graph
 
-from tfaf import Seq2Seq
-from tfaf.config.search_options import Rewards
+from tests.helpers import STORED
+from tfaf import Seq2Seq, Translator
+from tfaf.config.search_options import PLAIN, Rewards
 from tfaf.models import search
 from tfaf.models.searching import search_problem
+from tfaf.translation.engines import graph_engine
+from tfaf.translation.parts import NOTHING
 
 SEARCHES = {
     "greedy": search.greedy_search,
@@ -69,3 +73,18 @@ def test_a_step_waits_only_to_learn_whether_a_sentence_is_done(kind, name):
     *_, loop = (each for each in graph.get_operations() if each.type.endswith("While"))
     body = get_func_graph(loop, [each.shape for each in loop.inputs], loop.get_attr("body").name)
     assert [reader for _, reader in copies_to_the_host(body)] == ["StatelessIf"]
+
+
+@pytest.mark.parametrize(("on_gpu", "batches"), [(True, [512, 88]), (False, [64] * 9 + [24])])
+def test_a_gpu_gets_large_batches_in_one_lane(on_gpu, batches, monkeypatch):
+    monkeypatch.setattr(graph_engine, "has_gpu", lambda: on_gpu)
+    translator, seen = Translator.load(STORED / "export"), []
+
+    def note(batch):
+        seen.append((len(batch), threading.get_ident()))
+        return [[NOTHING]] * len(batch)
+
+    monkeypatch.setattr(translator.engine, "searcher", lambda options: note)
+    translator.translate(["the cat"] * 600, **PLAIN)
+    assert sorted((size for size, _ in seen), reverse=True) == batches
+    assert not on_gpu or len({thread for _, thread in seen}) == 1

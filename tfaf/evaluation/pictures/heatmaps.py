@@ -63,7 +63,7 @@ def _room_for(words: Sequence[str]) -> float:
     font = font_manager.FontProperties(families_for("".join(labels)), size=POINTS)
     measure = RendererAgg(1, 1, dpi=72).get_text_width_height_descent
     with _without_glyph_warnings():
-        return max(measure(label, font, False)[0] for label in labels) / 72 + 0.3
+        return float(max(measure(label, font, False)[0] for label in labels)) / 72 + 0.3
 
 
 def card_figure(source: Sequence[str], panel: Panel) -> Figure:

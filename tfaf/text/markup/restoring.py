@@ -118,13 +118,14 @@ def _replace_marks(
     words: list[Word], placeholders: Sequence[Placeholder], source: str, sentence: tuple[int, int]
 ) -> list[Placeholder]:
     """Puts each placeholder over its mark, and returns those that have none."""
-    written, dropped, edits = _marks_by_number(words, source), [], {}
+    written, dropped = _marks_by_number(words, source), []
+    edits: dict[tuple[int, int], list[Word]] = {}
     for each in placeholders:
         if not (marks := written.pop(each.number, None)):
             dropped.append(each)
             continue
         best = max(marks, key=lambda mark: (words[mark[0]].text == "[", mark[1] - mark[0]))
-        edits |= {mark: list[Word]() for mark in marks if words[mark[0]].text == "["}  # Copies go.
+        edits |= {mark: [] for mark in marks if words[mark[0]].text == "["}  # Copies go.
         edits[best] = [_word(each, words[best[0]].gap, sentence)]
     for left, right in sorted(edits, reverse=True):
         words[left:right] = edits[left, right]
