@@ -110,6 +110,6 @@ def test_a_stored_run_and_its_export_know_their_spelling():
 def test_a_stored_run_knows_its_directions_and_their_rewards():
     translator = Translator.load(DATA / "format-5/directions")
     assert list(map(str, translator.directions)) == ["en-shp", "en-fr", "en-hch"]
-    assert translator.rewards == (1.2, 0.2, 0.1, 0.1, 0.0)
+    assert translator.rewards == (1.2, 0.2, 0.1, 0.1, 0.0, False, False)
     own, other = (translator.in_direction("en", e).vocabularies.target for e in ("shp", "hch"))
     assert own.model != other.model and own.spelling.language == "shp"

@@ -33,8 +33,9 @@ def after_each_step(monkeypatch, action):
     step = Trainer.step
 
     def watched(trainer, *given):
-        totals = step(trainer, *given)
-        return action(trainer, totals) or totals if totals["tokens"] else totals
+        totals = step(trainer, *given)()
+        shown = action(trainer, totals) or totals if totals["tokens"] else totals
+        return lambda: shown
 
     monkeypatch.setattr(Trainer, "step", watched)
 

@@ -39,7 +39,7 @@ class Scripted(Translator):
     numbers the attention is diagonal.
     """
 
-    max_tokens, lanes = 500, 1
+    max_tokens, batch_size, lanes = 500, 64, 1
 
     def __init__(self, answer, vocabularies=SUBWORDS, languages=(None, "fr")):
         keys = "text.source_language", "text.target_language"

@@ -210,3 +210,8 @@ def test_tags_may_be_nested_to_any_depth():
         *(tag * 1500 for tag in ("<a>", "<b>", "</b>", "</a>"))
     )
     assert "<b>noir</b>" in best(Scripted(CAT), line).text
+
+
+def test_a_line_of_thousands_of_placeholders_comes_back_as_it_is():
+    line = " ".join(f"{{name{number}}}, {number}" for number in range(3000))
+    assert best(Scripted({}), line).text == line

@@ -107,10 +107,5 @@ def dropout_seed(training: bool | None, seed: tf.Tensor | None) -> tf.Tensor | N
 def dropout_mask(
     shape: Sequence[int | tf.Tensor], rate: float, seed: tf.Tensor, dtype: str
 ) -> tf.Tensor:
-    """Returns 0 with the chance `rate`, and else the factor that keeps the mean."""
-    # Drawing takes most of the time, so each 32 random bits serve two values.
-    *leading, width = shape
-    bits = tf.random.stateless_uniform([*leading, (width + 1) // 2], seed, None, None, tf.int32)
-    halves = tf.reshape(tf.bitcast(bits, tf.int16), [*leading, width + width % 2])[..., :width]
-    kept = halves >= min(round(rate * 2**16), 2**16 - 1) - 2**15
+    kept = tf.random.stateless_uniform(shape, seed) >= rate
     return tf.cast(kept, dtype) / (1.0 - rate)

@@ -3,6 +3,7 @@
 import functools
 import threading
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
@@ -13,8 +14,9 @@ from tfaf import Seq2Seq, Translator
 from tfaf.config.search_options import PLAIN, Rewards
 from tfaf.models import search
 from tfaf.models.searching import search_problem
+from tfaf.text.tokens import END_ID
 from tfaf.translation.engines import graph_engine
-from tfaf.translation.parts import NOTHING
+from tfaf.translation.engines.engine import Candidate
 
 SEARCHES = {
     "greedy": search.greedy_search,
@@ -82,7 +84,7 @@ def test_a_gpu_gets_large_batches_in_one_lane(on_gpu, batches, monkeypatch):
 
     def note(batch):
         seen.append((len(batch), threading.get_ident()))
-        return [[NOTHING]] * len(batch)
+        return [[Candidate((END_ID,), 0.0, np.zeros((0, len(e.ids) - 1)))] for e in batch]
 
     monkeypatch.setattr(translator.engine, "searcher", lambda options: note)
     translator.translate(["the cat"] * 600, **PLAIN)

@@ -26,6 +26,7 @@ def test_a_fine_tune_of_a_fine_tune_starts_from_the_first_ones_weights(tfaf, tmp
     files = tiny_config(tmp_path).data.train
     flags = [f"--set=data.train.{side}={getattr(files, side)}" for side in ("source", "target")]
     flags += ["--config=small", "--set=data.holdout=0", "--set=train.max_steps=1"]
+    flags += ["--set=train.optimizer=adam"]  # Its first step has the size of the rate.
     first, second = tmp_path / "first", tmp_path / "second"
     changes = ["train.pretrain_epochs=0", "train.method=tf", "train.main_learning_rate=0.05"]
     printed = tfaf(

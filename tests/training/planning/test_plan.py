@@ -122,8 +122,9 @@ def test_auto_follows_the_machine_until_a_run_has_begun(cores, lanes, stored_run
     [
         ("transformer_base", True, False, "mixed_bfloat16"),
         ("transformer_base", False, True, "float32"),
-        ("small", True, False, "float32"),
-        ("small", True, True, "mixed_bfloat16"),
+        ("small", True, False, "mixed_bfloat16"),
+        ("transformer_tiny", True, False, "float32"),
+        ("transformer_tiny", True, True, "mixed_bfloat16"),
         ("paper", True, True, "float32"),
     ],
 )
