@@ -60,7 +60,7 @@ def heatmap_figure(alignment: Alignment) -> Figure:
 def _room_for(words: Sequence[str]) -> float:
     """Returns the inches that the longest label takes, with its tick and a margin."""
     labels = _labels(words, MAX_LABEL_LENGTH)[1]
-    font = font_manager.FontProperties(families_for("".join(labels)), size=POINTS)
+    font = font_manager.FontProperties(family=families_for("".join(labels)), size=POINTS)
     measure = RendererAgg(1, 1, dpi=72).get_text_width_height_descent
     with _without_glyph_warnings():
         return float(max(measure(label, font, False)[0] for label in labels)) / 72 + 0.3
