@@ -64,8 +64,8 @@ def test_each_method_resumes_bit_for_bit(changes, figure, tmp_path, monkeypatch)
     write_diagonal_links(tmp_path)
     whole, resumed, save = tmp_path / "whole", tmp_path / "resumed", Chief.save
 
-    def copy_the_first(chief):
-        save(chief)
+    def copy_the_first(chief, has_waited):
+        save(chief, has_waited)
         if not resumed.exists():
             shutil.copytree(whole, resumed)
 

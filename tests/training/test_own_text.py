@@ -68,8 +68,8 @@ def test_auto_epochs_follow_the_dev_scores_and_resume_exactly(tmp_path, monkeypa
     config, save = tiny_config(tmp_path, **changes), Chief.save
     monkeypatch.setattr(Validator, "validate", lambda *_: (DevScores(5.0, 9.0, 2.0, "bleu"), []))
 
-    def copy_after_the_first_stall(chief):
-        save(chief)
+    def copy_after_the_first_stall(chief, has_waited):
+        save(chief, has_waited)
         if latest(tmp_path / "whole", "pretrain").progress.step == 11:
             shutil.copytree(tmp_path / "whole", tmp_path / "resumed")
 

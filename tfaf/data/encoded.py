@@ -21,7 +21,8 @@ from tfaf.text.readers.lines import chunks
 from tfaf.text.readers.links import Link
 from tfaf.text.tokens import END_ID
 from tfaf.text.vocabulary.directed import in_direction, source_opening
-from tfaf.text.vocabulary.vocabularies import SIDES, Ids
+from tfaf.text.vocabulary.spans import spans_of_text, word_numbers
+from tfaf.text.vocabulary.vocabularies import SIDES, Ids, Vocabularies
 
 logger = logging.getLogger(__name__)
 
@@ -322,20 +323,18 @@ def _encode_one(
             starts = np.cumsum(sizes + 1) - (sizes + 1)
             yield name, np.insert(values, np.repeat(starts, len(first)), np.tile(first, len(sizes)))
         if corpus.files.alignments:
-            each_side = zip(preparation.vocabularies, sides, ids, strict=True)
-            words = [
-                Ragged(own.word_numbers(text, its), its.lengths) for own, text, its in each_side
+            given = zip(itertools.islice(links, len(pairs)), *sides, strict=False)
+            found = [
+                _token_links(own, pair, preparation.vocabularies)
+                for own, *pair in itertools.compress(given, kept)
             ]
-            given = enumerate(itertools.islice(links, len(pairs)))
-            found = [_token_links(own, *(w[row] for w in words)) for row, own in given if kept[row]]
             yield "link_counts", np.array(list(map(len, found)))
             yield "links", np.concatenate(found or [np.empty((0, 2))]) + shift
 
 
-def _token_links(
-    links: list[Link], source_words: np.ndarray, target_words: np.ndarray
-) -> np.ndarray:
-    """Links all tokens of linked words, and the end tokens, given the word of each token."""
+def _token_links(links: list[Link], pair: Sequence[str], vocabularies: Vocabularies) -> np.ndarray:
+    """Links all tokens of a pair's linked words, and its end tokens."""
+    source_words, target_words = map(word_numbers, pair, map(spans_of_text, vocabularies, pair))
     words = np.array(links, np.int32).reshape(-1, 2)
     is_linked = (source_words[:, None] == words[:, 0]) @ (words[:, 1, None] == target_words)
     return np.array([*np.argwhere(is_linked), is_linked.shape])

@@ -56,9 +56,10 @@ class Chief:
             self.reporter.log_validation(scores)
             alarms.watch_score(DECIDING[scores.metric].label, scores.score)
 
-    def save(self) -> None:
+    def save(self, has_waited: bool) -> None:
+        """Stores a checkpoint. `has_waited` says that `validate` has just waited for the last."""
         self._progress.log_bytes = self.reporter.log.size()
-        if self._progress.step not in self._progress.averaged_steps:  # `validate` has not waited.
+        if not has_waited:
             self._background.wait()
         previous, self._saved = self._saved, copy.deepcopy(self._progress)
         checkpoint = self._trainer.checkpoint(self._saved)
@@ -144,10 +145,11 @@ class Loop:
             if ends_epoch:
                 progress.epoch, progress.batch = progress.epoch + 1, 0
             signal_number = self.cluster.largest(stop.signal_number)
-            if chief and (validates or signal_number or self._every(train.checkpoint_steps)):
-                read_totals()
-                with interval.timed_apart("save"):
-                    chief.save()
+            if validates or signal_number or self._every(train.checkpoint_steps):
+                read_totals()  # On every host, so that all stop together if training has diverged.
+                if chief:
+                    with interval.timed_apart("save"):
+                        chief.save(has_waited=validates)
             if signal_number:
                 message = f"saved at {phase.title} step {progress.step}; the same command resumes"
                 raise Interrupted(signal_number, message)

@@ -86,7 +86,8 @@ def _carry_out(
             logger.warning("%s", warning)
         if phases := plan.remaining():
             data = inputs.load()
-            _announce(plan, cluster, planned_updates(plan.config, data.corpus.lengths))
+            updates = planned_updates(plan.config, data.corpus.lengths, not phases[0].is_alone)
+            _announce(plan, cluster, updates)
             validator = Validator.for_run(data, plan.config) if cluster.is_chief else None
             for phase in phases:
                 _train_phase(plan, phase, data, cluster, validator, model_class)

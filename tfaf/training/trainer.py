@@ -49,7 +49,7 @@ class Trainer:
     ) -> None:
         config, train = phase.config, phase.config.train
         self.phase, self._data = phase, data
-        self._updates = planned_updates(config, data.corpus.lengths)
+        self._updates = planned_updates(config, data.corpus.lengths, not phase.is_alone)
         self.xla = cluster.uses_xla(train.xla, self._updates)
         seeds = np.random.SeedSequence([config.seed, PHASES.index(phase.name)])
         self.seed = int(seeds.generate_state(1)[0] >> 1)

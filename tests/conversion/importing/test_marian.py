@@ -82,8 +82,7 @@ def test_offsets_are_those_of_the_text_as_given(tokenizers):
         *[('"', "''", 6), ("t", "t", 6)],
     ]
     merged_and_split = "a—a 5 % t :"
-    ids = vocabulary.encode([merged_and_split])
-    assert vocabulary.word_numbers([merged_and_split], ids)[-1] == 4
+    assert word_numbers(merged_and_split, spans_of_text(vocabulary, merged_and_split))[-1] == 4
 
 
 def test_a_student_keeps_the_rules_and_a_fine_tune_writes_the_users_marks(run, tmp_path):

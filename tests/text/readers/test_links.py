@@ -13,6 +13,7 @@ from tfaf.text.preparation import Preparation
 from tfaf.text.readers.links import parse_links
 from tfaf.text.tokens import END_ID
 from tfaf.text.vocabulary.pair import Tokenizers
+from tfaf.text.vocabulary.spans import spans_of_text, word_numbers
 from tfaf.text.vocabulary.tokenizers import SubwordTokenizer, WhitespaceTokenizer
 from tfaf.training.planning.splits import find_training_text
 
@@ -88,7 +89,7 @@ def test_links_are_recognised_by_their_content(tmp_path):
 def test_a_literal_word_mark_does_not_shift_the_words(subwords):
     sentences = ["the\u2581dog \u2581 summer"]
     ids = subwords.vocabulary.encode(sentences)
-    words = subwords.vocabulary.word_numbers(sentences, ids)
+    words = word_numbers(sentences[0], spans_of_text(subwords.vocabulary, sentences[0]))
     spelled = [
         subwords.vocabulary.processor.decode(ids.values[words == n].tolist()) for n in (0, 2)
     ]

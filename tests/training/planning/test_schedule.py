@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 
 from tfaf import load_config
 from tfaf.storage.checkpoints import Progress
 from tfaf.training.planning.phases import plan_phases
-from tfaf.training.planning.schedule import count_plateaus
+from tfaf.training.planning.schedule import count_plateaus, planned_updates
 
 
 def progress_of(bleus, updates, losses=None):
@@ -42,3 +43,10 @@ def test_without_a_dev_set_the_epochs_are_fixed():
     ):
         before, after = (progress_of([None] * count, 3) for count in (epochs - 1, epochs))
         assert (phase.is_finished(before), phase.is_finished(after)) == (False, True)
+
+
+@pytest.mark.parametrize(("method", "updates"), [("tf", 4000), ("aaf", 4000 + 1333)])
+def test_only_the_phases_that_will_train_count_among_the_planned_updates(method, updates):
+    config = load_config("small", {"train.method": method})
+    has_main_phase = not plan_phases(config).pretrain.is_alone
+    assert planned_updates(config, np.full((5000, 2), 10), has_main_phase) == updates

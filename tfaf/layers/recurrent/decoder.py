@@ -1,6 +1,5 @@
 """The attentional decoder on its fused path, which takes what it can out of the loop over time."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -23,9 +22,6 @@ from tfaf.layers.recurrent.base import (
 )
 from tfaf.layers.recurrent.cells import CellState, GRUCell
 from tfaf.layers.recurrent.scan import Product, loop, map_present, product_with, scan
-
-# (position, attentional states, the given next history) -> the next history, each `[batch, copies]`
-Feedback = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 @keras.saving.register_keras_serializable("tfaf")
@@ -114,7 +110,7 @@ class Decoder(RecurrentDecoder):
         seed: tf.Tensor | None = None,
         forced: ForcedAttention | None = None,
     ) -> tf.Tensor:
-        return self.probe(given, encoding, self._first_copy(choose), 1, seed, forced)[0].history
+        return self._probe(given, encoding, choose, 1, seed, forced)[0].history
 
     def generate_beside(
         self,
@@ -125,22 +121,21 @@ class Decoder(RecurrentDecoder):
         forced: ForcedAttention | None = None,
     ) -> tuple[Decoding, Decoding]:
         """Decodes both histories in one loop, as twice the rows hardly slow a small product."""
-        own, other = self.probe(given, encoding, self._first_copy(choose), 2, seed, forced)
+        own, other = self._probe(given, encoding, choose, 2, seed, forced)
         return own, other
 
-    def probe(
+    def _probe(
         self,
         history: tf.Tensor,
         encoding: Encoding,
-        feedback: Feedback,
-        copies: int = 1,
-        seed: tf.Tensor | None = None,
-        forced: ForcedAttention | None = None,
+        choose: ChooseToken,
+        copies: int,
+        seed: tf.Tensor | None,
+        forced: ForcedAttention | None,
     ) -> list[RecurrentDecoding]:
-        """Unrolls `copies` of each sentence, whose next ids `feedback` chooses, not for gradients.
+        """Unrolls `copies` of each sentence, not for gradients, under `unroll`'s dropout masks.
 
-        `history`, `encoding`, `seed` and `forced` are as in `unroll`, and the copies share the
-        dropout masks that `unroll` draws from the same seed.
+        The first copy reads the ids that `choose` gives, and any other reads `history`.
         """
         memory, state = self.start(encoding, copies)
         inputs = self._known_inputs(history, memory, seed, forced)
@@ -157,7 +152,9 @@ class Decoder(RecurrentDecoder):
             given_ids, given = map_present(lambda each: tf.gather(each, sentences), current)
             given = self._with_tokens(given, ids)._replace(biases=biases)
             state, query = self._advance(product, position, state, given, memory)
-            chosen = feedback(position, by_copy(state.attentional), by_copy(given_ids))
+            offered = by_copy(given_ids)
+            own = choose(position, self.logits(by_copy(state.attentional)[:, 0]), offered[:, 0])
+            chosen = tf.concat([own[:, None], offered[:, 1:]], axis=1)
             outputs = by_copy(state.attentional), by_copy(query), by_copy(ids)
             carried_on = tf.reshape(chosen, [-1]), state
             return tf.nest.map_structure(shaped_like, carried_on, carried), outputs
@@ -267,15 +264,6 @@ class Decoder(RecurrentDecoder):
             return inputs._replace(context_mask=None, forced_context=context)
         combined = multiply(context, self._halves(self.combine_kernel, self.memory_size)[0])
         return inputs._replace(context_mask=None, forced_combined=combined)
-
-    def _first_copy(self, choose: ChooseToken) -> Feedback:
-        """Returns feedback that gives the first copy the chosen ids, and others the given ids."""
-
-        def feedback(position: tf.Tensor, attentional: tf.Tensor, given: tf.Tensor) -> tf.Tensor:
-            chosen = choose(position, self.logits(attentional[:, 0]), given[:, 0])
-            return tf.concat([chosen[:, None], given[:, 1:]], axis=1)
-
-        return feedback
 
     def _with_tokens(self, given: StepInputs, ids: tf.Tensor) -> StepInputs:
         """Gives the inputs the embeddings' share of the first cell's input product."""

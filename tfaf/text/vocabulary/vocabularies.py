@@ -76,10 +76,6 @@ class Vocabulary:
     def decode(self, ids: Sequence[int]) -> str:
         raise NotImplementedError
 
-    def word_numbers(self, sentences: Sequence[str], ids: Ids) -> np.ndarray:
-        """Returns, for each of `ids.values`, the place of its word in its sentence."""
-        raise NotImplementedError
-
     def serialize(self) -> bytes:
         raise NotImplementedError
 
@@ -127,11 +123,6 @@ class WordVocabulary(Vocabulary):
     def decode(self, ids: Sequence[int]) -> str:
         return " ".join(self.tokens[index] for index in ids)
 
-    def word_numbers(self, sentences: Sequence[str], ids: Ids) -> np.ndarray:
-        starts = np.cumsum(ids.lengths) - ids.lengths
-        numbers: np.ndarray = np.arange(len(ids.values)) - np.repeat(starts, ids.lengths)
-        return numbers
-
     def serialize(self) -> bytes:
         return "".join(f"{token}\n" for token in self.tokens).encode()
 
@@ -161,19 +152,6 @@ class SubwordVocabulary(Vocabulary):
     def decode(self, ids: Sequence[int]) -> str:
         return _squeeze_spaces(self.processor.decode([int(index) for index in ids]))
 
-    def word_numbers(self, sentences: Sequence[str], ids: Ids) -> np.ndarray:
-        rows = []
-        starts = np.split(self._starts_word[ids.values], np.cumsum(ids.lengths)[:-1])
-        for sentence, marks in zip(sentences, starts, strict=True):
-            words = sentence.split()
-            if marks.sum() == len(words) and marks[:1].all() and self._keeps_words(sentence):
-                rows.append(np.cumsum(marks) - 1)
-            else:  # The marks do not match the words, so count the tokens of each prefix.
-                prefixes = [" ".join(words[:count]) for count in range(1, len(words))]
-                ends = np.maximum.accumulate(self.encode(prefixes).lengths)
-                rows.append(np.searchsorted(ends, np.arange(len(marks)), side="right"))
-        return np.concatenate(rows)
-
     def serialize(self) -> bytes:
         return self.model
 
@@ -188,12 +166,6 @@ class SubwordVocabulary(Vocabulary):
         own = [*CONTROL_NAMES, *self.tokens[len(CONTROL_NAMES) :]]
         listed = TokenList(tokens=[*own, *tokens], reserved=[], opening=[])
         return MappedVocabulary(self.model, listed, self.lowercase)
-
-    def _keeps_words(self, sentence: str) -> bool:
-        """Returns False where a model's normalisation may split one word and delete another."""
-        if rewritten(sentence, self.rewrites) != sentence:
-            return False
-        return sentence.isascii() or (sentence.isprintable() and WORD_START not in sentence)
 
 
 class TokenList(pydantic.BaseModel):

@@ -67,13 +67,14 @@ def weight_decay(train: TrainConfig, lengths: np.ndarray) -> float:
     return min(_DECAY_IN_AN_EPOCH / per_epoch, _MOST_DECAY) if train.optimizer == "muon" else 0.0
 
 
-def planned_updates(config: Config, lengths: np.ndarray) -> int:
-    """Guesses the updates of a run's two phases together, from its pairs' `lengths`."""
+def planned_updates(config: Config, lengths: np.ndarray, has_main_phase: bool) -> int:
+    """Guesses the updates of a run's phases together, from its pairs' `lengths`."""
     train = config.train
     per_epoch = updates_per_epoch(train, len(lengths), int(lengths[:, 1].sum()))
+    main_epochs = train.epochs if has_main_phase else 0
     phases = [
         usual_updates(per_epoch, is_new) if epochs == "auto" else epochs * per_epoch
-        for epochs, is_new in ((train.pretrain_epochs, True), (train.epochs, False))
+        for epochs, is_new in ((train.pretrain_epochs, True), (main_epochs, False))
     ]
     return sum(min(updates, train.max_steps or updates) for updates in phases)
 
