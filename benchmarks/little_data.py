@@ -1,17 +1,17 @@
 """Trains the public tasks with little data, and sets their scores beside the published ones.
 
-python -m benchmarks.little_data DATA WORK_DIR [--everything] [--split=test] [--seeds=1,2]
+python -m benchmarks.little_data DATA WORK_DIR [--split=test] [--seeds=1,2] [--tasks chr-en ...]
 
-By default each task has a model of its own for each seed, from its parallel text alone, and the
-figures are means. With `--everything`, tasks share a model in both directions, monolingual text is
-translated back, and the seeds form an ensemble. The same command resumes.
+Each task has a model of its own for each seed, from its parallel text alone. Its first row has
+their means, and the next their ensemble. A task with monolingual text has one more row, for the
+first seed with back-translation. The same command resumes.
 """
 
 import argparse
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,12 +31,7 @@ PUBLISHED = {
     "es-hch": "30.4 chrF",
     "es-shp": "32.9 chrF",
 }
-# The tasks that share a model under `--everything`, and their monolingual text.
-GROUPS = {
-    (CHEROKEE,): ["low-resource/chren/mono.chr.gz", "low-resource/chren/mono.en.gz"],
-    (BRIBRI, WIXARIKA, SHIPIBO): ["low-resource/americasnlp/shp/mono.shp.gz"],
-    (YORUBA,): [],
-}
+MONOLINGUAL = {SHIPIBO: "low-resource/americasnlp/shp/mono.shp.gz"}
 _REQUEST_LINES = 250
 
 
@@ -82,43 +77,31 @@ def measure(runs: Sequence[Path], task: Task, data: Path, split: str) -> Measure
         )
 
 
-def trained(tasks: Sequence[Task], data: Path, run: Path, settings: dict[str, Any]) -> Path:
-    splits = {
-        f"data.{name}": [task.split(data, name) for task in tasks]
-        for name in ("train", "dev", "test")
-    }
+def trained(task: Task, data: Path, run: Path, settings: dict[str, Any]) -> Path:
+    splits = {f"data.{name}": task.split(data, name) for name in ("train", "dev", "test")}
     return tfaf.train(tfaf.load_config("small", splits | settings), run).run_dir
 
 
-def models_of(task: Task, given: argparse.Namespace) -> list[list[Path]]:
-    """Trains what a task needs. Returns one model for each seed, or else one ensemble."""
-    if not given.everything:
-        folder = given.work_dir / str(task)
-        return [
-            [trained([task], given.data, folder / f"seed-{n}", {"seed": n})] for n in given.seeds
-        ]
-    group = next(each for each in GROUPS if task in each or task.reversed() in each)
-    settings = {
-        "data.both_directions": True,
-        "data.target_monolingual": [given.data / name for name in GROUPS[group]] or None,
-    }
-    folder = given.work_dir / "+".join(map(str, group)) / "everything"
-    return [
-        [
-            trained(group, given.data, folder / f"seed-{n}", settings | {"seed": n})
-            for n in given.seeds
-        ]
-    ]
+def rows_of(task: Task, data: Path, folder: Path, split: str, seeds: list[int]) -> Iterator[str]:
+    """Trains the models of a task in `folder`, and yields its rows of the table."""
+    runs = [trained(task, data, folder / f"seed-{seed}", {"seed": seed}) for seed in seeds]
+    yield _row(task, "Default", [measure([run], task, data, split) for run in runs])
+    if len(runs) > 1:
+        yield _row(task, f"Ensemble of {len(runs)}", [measure(runs, task, data, split)])
+    if task in MONOLINGUAL:
+        settings = {"seed": seeds[0], "data.target_monolingual": data / MONOLINGUAL[task]}
+        run = trained(task, data, folder / f"back-translation-{seeds[0]}", settings)
+        yield _row(task, "Back-translation", [measure([run], task, data, split)])
 
 
-def _row(task: Task, results: Sequence[Measured]) -> str:
+def _row(task: Task, model: str, results: Sequence[Measured]) -> str:
     default, without, served = (
         Result(*map(statistics.fmean, zip(*column, strict=True)))
         for column in zip(*results, strict=True)
     )
     scores = (f"{each.bleu:.1f}, {each.chrf:.1f}" for each in (default, without, served))
     time_ratio = f"{default.seconds / without.seconds:.2f}"
-    return row(str(task), *scores, time_ratio, PUBLISHED.get(str(task), ""))
+    return row(str(task), model, *scores, time_ratio, PUBLISHED.get(str(task), ""))
 
 
 def main() -> None:
@@ -127,7 +110,6 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path)
     parser.add_argument("work_dir", type=Path)
-    parser.add_argument("--everything", action="store_true")
     parser.add_argument("--split", choices=["dev", "test"], default="dev")
     parser.add_argument(
         "--seeds", type=lambda text: list(map(int, text.split(","))), default=[1, 2]
@@ -135,12 +117,12 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", choices=list(map(str, TASKS)))
     given = parser.parse_args()
     set_runtime_defaults()
-    print(
-        header("Task", "BLEU, chrF", "Without rewards", "SavedModel", "Time", "Published, on test")
-    )
+    scores = ("BLEU, chrF", "Without rewards", "SavedModel")
+    print(header("Task", "Model", *scores, "Time", "Published, on test"))
     for task in (each for each in TASKS if not given.tasks or str(each) in given.tasks):
-        results = [measure(runs, task, given.data, given.split) for runs in models_of(task, given)]
-        print(_row(task, results), flush=True)
+        folder = given.work_dir / str(task)
+        for line in rows_of(task, given.data, folder, given.split, given.seeds):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":
