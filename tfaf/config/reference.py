@@ -17,19 +17,11 @@ _INTRODUCTION = """\
 
 <!-- Generated: python -m tfaf.config.reference > docs/settings.md -->
 
-Settings come from a preset or a YAML file (`--config`), then from each `--set=KEY=VALUE`.
+Settings come from a preset or [a YAML file](data.md) (`--config`), then from each `--set=KEY=VALUE`.
 A file starts from `small`, unless `extends:` names another preset or file. Paths in a file are
 relative to that file, and paths in `--set` to the working directory. An unknown or repeated key is
 an error. A setting's type decides how its value is read: `no` is text for `text.target_language`,
 and `1e5` is a whole number for `train.max_steps`. `--set` takes paths and text as typed.
-
-```yaml
-data:
-  train: {source: train.en, target: train.fr}
-  dev: {source: dev.en, target: dev.fr}
-train:
-  epochs: 8
-```
 
 | Preset | For |
 |---|---|
