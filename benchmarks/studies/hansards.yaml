@@ -1,4 +1,6 @@
 # A recurrent model at the paper's scale, with TED talks as the other domain.
+# Train the teacher with `tfaf train`. Then run `tfaf experiment` with
+# `--teacher=RUN:pretrain:average --set=train.epochs=1 --set=train.max_steps=150`.
 extends: fixed-small.yaml
 data:
   train: {source: data/hansards/train.en.gz, target: data/hansards/train.fr.gz}

@@ -1,4 +1,5 @@
 # Word links from the first update. Each seed trains from scratch.
+# Run it with `tfaf experiment`.
 extends: multi30k.yaml
 train: {epochs: 1, precision: mixed_bfloat16}
 experiment:

@@ -1,4 +1,6 @@
 # A Transformer on captions, with half of the preset's schedule.
+# Train the teacher with `tfaf train`. Then run `tfaf experiment` with
+# `--teacher=RUN:pretrain:average --set=train.epochs=1 --set=train.max_steps=60`.
 extends: multi30k_ende_transformer
 train:
   pretrain_epochs: 14

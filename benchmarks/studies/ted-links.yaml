@@ -1,5 +1,6 @@
 # Word links from the first update. Each seed has its own teacher, and the control has more epochs
 # than the guided arm, so that it gets at least as much time.
+# Run it with `tfaf experiment`.
 extends: ted.yaml
 train: {epochs: 3, precision: mixed_bfloat16}
 experiment:

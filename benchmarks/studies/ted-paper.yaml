@@ -1,5 +1,6 @@
 # The paper's model and protocol on the TED sample: 30 epochs of teacher forcing, and then 30 of
 # automatic attention forcing, or 30 more of teacher forcing for the control.
+# Run it with `tfaf experiment`.
 extends: iwslt15_envi
 data:
   train: {source: data/ted-envi/train.en.gz, target: data/ted-envi/train.vi.gz}

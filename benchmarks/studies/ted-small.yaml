@@ -1,4 +1,5 @@
 # The default preset on little data. Its control has no guidance, and one epoch more.
+# Run it with `tfaf experiment`.
 extends: fixed-small.yaml
 data:
   corpus: iwslt15_envi

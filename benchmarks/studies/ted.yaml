@@ -1,4 +1,6 @@
 # A recurrent model on little data. The dev and test sets are the corpus's, tst2012 and tst2013.
+# Train the teacher with `tfaf train`. Then run `tfaf experiment` with
+# `--teacher=RUN:pretrain:average --set=train.epochs=1 --set=train.max_steps=369`.
 extends: fixed-small.yaml
 data:
   corpus: iwslt15_envi

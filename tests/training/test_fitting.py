@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.helpers import DEMO, STORED, latest, small_model, tiny_config, write_lines
+from tests.helpers import DATA, DEMO, STORED, latest, small_model, tiny_config, write_lines
 from tfaf import Tokenizers, Translator, UserError, train
 from tfaf.config import load_config, override
 from tfaf.config.search_options import PLAIN, Rewards
@@ -94,13 +94,27 @@ def test_training_ends_by_fitting_the_search(tmp_path, tfaf, without_examples):
     assert Translator.load(run).rewards == translator.rewards
 
 
-@pytest.mark.parametrize("borrows", [True, False])
-def test_unseen_words_are_copied_if_the_dev_set_borrows_them(borrows, carrying):
+def with_unseen_words(borrows):
     words = ["".join(letters) for letters in itertools.permutations("bcdru")][:30]
     pairs = zip(DEMO["dev"], words, strict=False)
     rows = [(f"{word} {s}", f"{word} {t}" if borrows else t) for (s, t), word in pairs]
-    rewards = fit_rewards(carrying, HeldOut(*map(list, zip(*rows, strict=True))))
+    return HeldOut(*map(list, zip(*rows, strict=True)))
+
+
+@pytest.mark.parametrize("borrows", [True, False])
+def test_unseen_words_are_copied_if_the_dev_set_borrows_them(borrows, carrying):
+    rewards = fit_rewards(carrying, with_unseen_words(borrows))
     assert bool(rewards and rewards.copies_words) == borrows
+
+
+def test_a_model_of_several_directions_keeps_to_its_target_language():
+    translator = Translator.load(
+        DATA / "format-5/directions", source_language="en", target_language="fr"
+    )
+    translator.config = override(translator.config, {"search.beam_size": 2})
+    assert translator.vocabularies.source.names
+    rewards = fit_rewards(translator, with_unseen_words(borrows=True))
+    assert not (rewards and rewards.copies_words)
 
 
 def test_a_saved_model_copies_what_was_fitted_and_the_plain_search_does_not(carrying, tmp_path):

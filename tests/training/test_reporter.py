@@ -11,19 +11,18 @@ from tfaf.training.reporter import Length, Reporter
 
 
 @pytest.mark.parametrize(
-    ("is_guess", "expected"),
+    ("length", "expected"),
     [
-        (False, "pretrain step 41/1000, 15:59 left"),
+        (Length(1000), "pretrain step 41/1000, 15:59 left"),
+        (Length(40), "pretrain step 41/41, 00:00 left"),
         (
-            True,
+            Length(1000, is_guess=True),
             "pretrain goes on until the dev scores stop improving, "
             "which may take roughly 20 minutes.",
         ),
     ],
 )
-def test_compiling_does_not_count_in_the_time_left(
-    is_guess, expected, tmp_path, monkeypatch, caplog
-):
+def test_compiling_does_not_count_in_the_time_left(length, expected, tmp_path, monkeypatch, caplog):
     """Each step takes a second, and XLA takes a minute for each of four shapes."""
     now, progress = 0.0, Progress()
     monkeypatch.setattr(reporter, "time", SimpleNamespace(monotonic=lambda: now))
@@ -31,7 +30,6 @@ def test_compiling_does_not_count_in_the_time_left(
     phase = SimpleNamespace(
         name="pretrain", title="pretrain", method=method, config=load_config("demo")
     )
-    length = Length(1000, is_guess)
     own = Reporter(RunDirectory(tmp_path), SimpleNamespace(phase=phase), progress, length)
     with caplog.at_level(logging.INFO, "tfaf"):
         for progress.step in range(1, 71):

@@ -12,6 +12,7 @@ from tfaf.storage.formats import FORMAT, read_manifest
 from tfaf.storage.storing import write_rewards
 from tfaf.text.readers.languages import Languages
 from tfaf.text.tokens import END_ID
+from tfaf.text.vocabulary.vocabularies import Vocabulary
 from tfaf.training.planning.plan import RunPlan
 from tfaf.translation.engines.results import Hypothesis
 from tfaf.translation.translator import Translator
@@ -78,8 +79,7 @@ def fit_rewards(translator: Translator, dev: HeldOut) -> Rewards | None:
     written = sum(len(each.ids) - each.ids.count(END_ID) for each in found)
     read = max(len(translator.vocabularies.source.encode(dev.sources).values), 1)
     best = _FIRST._replace(ratio=round(written / read / length(found), 2))
-    unseen = ("copies_names", "copies_words") if translator.vocabularies.source.names else ()
-    for name in unseen:
+    for name in _ways_of_copying(translator.vocabularies.source):
         if merit(tried := _with(best, name, True)) > merit(best) + _GAIN_OF_COPYING:
             best = tried
     weights = ["length", "repetition", "coverage", *["opposite"] * bool(translator.graph.opposite)]
@@ -88,6 +88,14 @@ def fit_rewards(translator: Translator, dev: HeldOut) -> Rewards | None:
     # Words beyond the references' length would raise chrF, and be made up.
     best = best._replace(ratio=round(best.ratio / max(length(search(best, False)), 1), 2))
     return best if merit(best, True) > merit(None, True) else None
+
+
+def _ways_of_copying(source: Vocabulary) -> tuple[str, ...]:
+    """Returns the fields of `Rewards` that the fit may turn on, to copy unseen words."""
+    if not source.names:
+        return ()
+    # A line of many copied words is no longer in the language that was chosen among several.
+    return ("copies_names",) if source.directions else ("copies_names", "copies_words")
 
 
 def _climb(merit: Callable[[Rewards], float], best: Rewards, name: str) -> Rewards:

@@ -111,7 +111,8 @@ class Reporter:
             return
         step, length = self._progress.step, self._length
         self._shown_at = time.monotonic()
-        total = "" if length.is_guess else f"/{length.steps}"
+        # Pairs are joined anew in each epoch, so a phase may take a few more steps than planned.
+        total = "" if length.is_guess else f"/{max(length.steps, step)}"
         parts = [f"{self._title} step {step}{total}", *metrics]
         if step > self._first_step[0] and not length.is_guess:
             parts.append(f"{tqdm.format_interval(self._seconds_left(*self._first_step))} left")
