@@ -17,7 +17,7 @@ _INTRODUCTION = """\
 
 <!-- Generated: python -m tfaf.config.reference > docs/settings.md -->
 
-Settings come from a preset or [a YAML file](data.md) (`--config`), then from each `--set=KEY=VALUE`.
+Settings come from a preset or a [YAML file](data.md) in `--config`, then from `--set=KEY=VALUE`.
 A file starts from `small`, unless `extends:` names another preset or file. Paths in a file are
 relative to that file, and paths in `--set` to the working directory. An unknown or repeated key is
 an error. A setting's type decides how its value is read: `no` is text for `text.target_language`,
