@@ -14,7 +14,7 @@ import sacrebleu
 from tfaf import Translator
 from tfaf.cli.runtime import set_runtime_defaults
 from tfaf.text.readers.lines import clean, read_parallel
-from tfaf.text.readers.tables import read_table
+from tfaf.text.readers.tables import open_table
 
 _TAG = re.compile("<[^<>]*>")
 
@@ -39,7 +39,7 @@ def measure_terms(
 ) -> None:
     due = [
         (row, target)
-        for source, target in read_table(glossary, None, "utf-8")
+        for source, target in open_table(glossary, None, "utf-8").pairs
         for row, (line, reference) in enumerate(zip(sources, references, strict=True))
         if _has_words(line, source) and _folded(target) in _folded(reference)
     ]

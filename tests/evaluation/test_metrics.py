@@ -9,7 +9,7 @@ from tests.helpers import DEMO, STORED, STORED_TRANSFORMER, small_model, write_l
 from tfaf import Translator, load_config
 from tfaf.data.parallel import HeldOut
 from tfaf.evaluation.bleu import Scorer
-from tfaf.evaluation.metrics import evaluate
+from tfaf.evaluation.metrics import Evaluator
 from tfaf.models.weights import assign_variables, named_variables, read_variables
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
@@ -17,6 +17,11 @@ from tfaf.text.vocabulary.tokenizers import WhitespaceTokenizer
 
 def scorer(preset, *references, raw=None):
     return Scorer(load_config(preset), HeldOut(["x"] * len(references), list(references), raw))
+
+
+def evaluate(translator, held_out):
+    scorer = Scorer(translator.config, held_out)
+    return Evaluator(translator).evaluate(held_out, scorer, split_sentences=None, repair=None)
 
 
 def test_entropy_and_perplexity_of_a_known_distribution():

@@ -11,7 +11,7 @@ from tfaf.text.tokens import END_ID
 from tfaf.text.vocabulary.spans import spans_of_ids, spans_of_text, word_numbers
 from tfaf.text.vocabulary.stored import load_vocabularies
 from tfaf.text.vocabulary.vocabularies import SubwordVocabulary, Vocabularies, parse_model
-from tfaf.translation.engines.engine import Candidate
+from tfaf.translation.engines.engine import Candidate, Scored
 
 CONFIG = load_config("demo")
 
@@ -57,8 +57,8 @@ class Scripted(Translator):
             self._candidates(each.ids)[: max(options.beam_size, options.n_best)] for each in batch
         ]
 
-    def token_scorer(self):
-        return lambda pairs: [(-1 / len(pair.target),) * len(pair.target) for pair in pairs]
+    def scorer(self):
+        return lambda pairs: [Scored((-1 / len(ids),) * len(ids), 0.0) for _, ids in pairs]
 
     def _candidates(self, source_ids):
         source = self.vocabularies.source.decode(source_ids[:-1])

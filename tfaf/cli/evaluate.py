@@ -12,10 +12,11 @@ from tfaf.cli import common
 from tfaf.config import Config, override
 from tfaf.config.data import Split
 from tfaf.config.search import MAX_HYPOTHESES
+from tfaf.data.directions import turned_to
 from tfaf.data.parallel import HeldOut, ParallelText
 from tfaf.errors import UserError
 from tfaf.storage.names import StoredModel
-from tfaf.text.readers.languages import languages_of
+from tfaf.text.readers.languages import Languages, languages_of
 from tfaf.text.readers.lines import read_sentences
 from tfaf.text.readers.tables import is_table
 from tfaf.training.planning.splits import find_split
@@ -170,7 +171,10 @@ def _text_to_score(
         if len(given) > 1:
             raise UserError(f"{tables[0]} holds both sides; give it alone, as --reference")
         table = Split.model_validate({"file": tables[0], "raw_reference": raw})
-        return _table(table, config, encoding)
+        direction = Languages(*languages_of(config.text).codes())
+        text = turned_to(direction, ParallelText(table, encoding))
+        logger.info('The first source and reference are "%s" → "%s".', *text.first_pair())
+        return text
     if values.hypothesis:  # It needs no source.
         common.required(values, "reference")
     files = {
@@ -179,12 +183,3 @@ def _text_to_score(
         "raw_reference": raw,
     }
     return ParallelText(Split.model_validate(files), encoding)
-
-
-def _table(files: Split, config: Config, encoding: str) -> ParallelText:
-    """Opens a table in the model's direction, and says which side is the reference."""
-    named = ParallelText(files, encoding).languages()
-    is_reversed = len(set(named)) == 2 and named[::-1] == languages_of(config.text).codes()
-    text = ParallelText(files, encoding, is_reversed)
-    logger.info('The first source and reference are "%s" → "%s".', *text.first_pair())
-    return text

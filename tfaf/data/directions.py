@@ -1,6 +1,7 @@
 """Which languages each corpus has, and so which directions a run trains."""
 
 import contextlib
+import dataclasses
 from collections.abc import Collection, Sequence
 
 from tfaf.config import Config
@@ -55,6 +56,13 @@ def languages_of_corpus(files: Split, encoding: str) -> Languages:
 def can_turn(files: Split) -> bool:
     """Tells whether a corpus is a table whose source and target the user has not chosen."""
     return bool(files.file and not files.columns)
+
+
+def turned_to(wanted: Languages, table: ParallelText) -> ParallelText:
+    """Exchanges a table's two sides if its header names them against the `wanted` direction."""
+    own = table.languages()
+    is_reversed = len(set(own)) == 2 and any(wanted) and fits(wanted, Languages(*own).reversed())
+    return dataclasses.replace(table, is_reversed=is_reversed)
 
 
 def is_language(code: str) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfaf.text.markup.names import MARKS
-from tfaf.text.tokens import CONTROL_NAMES, MASKED_SCORE, PAD_ID
+from tfaf.text.tokens import BYTE_TOKEN, CONTROL_NAMES, MASKED_SCORE, PAD_ID
 from tfaf.text.vocabulary.vocabularies import WORD_START, SubwordVocabulary, Vocabulary
 
 _ROUNDS = 3  # The halves of a subword may be split again.
@@ -78,7 +78,7 @@ def _halves(vocabulary: Vocabulary) -> np.ndarray:
     barred = {*range(len(CONTROL_NAMES)), *vocabulary.never_produced}
     ids = {token: index for index, token in enumerate(vocabulary.tokens) if index not in barred}
     for token, index in ids.items():
-        if token.lstrip(WORD_START) in MARKS or token.startswith("<0x"):
+        if token.lstrip(WORD_START) in MARKS or BYTE_TOKEN.fullmatch(token):
             continue
         cuts = [(token[:cut], token[cut:]) for cut in range(1, len(token))]
         if spellings := [(ids[a], ids[b]) for a, b in cuts if a in ids and b in ids]:

@@ -75,18 +75,6 @@ class Evaluator:
         return float(sum(getattr(row, metric) for row in rows) / max(tokens, 1))
 
 
-def evaluate(
-    translator: Translator,
-    held_out: HeldOut,
-    samples: int = 0,
-    batch_size: int | None = None,
-    **options: Any,
-) -> Evaluation:
-    """Scores one set as `translate` writes it, under the model's own `evaluation` settings."""
-    scorer, options = Scorer(translator.config, held_out), dict.fromkeys(PLAIN) | options
-    return Evaluator(translator, batch_size).evaluate(held_out, scorer, samples, **options)
-
-
 def text_scores(scorer: Scorer, held_out: HeldOut, translations: list[str]) -> Scores:
     """Returns the metrics that need no model. The others are `None`."""
     counts, tokens = scorer.counts(translations), scorer.tokens(translations)

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tfaf.text.directions import TAG
 from tfaf.text.markup.names import MARKS
-from tfaf.text.tokens import CONTROL_NAMES
+from tfaf.text.tokens import BYTE_TOKEN, CONTROL_NAMES
 from tfaf.text.vocabulary.vocabularies import WORD_START
 
 _LONGEST = 4
@@ -44,7 +44,7 @@ class NgramMatrix:
 
 def _ngrams(token: str) -> set[str]:
     """Returns a token's n-grams in small letters, its two ends, and itself without its space."""
-    is_symbol = token in CONTROL_NAMES or token.startswith("<0x") or TAG.fullmatch(token)
+    is_symbol = token in CONTROL_NAMES or BYTE_TOKEN.fullmatch(token) or TAG.fullmatch(token)
     if is_symbol or token.lstrip(WORD_START) in MARKS:
         return set()
     text = token.lower()

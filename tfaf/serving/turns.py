@@ -7,21 +7,21 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any
 
 from tfaf.config.search_options import SearchOptions
 from tfaf.text.readers.languages import Languages, languages_of
 from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
-from tfaf.translation.engines.engine import Engine, Likelihood, PairWork, Search
+from tfaf.translation.engines.engine import (
+    Candidate,
+    Engine,
+    Search,
+    Sentence,
+)
 from tfaf.translation.engines.limits import BatchLimit
 from tfaf.translation.engines.lines import in_batches
 from tfaf.translation.engines.results import LineResult
 from tfaf.translation.translator import Translator
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 TURN_TOKENS = 1024  # The source tokens of one turn, times the beam size. It bounds memory too.
 PATIENCE_SECONDS = 0.5  # Between checks that a client is still there.
@@ -130,31 +130,23 @@ def on_all_cores(translator: Translator) -> Translator | None:
 
 
 class _TakingTurns:
+    """Wraps an engine, and waits for a turn before each small batch of a search."""
+
     def __init__(self, engine: Engine, turn: Turn) -> None:
         self._engine, self._turn = engine, turn
-        self.max_tokens, self.lanes = engine.max_tokens, engine.lanes
-        self.batch_size = engine.batch_size
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._engine, name)
 
     def searcher(self, options: SearchOptions) -> Search:
         search = self._engine.searcher(options)
-        return self._in_turns(search, lambda sentence: len(sentence.ids) * options.beam_size)
 
-    def scorer(self) -> PairWork[Likelihood]:
-        return self._in_turns(self._engine.scorer(), lambda pair: pair.length)
-
-    def token_scorer(self) -> PairWork[tuple[float, ...]]:
-        return self._in_turns(self._engine.token_scorer(), lambda pair: pair.length)
-
-    def attender(self) -> PairWork[np.ndarray]:
-        return self._in_turns(self._engine.attender(), lambda pair: pair.length)
-
-    def _in_turns(
-        self, work: Callable[[list[T]], list[U]], tokens: Callable[[T], int]
-    ) -> Callable[[list[T]], list[U]]:
-        def one_turn(items: list[T]) -> list[U]:
+        def one_turn(sentences: list[Sentence]) -> list[list[Candidate]]:
             with self._turn():
-                return work(items)
+                return search(sentences)
 
-        return lambda batch: in_batches(
-            one_turn, batch, list(map(tokens, batch)), BatchLimit(len(batch), TURN_TOKENS)
-        )
+        def in_turns(batch: list[Sentence]) -> list[list[Candidate]]:
+            tokens = [len(sentence.ids) * options.beam_size for sentence in batch]
+            return in_batches(one_turn, batch, tokens, BatchLimit(len(batch), TURN_TOKENS))
+
+        return in_turns

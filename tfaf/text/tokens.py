@@ -1,5 +1,6 @@
-"""The control ids that every vocabulary starts with."""
+"""The control ids that every vocabulary starts with, and the tokens that stand for bytes."""
 
+import re
 from typing import Any
 
 PAD_ID = 0
@@ -11,6 +12,7 @@ FROM_SOURCE = -1
 CONTROL_NAMES = ("<pad>", "<unk>", "<s>", "</s>")
 # The attention score of padding. It is finite, so that a row of padding alone does not give NaN.
 MASKED_SCORE = -1e9
+BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")  # SentencePiece spells a rare character in these.
 
 
 def is_text(ids: Any) -> Any:

@@ -60,14 +60,10 @@ def carry_out(
     plan: RunPlan,
     model_class: type[AttentionForcingModel] = AttentionForcingModel,
     fits_search: bool = True,
+    cluster: Cluster | None = None,
 ) -> Outcome:
     """Trains what is left of a plan. Without `fits_search`, its search gets no rewards."""
-    return _carry_out(plan, Cluster(), model_class, fits_search)
-
-
-def _carry_out(
-    plan: RunPlan, cluster: Cluster, model_class: type[AttentionForcingModel], fits_search: bool
-) -> Outcome:
+    cluster = cluster or Cluster()
     plan = plan.on_device(cluster.has_bfloat16(), cluster.on_gpu)
     if plan.config.data.target_monolingual and not plan.resumes:
         _back_translate(plan, cluster, model_class)
@@ -102,7 +98,7 @@ def _back_translate(
     work = BackTranslation(plan)
     with plan.run.writing() if cluster.is_chief else contextlib.nullcontext():
         if cluster.largest(cluster.is_chief and work.prepare()):
-            _carry_out(work.reverse_plan(), cluster, model_class, fits_search=False)
+            carry_out(work.reverse_plan(), model_class, fits_search=False, cluster=cluster)
             if cluster.is_chief:
                 work.translate()
     cluster.wait_for_chief()

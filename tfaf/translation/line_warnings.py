@@ -107,9 +107,9 @@ class WarningLog:
         self._counts: collections.Counter[str] = collections.Counter()
         self._firsts: dict[str, str] = {}
 
-    def passing(self, results: Iterable[LineResult], first: int = 1) -> Iterator[LineResult]:
-        """Adds each result as it passes. `first` is the number of the first."""
-        for number, result in enumerate(results, first):
+    def passing(self, results: Iterable[LineResult]) -> Iterator[LineResult]:
+        """Adds each result as it passes."""
+        for number, result in enumerate(results, 1):
             where = f"{self._unit} {number}"
             if result.error:
                 logger.warning(f"{where} was not translated: it is {result.error}")

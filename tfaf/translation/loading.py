@@ -1,7 +1,7 @@
 """Opens stored models as an engine, which may be an ensemble of them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from tfaf.errors import UserError
 from tfaf.storage.exports import check_device, is_ctranslate2
 from tfaf.storage.names import StoredModel
 from tfaf.text.vocabulary.stored import load_vocabularies
-from tfaf.text.vocabulary.vocabularies import SIDES, Vocabularies
+from tfaf.text.vocabulary.vocabularies import Vocabularies
 from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
 
 # Whatever needs TensorFlow is imported where it is used, so a CTranslate2 export runs without it.
@@ -35,7 +35,7 @@ def open_engine(
     members = []
     for model in models:
         for weights, forcing in read_members(model):
-            if not fits(weights.architecture, vocabularies):
+            if not vocabularies.fit(weights.architecture):
                 raise UserError(
                     f"{model.vocabulary} does not fit the weights; restore it from a copy"
                 )
@@ -64,11 +64,6 @@ def check_ensemble(models: Sequence[StoredModel]) -> None:
                 f"{model} and {models[0]} differ in their vocabularies, prefixes or directions; "
                 "train an ensemble's models on one text, with one data.dev or data.holdout_seed"
             )
-
-
-def fits(architecture: dict[str, Any], vocabularies: Vocabularies) -> bool:
-    sizes = [architecture[f"{side}_vocab_size"] for side in SIDES]
-    return sizes == [len(each.tokens) for each in vocabularies]
 
 
 def _reading(model: StoredModel) -> list[object]:

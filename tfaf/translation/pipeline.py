@@ -263,8 +263,8 @@ class Pipeline:
         drafts = [self._draft(part, found) for part in parts for found in part.found]
         if self.token_scores:
             pairs = [Pair(e.part.source.ids, e.found.candidate.ids) for e in drafts if e.part.read]
-            scorer, lanes = self.engine.token_scorer(), self.engine.lanes
-            scores = iter(for_each_pair(scorer, pairs, self.batch_size, lanes))
+            scored = for_each_pair(self.engine.scorer(), pairs, self.batch_size, self.engine.lanes)
+            scores = (each.token_scores for each in scored)
             drafts = [
                 e._replace(token_scores=next(scores) if e.part.read else (0.0,)) for e in drafts
             ]

@@ -36,7 +36,7 @@ from tfaf.translation.engines.lines import (
 )
 from tfaf.translation.engines.results import DetailedHypothesis, Hypothesis, LineResult
 from tfaf.translation.line_warnings import WarningLog
-from tfaf.translation.loading import fits, open_engine
+from tfaf.translation.loading import open_engine
 from tfaf.translation.pipeline import Pipeline
 from tfaf.translation.reading import Reader, preparation_for
 from tfaf.translation.resources import (
@@ -303,7 +303,9 @@ class Translator:
         for first, window in windows(pairs, batch_size):
             scored = [(source, _unless_joined(target)) for source, target in window]
             encoded = own._encode_pairs(scored, first, protect)
-            yield from for_each_pair(own.engine.scorer(), encoded, batch_size, own.engine.lanes)
+            found = for_each_pair(own.engine.scorer(), encoded, batch_size, own.engine.lanes)
+            for pair, (scores, entropy) in zip(encoded, found, strict=True):
+                yield Likelihood(sum(scores), entropy, len(scores) if pair.length > 1 else 0)
 
     def align(
         self,
@@ -456,7 +458,7 @@ def _graph_engine_for(
     if not isinstance(network, Seq2Seq):
         raise UserError("pass a Seq2Seq, such as the .student of an AttentionForcingModel")
     tokenizers = Tokenizers(*given)
-    if not fits(network.architecture, tokenizers.vocabularies):
+    if not tokenizers.vocabularies.fit(network.architecture):
         raise UserError(
             "the tokenizers and the network differ in their vocabulary sizes; "
             "build it as Seq2Seq(tokenizers.source.size, tokenizers.target.size)"

@@ -15,7 +15,7 @@ from tfaf import Translator, UserError
 from tfaf.cli.main import run
 from tfaf.conversion.exporting import export as exporting
 from tfaf.conversion.exporting.saved_model import saved_model_agrees
-from tfaf.translation.engines.results import pharaoh
+from tfaf.text.readers.links import pharaoh
 
 pytestmark = pytest.mark.integration
 

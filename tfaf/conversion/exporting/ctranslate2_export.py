@@ -86,9 +86,9 @@ def ctranslate2_agrees(
     engine = CTranslate2Engine(folder, graph.tokenizers.vocabularies)
     encoded = zip(encode_lines(graph.tokenizers.source, lines), greedy, strict=True)
     cases = [(ids, result.hypotheses[0]) for ids, result in encoded if len(ids) > 1]
-    scores = engine.token_scorer()([Pair(ids, each.ids) for ids, each in cases])
+    scored = engine.scorer()([Pair(ids, each.ids) for ids, each in cases])
     expected = np.concatenate([each.token_scores for _, each in cases])
-    error = np.abs(np.concatenate(scores) - expected).mean()
+    error = np.abs(np.concatenate([each.token_scores for each in scored]) - expected).mean()
     found = engine.searcher(SearchOptions(beam_size=1))([Sentence(ids) for ids, _ in cases])
     if quantized:
         return bool(error < _QUANTIZED_TOLERANCE)

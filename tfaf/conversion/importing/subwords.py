@@ -12,7 +12,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec, Tr
 
 from tfaf.conversion.importing.sources import Repository
 from tfaf.errors import UserError
-from tfaf.text.tokens import CONTROL_NAMES, UNKNOWN_ID
+from tfaf.text.tokens import BYTE_TOKEN, CONTROL_NAMES, UNKNOWN_ID
 from tfaf.text.vocabulary.rewriting import Rewrite
 from tfaf.text.vocabulary.vocabularies import (
     WORD_START,
@@ -156,7 +156,7 @@ def _from_json(converted: dict[str, Any]) -> ModelProto:
     }
     kinds["<unk>"] = _Piece.UNKNOWN
     for piece, score in entries:
-        if re.fullmatch("<0x[0-9A-F]{2}>", piece):
+        if BYTE_TOKEN.fullmatch(piece):
             kinds[piece], model.trainer_spec.byte_fallback = _Piece.BYTE, True
         model.pieces.add(piece=piece, score=score, type=kinds.get(piece, _Piece.NORMAL))
     normalizer = converted["normalizer"] or {}

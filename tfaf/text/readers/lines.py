@@ -46,6 +46,10 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield chunk
 
 
+def squeeze_spaces(text: str) -> str:
+    return _SPACE_RUN.sub(" ", text).strip(" ")
+
+
 def clean(text: str) -> str:
     """Returns the text in NFC, with single plain spaces between words."""
     if "  " in text or not text.isprintable():  # Most text is spared the slow pattern.
@@ -94,13 +98,10 @@ def is_test_set(path: Path) -> bool:
 
 
 def read_lines(
-    path: Path,
-    encoding: str = "utf-8",
-    remedy: str = _NAME_ENCODING,
-    limit: int = MAX_LINE_CHARACTERS,
+    path: Path, encoding: str = "utf-8", limit: int = MAX_LINE_CHARACTERS
 ) -> Iterator[str]:
     """Yields the lines of a file, which may be packed, or of standard input."""
-    name, number = display_name(path), 0
+    name, number, misread = display_name(path), 0, f"not {encoding} text; {_NAME_ENCODING}"
     codec = "utf-8-sig" if encoding == "utf-8" else encoding
     with open_bytes(path) as raw:
         # Escaping keeps a bad byte in its line, so that the message can give the line's number.
@@ -109,12 +110,12 @@ def read_lines(
             for number, line in enumerate(_split_lines(file, limit), 1):
                 line = line.removesuffix("\n").removesuffix("\r")
                 if not line.isprintable() and _is_misread(line):
-                    raise UserError(f"{name}, line {number}: not {encoding} text; {remedy}")
+                    raise UserError(f"{name}, line {number}: {misread}")
                 if len(line) > limit:
                     raise too_long(f"{name}, line {number}", limit)
                 yield line
         except UnicodeError:
-            raise UserError(f"{name}, line {number + 1}: not {encoding} text; {remedy}") from None
+            raise UserError(f"{name}, line {number + 1}: {misread}") from None
         finally:
             if not file.closed:
                 file.detach()

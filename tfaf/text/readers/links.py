@@ -41,8 +41,12 @@ def parse_links(line: str, where: str = "word links") -> WordLinks:
     return WordLinks(frozenset(sure), frozenset(possible))
 
 
+def pharaoh(links: Iterable[Link]) -> str:
+    return " ".join(f"{source}-{target}" for source, target in links)
+
+
 def pharaoh_lines(rows: Iterable[Iterable[Link]]) -> str:
-    return "".join(" ".join(f"{s}-{t}" for s, t in links) + "\n" for links in rows)
+    return "".join(f"{pharaoh(links)}\n" for links in rows)
 
 
 def read_links(path: Path, encoding: str = "utf-8") -> Iterator[WordLinks]:

@@ -55,10 +55,6 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def read_table(path: Path, columns: Columns | None, encoding: str = "utf-8") -> Pairs:
-    return open_table(path, columns, encoding).pairs
-
-
 def is_table(path: Path, encoding: str) -> bool:
     """Tells whether a file holds both sides, and not one sentence a line."""
     if moses_members(path) or unpacked_name(path).suffix in (".csv", ".tmx", *RECORD_ENDINGS):

@@ -1,7 +1,6 @@
 """What a vocabulary's tokens say about characters and words."""
 
 import functools
-import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfaf.text.scripts import UNSPACED_WORDS
-from tfaf.text.tokens import CONTROL_NAMES, UNKNOWN_ID
+from tfaf.text.tokens import BYTE_TOKEN, CONTROL_NAMES, UNKNOWN_ID
 from tfaf.text.vocabulary.vocabularies import (
     WORD_START,
     SubwordVocabulary,
@@ -17,7 +16,6 @@ from tfaf.text.vocabulary.vocabularies import (
     parse_model,
 )
 
-_BYTE = re.compile("<0x([0-9A-F]{2})>")
 _LARGE_ALPHABET = 500  # With this many letters, as in Chinese, a model has learnt to read bytes.
 _FIRST_OF_THREE_BYTES = 0xE0
 _COMMONEST = 50  # So many words are too common to be taken for acronyms.
@@ -71,7 +69,7 @@ def _lacking(vocabulary: Vocabulary, characters: Sequence[str]) -> tuple[set[str
         return set(), set()
     ids = vocabulary.encode(characters)
     rows = np.repeat(np.arange(len(characters)), ids.lengths)
-    byte_ids = [i for i in np.unique(ids.values) if _BYTE.fullmatch(vocabulary.tokens[i])]
+    byte_ids = [i for i in np.unique(ids.values) if BYTE_TOKEN.fullmatch(vocabulary.tokens[i])]
     unknown, in_bytes = (np.unique(rows[np.isin(ids.values, e)]) for e in ([UNKNOWN_ID], byte_ids))
     return {characters[row] for row in unknown}, {characters[row] for row in in_bytes}
 
@@ -82,7 +80,7 @@ def _letter_count(vocabulary: Vocabulary) -> int:
 
 
 def _kind(token: str, letters: str) -> tuple[bool, bool]:
-    if byte := _BYTE.fullmatch(token):
+    if byte := BYTE_TOKEN.fullmatch(token):
         value = int(byte[1], 16)
         return value >= _FIRST_OF_THREE_BYTES, value > 0x7F or chr(value).isalnum()
     starts_word = token.startswith(WORD_START) or bool(UNSPACED_WORDS.search(token))

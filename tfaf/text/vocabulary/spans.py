@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfaf.text.readers.lines import SPACES
+from tfaf.text.tokens import BYTE_TOKEN
 from tfaf.text.vocabulary.rewriting import original_spans, rewritten
 from tfaf.text.vocabulary.vocabularies import WORD_START, SubwordVocabulary, Vocabulary
 
@@ -14,7 +15,6 @@ Spans = np.ndarray  # [count, 2]: the start and the end of each, in characters.
 
 _WORD = re.compile(f"[^{SPACES}]+")
 _CHARACTER = re.compile(f"[^{SPACES}{WORD_START}]")
-_BYTE = re.compile("<0x([0-9A-F]{2})>")
 
 
 def as_spans(pairs: Sequence[Sequence[int]]) -> Spans:
@@ -48,7 +48,7 @@ def spans_of_ids(vocabulary: Vocabulary, ids: Sequence[int], text: str) -> Spans
     spans: list[tuple[int, int]] = []
     done = 0
     for token in (vocabulary.tokens[index] for index in ids):
-        if byte := _BYTE.fullmatch(token):
+        if byte := BYTE_TOKEN.fullmatch(token):
             value = int(byte[1], 16)
             if 0x80 <= value < 0xC0 and spans:  # It continues the character before it.
                 spans.append(spans[-1])

@@ -7,11 +7,10 @@ import copy
 import dataclasses
 import functools
 import itertools
-import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pydantic
@@ -21,14 +20,13 @@ from sentencepiece import sentencepiece_model_pb2
 from tfaf.text.directions import TAG, Directions
 from tfaf.text.markup.names import Names
 from tfaf.text.readers.languages import Languages
-from tfaf.text.readers.lines import SPACES
+from tfaf.text.readers.lines import squeeze_spaces
 from tfaf.text.spelling import Spelling
 from tfaf.text.tokens import CONTROL_NAMES, PAD_ID, START_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.rewriting import Rewrite, rewritten
 
 SIDES = ("source", "target")
 WORD_START = "\u2581"  # SentencePiece's mark for a preceding space.
-_SPACE_RUN = re.compile(f"[{SPACES}]+")
 
 
 class Ids(NamedTuple):
@@ -101,6 +99,11 @@ class Vocabularies(NamedTuple):
         """Returns the vocabularies of all the model's directions."""
         return Vocabularies(*(each.whole or each for each in self))
 
+    def fit(self, architecture: Mapping[str, Any]) -> bool:
+        """Tells whether a network of this `architecture` has a row for each token."""
+        sizes = [architecture[f"{side}_vocab_size"] for side in SIDES]
+        return sizes == [len(each.tokens) for each in self]
+
     def in_languages(self, languages: Languages) -> "Vocabularies":
         """Returns vocabularies whose spellings have these languages, as far as they are given."""
         return Vocabularies(*map(_in_language, self, languages.codes()))
@@ -150,7 +153,7 @@ class SubwordVocabulary(Vocabulary):
         return [rewritten(each, self.rewrites) for each in fold_case(sentences, self.lowercase)]
 
     def decode(self, ids: Sequence[int]) -> str:
-        return _squeeze_spaces(self.processor.decode([int(index) for index in ids]))
+        return squeeze_spaces(self.processor.decode([int(index) for index in ids]))
 
     def serialize(self) -> bytes:
         return self.model
@@ -205,7 +208,7 @@ class MappedVocabulary(SubwordVocabulary):
 
     def decode(self, ids: Sequence[int]) -> str:
         text = self.processor.decode([self.pieces[index] for index in ids])
-        return _squeeze_spaces(text.replace(WORD_START, " "))
+        return squeeze_spaces(text.replace(WORD_START, " "))
 
     def serialize(self) -> bytes:
         return self.model + self.listed.as_json().encode()
@@ -228,7 +231,3 @@ def _in_language(vocabulary: Vocabulary, code: str | None) -> Vocabulary:
         return vocabulary
     spelling = dataclasses.replace(vocabulary.spelling, language=code)
     return vocabulary.knowing(spelling, vocabulary.names)
-
-
-def _squeeze_spaces(text: str) -> str:
-    return _SPACE_RUN.sub(" ", text).strip(" ")

@@ -42,8 +42,7 @@ class GivenModel(NamedTuple):
     def read(cls, model: StoredModel) -> Self:
         weights = read_weights(model)
         tokenizers = load_tokenizers(model.vocabulary, model.config.text)
-        sizes = [weights.architecture[f"{side}_vocab_size"] for side in SIDES]
-        if sizes != [tokenizer.size for tokenizer in tokenizers]:
+        if not tokenizers.vocabularies.fit(weights.architecture):
             raise UserError(f"{model.vocabulary} does not fit the weights; restore it from a copy")
         return cls(model, weights, tokenizers)
 

@@ -8,7 +8,7 @@ import numpy as np
 from tfaf.storage.checkpoints import Arrays
 from tfaf.text.directions import TAG, tag_for
 from tfaf.text.readers.languages import Languages
-from tfaf.text.tokens import UNKNOWN_ID
+from tfaf.text.tokens import BYTE_TOKEN, UNKNOWN_ID
 from tfaf.text.vocabulary.vocabularies import SubwordVocabulary, Vocabularies
 
 # Each array that has an entry for every token: its side, and that axis.
@@ -57,7 +57,7 @@ def grown(
 def _spelling(token: str, ids: Mapping[str, int]) -> Iterator[int]:
     """Yields the longest old pieces that spell a token. A new letter counts as its plain form."""
     rest = "".join(e if e in ids else unicodedata.normalize("NFD", e)[0] for e in token)
-    while rest and not token.startswith("<0x"):
+    while rest and not BYTE_TOKEN.fullmatch(token):
         end = next((end for end in range(len(rest), 0, -1) if rest[:end] in ids), 0)
         if end:
             yield ids[rest[:end]]

@@ -23,6 +23,7 @@ from tfaf.data.directions import (
     fits,
     languages_of_corpus,
     spelled_as,
+    turned_to,
 )
 from tfaf.data.parallel import ParallelText, joined, stated_languages, with_stated_languages
 from tfaf.data.published import CORPORA, cache_folder
@@ -269,11 +270,7 @@ def _own(config: Config, files: Split) -> ParallelText:
         )
         with contextlib.suppress(UserError):
             return chosen if chosen.languages() else text
-    wanted = stated if any(stated) or directions_of(config) else _direction(config)
-    own = text.languages()
-    if len(set(own)) == 2 and any(wanted) and fits(wanted, Languages(*own).reversed()):
-        return dataclasses.replace(text, is_reversed=True)
-    return text
+    return turned_to(stated if any(stated) or directions_of(config) else _direction(config), text)
 
 
 def _direction(config: Config) -> Languages:

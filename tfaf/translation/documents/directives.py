@@ -75,15 +75,10 @@ def _unnumbered(directive: str) -> str:
     return _ARGUMENT_NUMBER.sub("", directive)
 
 
-def _printf(
-    flags: str = "",
-    length: str = "hh|ll|[hlLqjzZt]",
-    conversion: str = "[A-Za-z@]",
-    other: str = "",
-) -> Syntax:
+def _printf(flags: str = "", length: str = "hh|ll|[hlLqjzZt]", other: str = "") -> Syntax:
     shown = r"%%(?=[\w(%])[\w()]*"  # An escape that would read as a directive without it.
     start = rf"%(?:\d+\$)?(?:[-+ #0']|{flags or 'I'})*+{_WIDTH}"
-    usual = rf"{start}(?:<PRI\w+>|(?:{length})?(?:{conversion}))"
+    usual = rf"{start}(?:<PRI\w+>|(?:{length})?[A-Za-z@])"
     return Syntax(re.compile("|".join(filter(None, [shown, other, usual]))), "%")
 
 

@@ -41,9 +41,10 @@ class Request:
     remembered: Callable[[str], str | None] = lambda source: None  # By a translation memory.
     on_review: Callable[[Review], None] = lambda review: None
 
-    def translated(self, segments: Sequence[Segment], escaped: bool = True) -> list[Outcome]:
+    def translated(self, segments: Sequence[Segment]) -> list[Outcome]:
         """Translates the segments, and reports those that have warnings."""
-        outcomes = translate_segments([each.parts for each in segments], self.translate, escaped)
+        parts = [each.parts for each in segments]
+        outcomes = translate_segments(parts, self.translate, escaped=True)
         for segment, outcome in zip(segments, outcomes, strict=True):
             self.report(segment, outcome)
         return outcomes

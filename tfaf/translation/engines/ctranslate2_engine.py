@@ -20,7 +20,14 @@ from tfaf.storage.names import EXPORT_MANIFEST
 from tfaf.text.tokens import CONTROL_NAMES, END_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.directed import LeadingIds
 from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
-from tfaf.translation.engines.engine import Candidate, Likelihood, Pair, PairWork, Search, Sentence
+from tfaf.translation.engines.engine import (
+    Candidate,
+    Pair,
+    PairWork,
+    Scored,
+    Search,
+    Sentence,
+)
 from tfaf.translation.engines.limits import (
     CONCURRENT_BATCHES,
     SCORING_TOKENS,
@@ -80,11 +87,8 @@ class CTranslate2Engine:
         check_ctranslate2_search(options, isinstance(self._target, WordVocabulary))
         return functools.partial(self._search, options)
 
-    def scorer(self) -> PairWork[Likelihood]:
-        return self._likelihoods
-
-    def token_scorer(self) -> PairWork[tuple[float, ...]]:
-        return self._token_scores
+    def scorer(self) -> PairWork[Scored]:
+        return lambda pairs: [Scored(each, math.nan) for each in self._token_scores(pairs)]
 
     def attender(self) -> PairWork[np.ndarray]:
         return self._attention
@@ -197,10 +201,6 @@ class CTranslate2Engine:
         distinct = {(*each.ids[:-1], END_ID): each.attention for each in found}
         scores = self._token_scores([Pair(source, ids) for ids in distinct])
         return list(map(Candidate, distinct, map(sum, scores), distinct.values()))
-
-    def _likelihoods(self, pairs: list[Pair]) -> list[Likelihood]:
-        rows = zip(self._token_scores(pairs), pairs, strict=True)
-        return [Likelihood(sum(own), math.nan, len(own) * (pair.length > 1)) for own, pair in rows]
 
     def _token_scores(self, pairs: list[Pair]) -> list[tuple[float, ...]]:
         results = self._model.score_batch(

@@ -43,6 +43,13 @@ class Likelihood(NamedTuple):
     tokens: float
 
 
+class Scored(NamedTuple):
+    """Holds how likely a model finds a pair's target, token by token."""
+
+    token_scores: tuple[float, ...]  # With the end token's.
+    entropy: float  # Summed over the tokens. NaN for a CTranslate2 export.
+
+
 Search = Callable[[list[Sentence]], list[list[Candidate]]]
 PairWork = Callable[[list[Pair]], list[T]]
 
@@ -57,9 +64,8 @@ class Engine(Protocol):
     def searcher(self, options: SearchOptions) -> Search:
         """Gives each sentence's candidates: every beam, best first, or `n_best` samples."""
 
-    def scorer(self) -> PairWork[Likelihood]: ...
-
-    def token_scorer(self) -> PairWork[tuple[float, ...]]: ...
+    def scorer(self) -> PairWork[Scored]:
+        """Scores each pair's target by teacher forcing."""
 
     def attender(self) -> PairWork[np.ndarray]:
         """Gives each pair's attention `[target, source]`, without the end tokens."""

@@ -7,10 +7,9 @@ import tensorflow as tf
 from tfaf.config.method_settings import ForcingConfig
 from tfaf.config.search_options import Rewards, SearchOptions
 from tfaf.models import Seq2Seq, search
-from tfaf.models.objectives.losses import sum_over_tokens
 from tfaf.models.search.ensemble import ensemble, mean_probabilities
 from tfaf.models.searching import opposite_scores, search_problem
-from tfaf.text.tokens import END_ID, PAD_ID
+from tfaf.text.tokens import END_ID
 from tfaf.text.vocabulary.directed import LeadingIds
 from tfaf.text.vocabulary.pair import Tokenizers
 from tfaf.text.vocabulary.vocabularies import Vocabularies
@@ -89,18 +88,14 @@ class TextGraph:
             [tf.nn.log_softmax(network(pairs)) for network, _ in self.members]
         )
 
-    def likelihood(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> list[tf.Tensor]:
-        """Returns the fields of `Likelihood`, each `[batch]`."""
+    def score(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns each target token's log-probability and entropy, both `[batch, target]`."""
         log_probs = self.log_probs((source_ids, target_ids))
+        scores = tf.gather(log_probs, target_ids, batch_dims=2)
         entropies = -tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=-1)
-        sums = (
-            sum_over_tokens(tf.gather(log_probs, target_ids, batch_dims=2), target_ids),
-            sum_over_tokens(entropies, target_ids),
-            sum_over_tokens(tf.ones_like(entropies), target_ids),
-        )
         # A blank source has a blank translation with probability 1, as it does in a search.
-        blank = (source_ids[:, 0] == END_ID) & (target_ids[:, 0] == END_ID)
-        return [tf.where(blank, 0.0, each) for each in sums]
+        blank = (source_ids[:, :1] == END_ID) & (target_ids[:, :1] == END_ID)
+        return tf.where(blank, 0.0, scores), tf.where(blank, 0.0, entropies)
 
     def attention(
         self, source_ids: tf.Tensor, target_ids: tf.Tensor, posterior: bool = False
@@ -111,10 +106,3 @@ class TextGraph:
             attend(network, source_ids, target_ids, forcing) for network, forcing in self.members
         ]
         return tf.add_n(each) / len(each)
-
-    def token_scores(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
-        """Returns the log-probability of each target token, `[batch, target]`; 0 for padding."""
-        log_probs = self.log_probs((source_ids, target_ids))
-        blank = (source_ids[:, :1] == END_ID) & (target_ids[:, :1] == END_ID)
-        scores = tf.gather(log_probs, target_ids, batch_dims=2)
-        return tf.where(blank | (target_ids == PAD_ID), 0.0, scores)

@@ -13,7 +13,14 @@ from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.text.tokens import PAD_ID
 from tfaf.text.vocabulary.directed import LeadingIds
 from tfaf.text.vocabulary.vocabularies import Vocabularies
-from tfaf.translation.engines.engine import Candidate, Likelihood, Pair, PairWork, Search, Sentence
+from tfaf.translation.engines.engine import (
+    Candidate,
+    Pair,
+    PairWork,
+    Scored,
+    Search,
+    Sentence,
+)
 from tfaf.translation.engines.graph import TextGraph
 from tfaf.translation.engines.limits import CONCURRENT_BATCHES, MAX_TOKENS, usual_batch_size
 from tfaf.translation.engines.lines import pad_ids
@@ -54,21 +61,15 @@ class GraphEngine:
         )
         return functools.partial(_search, traced, options)
 
-    def scorer(self) -> PairWork[Likelihood]:
-        traced = self._traced("likelihood", self.graph.likelihood, PAIR_SPECS)
+    def scorer(self) -> PairWork[Scored]:
+        traced = self._traced("score", self.graph.score, PAIR_SPECS)
 
-        def score(pairs: list[Pair]) -> list[Likelihood]:
-            sums = (each.numpy().tolist() for each in traced(*_padded(pairs)))
-            return list(map(Likelihood, *sums))
-
-        return score
-
-    def token_scorer(self) -> PairWork[tuple[float, ...]]:
-        traced = self._traced("token_scores", self.graph.token_scores, PAIR_SPECS)
-
-        def score(pairs: list[Pair]) -> list[tuple[float, ...]]:
-            rows = zip(traced(*_padded(pairs)).numpy().tolist(), pairs, strict=True)
-            return [tuple(row[: len(pair.target)]) for row, pair in rows]
+        def score(pairs: list[Pair]) -> list[Scored]:
+            found = (each.numpy().tolist() for each in traced(*_padded(pairs)))
+            return [
+                Scored(tuple(scores[: len(target)]), sum(entropies[: len(target)]))
+                for (_, target), scores, entropies in zip(pairs, *found, strict=True)
+            ]
 
         return score
 

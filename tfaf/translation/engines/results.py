@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tfaf.text.readers.links import Link
+from tfaf.text.readers.links import Link, pharaoh
 
 
 class Hypothesis(NamedTuple):
@@ -40,10 +40,6 @@ class DetailedHypothesis(NamedTuple):
 class LineResult(NamedTuple):
     hypotheses: list[DetailedHypothesis]  # Best first.
     error: str | None = None  # Why the line has no hypotheses.
-
-
-def pharaoh(links: Iterable[Link]) -> str:
-    return " ".join(f"{source}-{target}" for source, target in links)
 
 
 def json_row(
