@@ -180,7 +180,7 @@ def test_a_number_with_an_unknown_digit_is_one_item():
     alphabet, line = Alphabet(lambda each: set(each) - {"4"}, Spelling()), "I am 147, 3:14:2 or 12."
     nothing = tf.zeros([0], tf.string), tf.zeros([0], tf.bool)
     masked = without_unspellable(Masked(tf.constant([line]), *nothing), alphabet, Spelling())
-    assert masked.items.numpy().tolist() == [b"147", b"3:14:2"]
+    assert masked.placeholders.numpy().tolist() == [b"147", b"3:14:2"]
     assert alphabet.find(line) == [(5, 8), (10, 16)]
 
 

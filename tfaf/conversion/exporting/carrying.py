@@ -31,18 +31,18 @@ class Masked(NamedTuple):
     """Holds lines that have a sign in place of each tag, placeholder and break."""
 
     text: tf.Tensor  # [lines]
-    items: tf.Tensor  # [signs]: what each sign stands for
+    placeholders: tf.Tensor  # [signs]: the text that each stands for, which may be a tag or a break
     is_carried: tf.Tensor  # [signs]: it is no markup, but a word, a number or a sign
 
     def carrying(self, found: Matches, is_carried: tf.Tensor) -> "Masked":
         """Puts a sign in place of each carried match. `found` must match every old sign too."""
         is_sign = tf.strings.regex_full_match(found.texts, SIGN)
         signs, is_carried = tf.where(is_sign), is_carried & ~is_sign
-        items = tf.tensor_scatter_nd_update(found.texts, signs, self.items)
+        placeholders = tf.tensor_scatter_nd_update(found.texts, signs, self.placeholders)
         kinds = tf.tensor_scatter_nd_update(is_carried, signs, self.is_carried)
         places = tf.where(is_sign | is_carried)
         text = found.replaced(tf.where(is_carried, WORD_SIGN, found.texts))
-        return Masked(text, tf.gather_nd(items, places), tf.gather_nd(kinds, places))
+        return Masked(text, tf.gather_nd(placeholders, places), tf.gather_nd(kinds, places))
 
 
 def without_unspellable(masked: Masked, alphabet: Alphabet, spelling: Spelling) -> Masked:

@@ -64,7 +64,7 @@ _MARKUP = "|".join(
 class Sentences(NamedTuple):
     """Holds all lines' pieces in order, in tensors `[pieces]`. A break is a piece by itself.
 
-    `head` and `tail` are copied, and have a sign in place of each item. `read` has a mark.
+    `head` and `tail` are copied, and have a sign in place of each placeholder. `read` has a mark.
     """
 
     lines: tf.Tensor  # The row of each piece's line.
@@ -73,8 +73,8 @@ class Sentences(NamedTuple):
     with_acronyms: tf.Tensor  # A second reading, as in `Cased`.
     tail: tf.Tensor
     in_capitals: tf.Tensor  # It is typed in capitals and read in small letters.
-    marks: tf.Tensor  # How many items `read` has.
-    first_item: tf.Tensor  # The place among all items of the first one in `head`.
+    marks: tf.Tensor  # How many placeholders `read` has.
+    first_placeholder: tf.Tensor  # Index of the piece's first tag or placeholder.
     quote: tf.Tensor  # The mark to write, if it has one end of a quotation, or else a blank.
     opens_quote: tf.Tensor
 
@@ -105,16 +105,16 @@ class GraphReader:
         pieces, lines = self._pieces(masked.text)
         head, body, tail = self._without_edges(pieces)
         marks = Matches.of(body, SIGN)
-        first_item = tf.cumsum(count(pieces, SIGN), exclusive=True)
-        in_body = tf.gather(first_item + count(head, SIGN), marks.rows)
-        typed = self._as_read(marks, in_body, masked.items)
+        firsts = tf.cumsum(count(pieces, SIGN), exclusive=True)
+        in_body = tf.gather(firsts + count(head, SIGN), marks.rows)
+        typed = self._as_read(marks, in_body, masked.placeholders)
         quotes = self._lone_quotes(pieces, lines)
         unquoted = squeeze_spaces(tf.strings.regex_replace(typed, EDGE_QUOTE, ""))
         typed = tf.where(quotes[0] == "", typed, unquoted)
         read = in_learnt_case(typed, self._source) if self._options.protect else Cased(typed, typed)
         was_lowered = (read.text != typed) & in_capitals(typed) & self._spelling.capitals
         return Read(
-            Sentences(lines, head, *read, tail, was_lowered, marks.counts, first_item, *quotes),
+            Sentences(lines, head, *read, tail, was_lowered, marks.counts, firsts, *quotes),
             masked,
         )
 
@@ -122,18 +122,18 @@ class GraphReader:
         text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8")
         text = tf.strings.regex_replace(text, _CONTROL, " ")
         text = tf.strings.regex_replace(text, r"^[\s\pZ\x{feff}]+|[\s\pZ]+$", "")
-        items = Matches.between_edges(self._with_edges(text))
-        is_break = tf.strings.regex_full_match(items.texts, f"(?:{self._break})+")
-        is_tag = tf.strings.regex_full_match(items.texts, _ONLY_TAGS)
+        placeholders = Matches.between_edges(self._with_edges(text))
+        is_break = tf.strings.regex_full_match(placeholders.texts, f"(?:{self._break})+")
+        is_tag = tf.strings.regex_full_match(placeholders.texts, _ONLY_TAGS)
         signs = tf.where(is_break, BREAK_SIGN, tf.where(is_tag, TAG_SIGN, WORD_SIGN))
-        masked = Masked(items.replaced(signs), items.texts, tf.zeros_like(is_tag))
+        masked = Masked(placeholders.replaced(signs), placeholders.texts, tf.zeros_like(is_tag))
         masked = masked._replace(text=tf_text.normalize_utf8(masked.text, "NFC"))
         if self._alphabet:
             masked = without_unspellable(masked, self._alphabet, self._spelling)
         return self.names.carried(masked) if self.names else masked
 
     def _with_edges(self, text: tf.Tensor) -> tf.Tensor:
-        """Puts `EDGE` around each item. Neighbours become one item, unless one is a break."""
+        """Puts `EDGE` around each placeholder. Neighbours become one, unless one is a break."""
         if not self._options.protect:
             return tf.strings.regex_replace(text, f"(?:{self._break})+", rf"{EDGE}\0{EDGE}")
         prose = patterns.for_re2(f"{prose_pattern(self._spelling)}|{patterns.TOKENISED_ENTITY}")
@@ -167,12 +167,12 @@ class GraphReader:
         blank = tf.fill(tf.shape(pieces), "")
         return list(tf.unstack(tf.where(is_read, parts, tf.stack([pieces, blank, blank])), 3))
 
-    def _as_read(self, marks: Matches, first_items: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+    def _as_read(self, marks: Matches, firsts: tf.Tensor, placeholders: tf.Tensor) -> tf.Tensor:
         """Writes numbered marks. An opening tag's gets a space, or the next word may be copied."""
-        items, numbers = tf.gather(items, first_items + marks.numbers), marks.numbers + 1
+        texts, numbers = tf.gather(placeholders, firsts + marks.numbers), marks.numbers + 1
         if self.names:
-            numbers += tf.where(tf.strings.regex_full_match(items, WHOLE_NUMBER), FOR_A_NUMBER, 0)
-        space = tf.where(is_opening_tag(items), " ", "")
+            numbers += tf.where(tf.strings.regex_full_match(texts, WHOLE_NUMBER), FOR_A_NUMBER, 0)
+        space = tf.where(is_opening_tag(texts), " ", "")
         return squeeze_spaces(marks.replaced("[" + tf.strings.as_string(numbers) + "]" + space))
 
     def _lone_quotes(self, pieces: tf.Tensor, lines: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -187,5 +187,5 @@ class GraphReader:
         return tf.where(is_lone, marks, ""), opens
 
 
-def is_opening_tag(items: tf.Tensor) -> tf.Tensor:
-    return tf.strings.regex_full_match(items, r"(?:<\w(?:[^<>]*[^<>/])?>)+")
+def is_opening_tag(placeholders: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_full_match(placeholders, r"(?:<\w(?:[^<>]*[^<>/])?>)+")

@@ -138,7 +138,7 @@ def _pharaoh(links: tf.Tensor, rows: tf.Tensor, *sides: tuple[Written, tf.Tensor
     """Writes each sentence's links with its words' numbers in the whole line.
 
     Each side is the sentence as it is typed or written, and as the model has it. A sentence has no
-    links if its items change the number of its words.
+    links if its placeholders change the number of its words.
     """
     is_exact, first_words = True, []
     first_pieces = tf.searchsorted(rows, rows)

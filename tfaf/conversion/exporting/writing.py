@@ -39,7 +39,7 @@ class Written(NamedTuple):
 
 
 def write(read: Read, sentences: Sentences, translations: tf.Tensor, target: Vocabulary) -> Written:
-    """Gives each of `sentences` its items again, once each, whatever its translation holds.
+    """Gives each of `sentences` its placeholders again, once each, whatever its translation holds.
 
     `sentences` may hold those of `read` several times, once for each hypothesis.
     """
@@ -47,47 +47,47 @@ def write(read: Read, sentences: Sentences, translations: tf.Tensor, target: Voc
         capitals = upper(translations, target.spelling)
         translations = tf.where(sentences.in_capitals, capitals, translations)
     translations = _escaped(read, sentences, translations)
-    _, items, is_carried = read.masked
-    items = tf.where(is_carried, adapted(items, target.spelling), items)
-    in_body = sentences.first_item + count(sentences.head, SIGN)
-    body, lost_a_mark = _with_items(translations, sentences.marks, in_body, items)
+    _, placeholders, is_carried = read.masked
+    placeholders = tf.where(is_carried, adapted(placeholders, target.spelling), placeholders)
+    in_body = sentences.first_placeholder + count(sentences.head, SIGN)
+    body, lost_a_mark = _with_placeholders(translations, sentences.marks, in_body, placeholders)
     head = _spaced(sentences, translations, isinstance(target, WordVocabulary))
-    head = _with_signs_filled(head, sentences.first_item, read.masked.items)
-    tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.masked.items)
+    head = _with_signs_filled(head, sentences.first_placeholder, read.masked.placeholders)
+    tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.masked.placeholders)
     return Written(head, body, tail, lost_a_mark)
 
 
 def as_typed(read: Read) -> Written:
-    """Returns the source's sentences with their items, for counting their words."""
+    """Returns the source's sentences with their placeholders, for counting their words."""
     sentences = read.sentences
-    in_body = sentences.first_item + count(sentences.head, SIGN)
+    in_body = sentences.first_placeholder + count(sentences.head, SIGN)
     marks = Matches.of(sentences.read, r"\[[0-9]+\]")
     is_mark = marks.numbers < tf.gather(sentences.marks, marks.rows)  # Unless nothing is protected.
     places = tf.where(
-        is_mark, tf.gather(in_body, marks.rows) + marks.numbers, tf.size(read.masked.items)
+        is_mark, tf.gather(in_body, marks.rows) + marks.numbers, tf.size(read.masked.placeholders)
     )
-    body = marks.replaced(tf.gather(tf.concat([read.masked.items, ["_"]], 0), places))
-    head = _with_signs_filled(sentences.head, sentences.first_item, read.masked.items)
-    tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.masked.items)
+    body = marks.replaced(tf.gather(tf.concat([read.masked.placeholders, ["_"]], 0), places))
+    head = _with_signs_filled(sentences.head, sentences.first_placeholder, read.masked.placeholders)
+    tail = _with_signs_filled(sentences.tail, in_body + sentences.marks, read.masked.placeholders)
     return Written(head, body, tail, tf.zeros_like(sentences.in_capitals))
 
 
-def _with_signs_filled(text: tf.Tensor, first_items: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+def _with_signs_filled(text: tf.Tensor, firsts: tf.Tensor, placeholders: tf.Tensor) -> tf.Tensor:
     signs = Matches.of(text, SIGN)
-    return signs.replaced(tf.gather(items, tf.gather(first_items, signs.rows) + signs.numbers))
+    return signs.replaced(tf.gather(placeholders, tf.gather(firsts, signs.rows) + signs.numbers))
 
 
-def _with_items(
-    translations: tf.Tensor, counts: tf.Tensor, first_items: tf.Tensor, items: tf.Tensor
+def _with_placeholders(
+    translations: tf.Tensor, counts: tf.Tensor, firsts: tf.Tensor, placeholders: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Replaces marks by their items, and tells which translations lacked a mark.
+    """Replaces marks by their placeholders, and tells which translations lacked a mark.
 
     All of a sentence's marks are added at its end, and then only the first copy of each is kept.
     """
     starts, total = tf.cumsum(counts, exclusive=True), tf.reduce_sum(counts)
     owners = tf.repeat(tf.range(tf.size(counts)), counts)  # The sentence of each expected mark.
     numbers = tf.range(total) - tf.gather(starts, owners)
-    due = tf.gather(items, tf.gather(first_items, owners) + numbers)
+    due = tf.gather(placeholders, tf.gather(firsts, owners) + numbers)
     spare = f"{_APPENDIX} [" + tf.strings.as_string(numbers + 1) + "]"
     appendix = tf.strings.unsorted_segment_join(spare, owners, tf.size(counts))
     words, full_stop = cut_off_end(translations, "[.!?…。！？ ]+")
@@ -116,7 +116,7 @@ def _escaped(read: Read, sentences: Sentences, translations: tf.Tensor) -> tf.Te
     """Escapes XML characters in lines with tags, except any that the source line writes bare."""
     lines = tf.size(read.masked.text)
     owners = tf.repeat(tf.range(lines), count(read.masked.text, SIGN))
-    is_tag = tf.cast(contains(read.masked.items, r"<[\w/!][^<]*>"), tf.int32)
+    is_tag = tf.cast(contains(read.masked.placeholders, r"<[\w/!][^<]*>"), tf.int32)
     has_tags = tf.math.unsorted_segment_sum(is_tag, owners, lines) > 0
     for character, entity in _ENTITIES.items():
         is_escaped = tf.gather(
