@@ -167,6 +167,8 @@ def test_the_server_lists_and_serves_every_direction(translator):
         assert set.union(*map(languages_in, answer.json["translatedText"])) == {target}
     refusal = client.post("/translate", json={"q": "a", "source": "auto", "target": "en"})
     assert refusal.status_code == 400 and "fr → en, hch → en" in refusal.json["error"]
+    refusal = client.post("/translate", json={"q": "a", "source": "x" * 5000, "target": "en"})
+    assert refusal.status_code == 400 and "codes of languages" in refusal.json["error"]
 
 
 @pytest.fixture(scope="module")

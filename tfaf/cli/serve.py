@@ -7,7 +7,7 @@ import logging
 from absl import flags
 
 from tfaf.cli import common
-from tfaf.config.search_options import DEFAULT_BATCH_SIZE, REPAIR_BEAM, SearchOptions
+from tfaf.config.search_options import REPAIR_BEAM, SearchOptions
 from tfaf.errors import deferred_signals, needing_extra
 from tfaf.text.readers.languages import languages_of
 
@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 _NUMBERS = {  # The default, the least, the most, and the help.
     "port": (5000, 0, 65_535, "0 takes any free port."),
-    "batch_size": (DEFAULT_BATCH_SIZE, 1, 1000, "The most lines that are searched at a time."),
+    "batch_size": (None, 1, 1000, "Lines at a time. By default 64, or 512 on a GPU."),
     "max_characters": (50_000, 1, 10**7, "A longer request is refused."),
     "max_requests": (64, 1, 1000, "While this many are waiting or in progress, more are refused."),
 }
@@ -77,7 +77,7 @@ def run(values: flags.FlagValues) -> None:
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It logs each refusal.
         twin = on_all_cores(translator)
         alone = functools.partial(search_in_turns, twin, **arguments) if twin else None
-        batcher = Batcher(search, values.batch_size, alone)
+        batcher = Batcher(search, values.batch_size or translator.engine.batch_size, alone)
         with deferred_signals() as stop:
             print(f"Serving on {url_of(listener)}", flush=True)
             serve(listener, batcher, settings, lambda: bool(stop.signal_number))

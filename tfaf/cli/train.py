@@ -75,13 +75,12 @@ def _print_scores(config: Config, run: RunDirectory) -> None:
     if translators[str(kept)].fitted:
         rows.append(("with the default search", translators[str(kept)], {}))
     for (label, translator, search), direction in itertools.product(rows, directions):
-        translate, scores = translator.in_direction(*direction).translate, []
+        search_in_detail, scores = translator.in_direction(*direction).search_in_detail, []
         for split, text in splits[direction].items():
             held_out = text.held_out()
-            found, scorer = (
-                translate(held_out.sources, **search),
-                Scorer(directions[direction], held_out),
-            )
+            # Unlike `translate`, this logs no warnings between the table's rows.
+            found = [e.hypotheses[0].text for e in search_in_detail(held_out.sources, **search)]
+            scorer = Scorer(directions[direction], held_out)
             scores.append(f"{split} BLEU {scorer.bleu(found):.2f} chrF {scorer.chrf(found):.2f}")
         label += f", {direction}" if all(direction) else ""
         width = 38 if all(direction) else 29
@@ -94,11 +93,9 @@ def _print_scores(config: Config, run: RunDirectory) -> None:
     taught = find_taught_text(config, run.path, True)
     shown = next(iter(splits[first].values()), None) or taught.by_direction().get(first, taught)
     pairs = next(chunks((p for p in shown.pairs() if all(p) and len(p[0]) <= 200), 3), [])
-    translate = translators[str(kept)].in_direction(*first).translate
-    for (source, reference), found in zip(
-        pairs, translate([e[0] for e in pairs], **PLAIN), strict=True
-    ):
-        print(f"\nsource:      {source}\nreference:   {reference}\ntranslation: {found}")
+    written = translators[str(kept)].in_direction(*first).translate([e[0] for e in pairs], **PLAIN)
+    for (source, reference), own in zip(pairs, written, strict=True):
+        print(f"\nsource:      {source}\nreference:   {reference}\ntranslation: {own}")
 
 
 def _models_to_score(config: Config, run: RunDirectory, kept: StoredModel) -> dict[str, str]:

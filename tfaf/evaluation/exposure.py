@@ -19,8 +19,8 @@ FOLLOWING_TOKENS = 5
 class ExposureBias:
     """Measures a `network` that maps `(source_ids, target_ids)` to teacher-forced logits."""
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, lanes: int = 1) -> None:
+        self._network, self._lanes = network, lanes
         self._read = tf.function(self._losses_and_rivals, autograph=False).get_concrete_function(
             *PAIR_SPECS, PAIR_SPECS[1]
         )
@@ -42,8 +42,8 @@ class ExposureBias:
             follows = (distance > 0) & (distance <= FOLLOWING_TOKENS) & (target.numpy() != PAD_ID)
             return [own[mask] for own, mask in zip((after - before).numpy(), follows, strict=True)]
 
-        sizes, limit = [max(map(len, p)) for p in pairs], BatchLimit(len(pairs), SCORING_TOKENS)
-        found = in_batches(rises, range(len(pairs)), sizes, limit)
+        limit = BatchLimit(len(pairs), SCORING_TOKENS, lanes=self._lanes)
+        found = in_batches(rises, range(len(pairs)), [max(map(len, e)) for e in pairs], limit)
         return float(np.concatenate(found).mean(dtype=np.float64)) if found else None
 
     def _losses_and_rivals(

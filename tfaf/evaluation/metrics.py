@@ -28,7 +28,7 @@ class Evaluator:
         if translator.has_network:
             from tfaf.evaluation.exposure import ExposureBias  # It imports TensorFlow.
 
-            self._exposure_bias = ExposureBias(translator.graph.log_probs)
+            self._exposure_bias = ExposureBias(translator.graph.log_probs, translator.engine.lanes)
 
     def evaluate(
         self, held_out: HeldOut, scorer: Scorer, samples: int = 0, **options: Any

@@ -22,6 +22,7 @@ from tfaf.translation.engines.lines import checked_text
 from tfaf.translation.engines.results import DetailedHypothesis
 
 MAX_LINES = 2000  # Of one request.
+_LONGEST_CODE = 64  # Of a language.
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")  # Without the white space around it.
 _TYPING_PAUSE_MILLISECONDS = 400  # After which a client should ask for a translation.
 
@@ -196,6 +197,8 @@ def _check_size(size: int, limit: int, unit: str) -> None:
 
 def _direction(asked: Languages, settings: Settings) -> Languages | None:
     """Checks a request's languages, and returns its direction if the model has several."""
+    if any(len(code or "") > _LONGEST_CODE for code in asked):
+        raise UserError("source and target should be the codes of languages, such as en")
     if settings.directions:
         return choose_direction(settings.directions, asked, settings.usual, "source and target")
     for side, code, known in zip(Languages._fields, asked, settings.usual, strict=True):

@@ -1,5 +1,6 @@
 """The directions of a model that has several, and the tokens that tell it which one is wanted."""
 
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ from tfaf.text.spelling import Spelling
 TAG = re.compile(r"⟦\S+⟧")
 SYNTHETIC_TAG = "⟦synthetic⟧"  # Opens a back-translated source (Caswell et al. 2019).
 _MOST_LISTED = 12
+
+Group = tuple[tuple[str, ...], tuple[str, ...]]  # Source languages, and target languages.
 
 
 def tag_for(code: str) -> str:
@@ -41,7 +44,7 @@ class Directions(pydantic.BaseModel, frozen=True):
 
     languages: dict[str, LanguageEntry] = {}
     # In each group, every source language is translated into every other target language.
-    groups: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = ()
+    groups: tuple[Group, ...] = ()
     trained: tuple[Languages, ...] = ()  # Those of its last training text.
     names: dict[str, Names] = {}  # By direction, such as `es-hch`.
     added: tuple[str, ...] = ()  # Tokens that belong only to languages with their own subwords.
@@ -49,9 +52,7 @@ class Directions(pydantic.BaseModel, frozen=True):
     @property
     def pairs(self) -> list[Languages]:
         """Returns every direction, with those of the last training text first."""
-        every = (pair for group in self.groups for pair in itertools.product(*group))
-        others = (Languages(*pair) for pair in every if pair[0] != pair[1])
-        return list(dict.fromkeys([*self.trained, *others]))
+        return list(_all_pairs(self.trained, self.groups))
 
     @property
     def are_mixed(self) -> bool:
@@ -145,10 +146,16 @@ def choose_direction(
     return fitting[0]
 
 
+@functools.lru_cache(maxsize=4)  # NLLB has 40,000.
+def _all_pairs(trained: tuple[Languages, ...], groups: tuple[Group, ...]) -> tuple[Languages, ...]:
+    every = (pair for group in groups for pair in itertools.product(*group))
+    others = (Languages(*pair) for pair in every if pair[0] != pair[1])
+    return tuple(dict.fromkeys([*trained, *others]))
+
+
 def _listed(pairs: Sequence[Languages]) -> str:
     if len(pairs) <= _MOST_LISTED:
         return ", ".join(f"{source} → {target}" for source, target in pairs)
-    sources, targets = (
-        ", ".join(map(str, dict.fromkeys(side))) for side in zip(*pairs, strict=True)
-    )
+    sides = (sorted(set(map(str, side))) for side in zip(*pairs, strict=True))
+    sources, targets = map(", ".join, sides)
     return f"directions from {sources} into {'the same' if targets == sources else targets}"

@@ -180,7 +180,7 @@ def _codes_by_own_name() -> dict[str, str]:
     return {(Locale(code).language_name or code).casefold(): code for code in codes}
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)  # A server's clients may send any codes.
 def _standard_code(given: str) -> str:
     code = re.sub(r"_XX$|(?<=^ar)_AR$", "", given)  # mBART's regions, which stand for none.
     if not langcodes.tag_is_valid(code):
