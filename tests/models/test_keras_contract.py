@@ -156,6 +156,15 @@ def test_backup_and_restore_keeps_k_and_gamma(tmp_path):
     assert history.history["pass_a_share"] == [1]
 
 
+def test_generate_takes_the_likeliest_token_at_each_step():
+    model = network()
+    ids = model.generate(SOURCE, max_length=4).numpy()
+    logits = model((SOURCE, ids)).numpy()
+    logits[..., [0, 2]] = -np.inf  # Padding and the start token are never written.
+    is_free = ids[:, :4] != 0
+    np.testing.assert_array_equal(logits.argmax(axis=-1)[:, :4][is_free], ids[:, :4][is_free])
+
+
 def test_export_writes_what_generate_gives(tmp_path):
     model = AttentionForcingModel(network(0), network(1))
     model.export(tmp_path / "export", beam_size=2, max_length=4)

@@ -66,5 +66,14 @@ def test_a_short_run_of_the_demo_compiles_at_most_four_steps(compiled, tmp_path,
     assert 2 <= compiled() <= 4
 
 
+def test_the_default_recipe_trains_under_xla_with_one_compiled_step(tmp_path, compiled):
+    files = tiny_config(tmp_path).data.model_dump(include={"train", "dev"})
+    sizes = dict.fromkeys(("embedding_size", "encoder_size", "decoder_size"), 8)
+    brief = {"xla": True, "max_steps": 8, "batch_size": 8}
+    changes = {"data": files | {"exclude_scored": False}, "model": sizes, "train": brief}
+    tfaf.train(tfaf.load_config("small", changes), tmp_path / "run")
+    assert compiled() == 1 and latest(tmp_path / "run", "pretrain").progress.step == 8
+
+
 def test_more_work_gets_more_shapes():
     assert [shape_count(updates) for updates in (100, 1000, 5000, 20_000, 10**6)] == [1, 2, 3, 4, 8]

@@ -31,6 +31,8 @@ from tfaf.serving.batching import Batcher
 from tfaf.serving.turns import search_in_turns
 from tfaf.storage.names import find_model
 from tfaf.text.readers.languages import Languages
+from tfaf.training.planning.inputs import Inputs
+from tfaf.training.planning.plan import plan_run
 
 pytestmark = pytest.mark.integration
 
@@ -171,6 +173,41 @@ def test_the_server_lists_and_serves_every_direction(translator):
     assert refusal.status_code == 400 and "codes of languages" in refusal.json["error"]
 
 
+def test_the_serve_command_needs_no_default_direction(run, translator, tfaf, monkeypatch):
+    answers = []
+
+    def one_request(_, batcher, settings, __):
+        fields = {"q": PARAGRAPHS["hch"], "source": "hch", "target": "en"}
+        answer = create_app(batcher, settings).test_client().post("/translate", json=fields)
+        answers.extend(answer.json["translatedText"])
+        batcher.close()
+
+    monkeypatch.setattr("tfaf.serving.server.serve", one_request)
+    tfaf("serve", f"--model={run}", "--port=0")
+    assert answers == translator.translate(PARAGRAPHS["hch"], source_language="hch")
+
+
+def test_links_and_a_saved_copy_keep_their_direction(translator, tmp_path):
+    pairs, own = (SENTENCES["hch"][:3], SENTENCES["en"][:3]), translator.in_direction("hch", "en")
+    assert list(translator.align(*pairs, source_language="hch")) == list(own.align(*pairs))
+    own = own.with_engine(own.engine)  # A copy, so that other tests get no rewards.
+    own.fitted = {"hch-en": Rewards(1.2, 0.2)}
+    saved = Translator.load(own.save(tmp_path / "saved"))
+    assert saved.rewards == own.rewards and saved.directions == DIRECTIONS
+    assert saved.score(*pairs) == pytest.approx(own.score(*pairs), abs=1e-4)
+    other = SENTENCES["en"][:3], SENTENCES["fr"][:3]
+    expected = translator.score(*other, target_language="fr")
+    assert saved.score(*other, source_language="en", target_language="fr") == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+def test_prepare_reports_each_direction(run, tfaf):
+    printed = tfaf("prepare", f"--config={run}/config.yaml")
+    assert re.findall(r"== (\w+)-(\w+) ==", printed) == DIRECTIONS
+    assert "shared by both sides" in printed and "dev hch-en: the reverse of" in printed
+
+
 @pytest.fixture(scope="module")
 def ensemble(run, tmp_path_factory):
     """Two checkpoints of the run with rewards, and their export into the made-up language."""
@@ -223,6 +260,15 @@ def test_a_fine_tune_keeps_the_old_directions_and_gains_one(run, tmp_path, witho
     assert new.vocabularies.source.opening == (new.vocabularies.source.tokens.index("⟦shp⟧"),)
     old = Translator.load(run).translate(lines, source_language="hch", beam_size=1)
     assert new.translate(lines, source_language="hch", beam_size=1) == old
+
+
+def test_a_fine_tune_of_a_known_direction_keeps_the_words_that_it_knew(run, tmp_path):
+    rows = ["en\tfr", *(f"The zebra {n} sleeps.\tLe zèbre {n} dort." for n in range(12))]
+    settings = {"data.train.file": write_lines(tmp_path / "new.tsv", rows), "data.holdout": 0}
+    plan = plan_run(tmp_path / "new", load_config("small", settings), init_from=run)
+    inputs = Inputs.check(plan)
+    known = inputs.given.fitted_to(plan, inputs.text).tokenizers.vocabularies.source.names.known
+    assert {"zebra", "cat"} <= known
 
 
 def tiny_with_two_languages(folder, **changes):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -70,19 +71,30 @@ def test_the_default_has_a_main_phase_only_if_one_is_asked_for():
         assert plan_phases(load_config("small", {f"train.{key}": value})).main.epochs
 
 
-def test_training_ends_by_fitting_the_search(tmp_path, tfaf, without_examples):
+def test_training_ends_by_fitting_the_search(tmp_path, tfaf, caplog, without_examples):
     # The references say everything twice, so the model's own translations are too short.
     rows = [f"{source}\t{target} {target}" for source, target in DEMO["dev"][:100]]
-    changes = {"data.dev.tsv": write_lines(tmp_path / "long.tsv", rows), "search.beam_size": 2}
+    rows[0] = f"Ж {rows[0]}"
+    halves = [{"tsv": write_lines(tmp_path / f"{n}.tsv", rows[n : n + 50])} for n in (0, 50)]
+    changes = {"data.dev": halves, "search.beam_size": 2}
     changes |= {"train.max_steps": 1, "train.learning_rate": 1e-6}
     config = override(tiny_config(tmp_path, train__epochs=0), changes)
-    run = train(config, tmp_path / "run", init_from=STORED / "subwords").run_dir
+    own = config.model_dump_json(include={"data", "train", "search"})
+    run, settings = tmp_path / "run", write_lines(tmp_path / "own.yaml", [own])
+    summary = tfaf(
+        "train", f"--config={settings}", f"--run_dir={run}", f"--init_from={STORED}/subwords"
+    )
+    assert "cannot read" not in caplog.text
     translator, dev = Translator.load(run), find_split(config, "dev").held_out()
+    assert dev.sources == [row.split("\t")[0] for row in rows]
     assert translator.rewards == Rewards(**json.loads((run / "search.json").read_text())[""])
 
     scorer = Scorer(translator.config, dev)
     fitted, unfitted = (translator.translate(dev.sources, **e) for e in ({}, {"rewards": None}))
     assert scorer.chrf(fitted) > scorer.chrf(unfitted)
+    assert re.search(
+        rf"with the default search +dev BLEU \S+ chrF {scorer.chrf(fitted):.2f}", summary
+    )
     for search in (PLAIN, {"length_penalty": 1.0}):
         lines = dev.sources[:9]
         assert translator.translate(lines, **search) == translator.translate(
@@ -90,7 +102,7 @@ def test_training_ends_by_fitting_the_search(tmp_path, tfaf, without_examples):
         )
 
     RunDirectory(run).rewards_path.unlink()  # As if the fit had been killed.
-    assert not train(config, run).trained
+    assert "already finished" in tfaf("train", f"--run_dir={run}")
     assert Translator.load(run).rewards == translator.rewards
 
 

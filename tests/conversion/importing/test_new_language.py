@@ -175,3 +175,8 @@ def test_marian_and_t5_keep_their_targets(tmp_path):
     assert (
         french.score(*pairs, target_language="de") == german.score(*pairs) != french.score(*pairs)
     )
+    into_german = settings(
+        tmp_path, **{"data.train.file": write_lines(tmp_path / "de.tsv", ["en\tde", "a b\tc d"])}
+    )
+    plan = plan_run(tmp_path / "fine-tune", into_german, init_from=tmp_path / "fr")
+    assert plan.config.text.source_prefix == "key: "

@@ -4,6 +4,7 @@ import fnmatch
 import json
 import shutil
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -215,6 +216,12 @@ def test_a_download_records_its_commit_licence_and_direction(hub, tfaf, tmp_path
         "to fr: ",
     )
     assert not (hub / "pytorch_model.bin").exists()
+    export = tfaf(
+        "export", f"--model={run.path}", f"--output_dir={tmp_path}/e", "--format=ctranslate2"
+    )
+    card = Path(export.strip(), "README.md").read_text("utf-8")
+    assert "base_model: someone/tiny\n" in card and "license: cc-by-nc-4.0\n" in card
+    assert "`someone/tiny`, which has the licence `cc-by-nc-4.0`, which forbids commercial" in card
 
 
 @pytest.mark.parametrize(
