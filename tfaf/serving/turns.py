@@ -12,12 +12,7 @@ from typing import Any
 from tfaf.config.search_options import SearchOptions
 from tfaf.text.readers.languages import Languages, languages_of
 from tfaf.translation.engines.ctranslate2_engine import CTranslate2Engine
-from tfaf.translation.engines.engine import (
-    Candidate,
-    Engine,
-    Search,
-    Sentence,
-)
+from tfaf.translation.engines.engine import Candidate, Engine, Search, Sentence
 from tfaf.translation.engines.limits import BatchLimit
 from tfaf.translation.engines.lines import in_batches
 from tfaf.translation.engines.results import LineResult

@@ -20,14 +20,7 @@ from tfaf.storage.names import EXPORT_MANIFEST
 from tfaf.text.tokens import CONTROL_NAMES, END_ID, UNKNOWN_ID
 from tfaf.text.vocabulary.directed import LeadingIds
 from tfaf.text.vocabulary.vocabularies import Vocabularies, Vocabulary, WordVocabulary
-from tfaf.translation.engines.engine import (
-    Candidate,
-    Pair,
-    PairWork,
-    Scored,
-    Search,
-    Sentence,
-)
+from tfaf.translation.engines.engine import Candidate, Pair, PairWork, Scored, Search, Sentence
 from tfaf.translation.engines.limits import (
     CONCURRENT_BATCHES,
     SCORING_TOKENS,

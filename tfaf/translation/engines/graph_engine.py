@@ -13,14 +13,7 @@ from tfaf.models.seq2seq import PAIR_SPECS
 from tfaf.text.tokens import PAD_ID
 from tfaf.text.vocabulary.directed import LeadingIds
 from tfaf.text.vocabulary.vocabularies import Vocabularies
-from tfaf.translation.engines.engine import (
-    Candidate,
-    Pair,
-    PairWork,
-    Scored,
-    Search,
-    Sentence,
-)
+from tfaf.translation.engines.engine import Candidate, Pair, PairWork, Scored, Search, Sentence
 from tfaf.translation.engines.graph import TextGraph
 from tfaf.translation.engines.limits import CONCURRENT_BATCHES, MAX_TOKENS, usual_batch_size
 from tfaf.translation.engines.lines import pad_ids
