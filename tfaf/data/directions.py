@@ -60,8 +60,8 @@ def can_turn(files: Split) -> bool:
 
 def turned_to(wanted: Languages, table: ParallelText) -> ParallelText:
     """Exchanges a table's two sides if its header names them against the `wanted` direction."""
-    own = table.languages()
-    is_reversed = len(set(own)) == 2 and any(wanted) and fits(wanted, Languages(*own).reversed())
+    own = Languages(*table.languages() or UNNAMED)
+    is_reversed = fits(wanted, own.reversed()) and not fits(wanted, own)
     return dataclasses.replace(table, is_reversed=is_reversed)
 
 
