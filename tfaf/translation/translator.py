@@ -86,7 +86,7 @@ class Translator:
         else:
             engine, self.config = _graph_engine_for(network, tokenizers, config)
             self.engine, self.vocabularies = engine, engine.graph.tokenizers.vocabularies
-        self._views: dict[Languages, Self | None]  # By direction. None stands for this one.
+        self._views: dict[Languages, Self]  # The translators of other directions.
         self.stored: StoredModel | None = None  # Where it was loaded from.
         self.fitted: dict[str, Rewards] = {}  # As `StoredModel.rewards` returns them.
         self._take_direction(self.config.text)
@@ -136,18 +136,20 @@ class Translator:
 
         A language that is left out is the present default, or else the only one that fits.
         """
-        if not (directions := self.vocabularies.source.directions):
+        directions, asked = (
+            self.vocabularies.source.directions,
+            Languages(source_language, target_language),
+        )
+        if not directions:
             return self
-        asked, views = Languages(source_language, target_language), self._views
-        if asked in views:
-            return views[asked] or self
-        view = None
-        if (text := directions.chosen(self.config.text, asked)) != self.config.text:
+        if not (view := self._views.get(asked)):
+            if (text := directions.chosen(self.config.text, asked)) == self.config.text:
+                return self
             view = copy.copy(self)
             view._take_direction(text)
-        # Each holds its own traced graphs, and a published model may have thousands.
-        self._views = dict([*views.items(), (asked, view)][-_MOST_VIEWS:])
-        return view or self
+            # Each holds its own traced graphs, and a published model may have thousands.
+            self._views = dict([*self._views.items(), (asked, view)][-_MOST_VIEWS:])
+        return view
 
     @property
     def rewards(self) -> Rewards | None:

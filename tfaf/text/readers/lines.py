@@ -53,7 +53,7 @@ def squeeze_spaces(text: str) -> str:
 def clean(text: str) -> str:
     """Returns the text in NFC, with single plain spaces between words."""
     if "  " in text or not text.isprintable():  # Most text is spared the slow pattern.
-        text = _SPACE_RUN.sub(" ", text)
+        text = squeeze_spaces(text)
     return unicodedata.normalize("NFC", text.strip(" "))
 
 
